@@ -1,0 +1,131 @@
+//! Indirect GEMM: rows of a [`RowTable`] times packed weights.
+//!
+//! Vectors run across output columns, so each sum has one accumulator and keeps its order. A tile
+//! needs at least latency x throughput accumulators to fill the FMA units (8 on Zen 3 and Neoverse
+//! N1, 16 on Neoverse V1), plus a row of weights and one input. Tails stay that large: leftover rows
+//! are spread over several tiles, and a leftover vector joins the last panel.
+
+mod panels;
+pub(crate) mod tile;
+
+use core::ptr;
+
+pub use panels::Panels;
+
+use crate::epilogue::Sink;
+use crate::{Epilogue, MatrixMut, RowTable};
+use tile::Strip;
+
+pub(crate) type Microkernel = unsafe fn(&Strip);
+
+/// The GEMM kernels of one back end.
+#[derive(Debug)]
+pub struct Gemm {
+    pub(crate) lanes: usize,
+    /// The vectors in the tile that runs fastest.
+    pub(crate) usual_vectors: usize,
+    /// `tiles[v - 1][r - 1]` computes `r` rows of `v` vectors.
+    pub(crate) tiles: &'static [&'static [Microkernel]],
+}
+
+/// A block of a product: some rows, some columns, and a stretch of the sum.
+#[derive(Debug)]
+pub struct Product<'a> {
+    /// The left matrix: an entry for each output row, and a line for each run of the sum.
+    pub inputs: &'a RowTable<'a, f32>,
+    /// Added to every pointer of `inputs`, to reach another group's channels.
+    pub input_offset: usize,
+    /// The layout of `weights`.
+    pub panels: Panels,
+    /// The whole right matrix, packed.
+    pub weights: &'a [f32],
+    /// The first step of the sum. After step 0 the sums resume from `output`.
+    pub first_step: usize,
+    /// The column of the right matrix that gives the first of `output`.
+    pub first_column: usize,
+    /// Receives the results, or partial sums if steps remain.
+    pub output: MatrixMut<'a, f32>,
+    /// Applied if no steps remain.
+    pub epilogue: Epilogue<'a>,
+}
+
+impl Gemm {
+    /// The layout that these kernels need for a weight matrix of the given size.
+    pub fn panels(&self, depth: usize, columns: usize) -> Panels {
+        Panels::new(depth, columns, self.lanes, self.usual_vectors, self.tiles.len())
+    }
+
+    /// The rows and columns of the tallest tile of each width.
+    pub fn main_tiles(&self) -> impl Iterator<Item = [usize; 2]> {
+        self.tiles.iter().zip(1..).map(|(kernels, vectors)| [kernels.len(), vectors * self.lanes])
+    }
+
+    /// The rows and columns of the tile that does most of the work on a matrix this wide.
+    pub fn main_tile(&self, columns: usize) -> [usize; 2] {
+        let vectors = self.panels(0, columns).starting_at(0).vectors;
+        [self.tiles[vectors - 1].len(), vectors * self.lanes]
+    }
+
+    /// Computes a block, panel by panel.
+    pub fn run(&self, mut product: Product<'_>) {
+        let Product { inputs, panels, weights, first_step, .. } = product;
+        let (rows, steps) = (product.output.rows(), inputs.total_width());
+        let end_column = product.first_column.saturating_add(product.output.columns());
+        assert!(rows > 0 && rows == inputs.entries() && product.input_offset <= inputs.slack());
+        assert!(panels.lanes == self.lanes && panels.packed_len() == Some(weights.len()));
+        assert!(first_step.saturating_add(steps) <= panels.depth && end_column <= panels.columns);
+        assert!(product.first_column.is_multiple_of(panels.granule()));
+
+        let sink = Sink::new(&mut product.output, product.epilogue);
+        let mut column = product.first_column;
+        while column < end_column {
+            let panel = panels.starting_at(column);
+            assert!(panel.columns.end <= end_column, "a block ends inside a panel");
+            let width = panel.vectors * self.lanes;
+            let bias = weights[panels.offset(column)..].as_ptr();
+            let first_weights = bias.wrapping_add((1 + first_step) * width);
+            let upcoming = if panel.columns.end < end_column {
+                first_weights.wrapping_add((1 + panels.depth) * width)
+            } else {
+                let first_panel = weights[panels.offset(product.first_column)..].as_ptr();
+                first_panel.wrapping_add((1 + first_step + steps) * width)
+            };
+
+            let kernels = self.tiles[panel.vectors - 1];
+            let tiles = rows.div_ceil(kernels.len());
+            let mut strip = Strip {
+                tiles: 0,
+                pointers: inputs.pointers(),
+                widths: inputs.widths(),
+                lines: inputs.lines(),
+                pitch: inputs.pitch(),
+                input_offset: product.input_offset,
+                bias: if first_step == 0 { bias } else { ptr::null() },
+                weights: first_weights,
+                upcoming: upcoming.cast(),
+                upcoming_step: (4 * width * size_of::<f32>()).div_ceil(tiles),
+                columns: panel.columns.len(),
+                sink: sink.at(0, column - product.first_column),
+                finishes: first_step + steps == panels.depth,
+            };
+            for (count, height) in even_tiles(rows, tiles) {
+                strip.tiles = count;
+                // SAFETY: owning `self` proves the CPU's features. The assertions above keep the
+                // strip inside the table, the panel and the output, and the heights add up to `rows`.
+                unsafe { kernels[height - 1](&strip) };
+                strip.pointers = strip.pointers.wrapping_add(count * height);
+                strip.upcoming =
+                    strip.upcoming.wrapping_add(count * (steps / 4) * strip.upcoming_step);
+                strip.sink = strip.sink.at(count * height, 0);
+            }
+            column = panel.columns.end;
+        }
+    }
+}
+
+/// Covers `len` with `tiles` tiles whose sizes differ by at most one, as (count, size) pairs.
+#[inline]
+pub(crate) fn even_tiles(len: usize, tiles: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    let (size, larger) = (len / tiles, len % tiles);
+    [(larger, size + 1), (tiles - larger, size)].into_iter().filter(|&(count, _)| count > 0)
+}

@@ -1,0 +1,108 @@
+//! How a weight matrix is laid out for the GEMM tiles.
+
+use core::ops::Range;
+
+/// The layout of a packed weight matrix of `depth` rows and `columns` columns.
+///
+/// Columns are cut into panels a few vectors wide. A panel is a row of biases followed by `depth`
+/// rows of weights, in the order in which a tile consumes them. If the columns do not fill the last
+/// vector, that vector steps back and repeats some, so that tails need no masks. A matrix narrower
+/// than one vector is filled with zeros instead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Panels {
+    pub(super) depth: usize,
+    pub(super) columns: usize,
+    pub(super) lanes: usize,
+    /// The vectors in an ordinary panel.
+    usual: usize,
+    /// The vectors in the widest panel that has tiles.
+    widest: usize,
+}
+
+/// One panel of a packed matrix.
+#[derive(Clone, Debug)]
+pub(super) struct Panel {
+    pub(super) columns: Range<usize>,
+    pub(super) vectors: usize,
+}
+
+impl Panels {
+    pub(super) fn new(
+        depth: usize,
+        columns: usize,
+        lanes: usize,
+        usual: usize,
+        widest: usize,
+    ) -> Self {
+        // Panel borders must not depend on how threads cut the columns: see `granule`.
+        assert!(usual >= 2 && widest >= 3 && widest >= usual);
+        Self { depth, columns, lanes, usual, widest }
+    }
+
+    /// The rows of the matrix.
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// The columns of the matrix.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The columns of an ordinary panel. A range of columns can be computed alone if it starts at a
+    /// multiple of this, and either ends the matrix or ends at a multiple at least this far from it.
+    pub fn granule(&self) -> usize {
+        self.usual * self.lanes
+    }
+
+    /// The elements of the packed matrix, if `usize` can count them.
+    pub fn packed_len(&self) -> Option<usize> {
+        self.columns.checked_next_multiple_of(self.lanes)?.checked_mul(self.depth.checked_add(1)?)
+    }
+
+    /// The panel that starts at `column`.
+    #[inline]
+    pub(super) fn starting_at(&self, column: usize) -> Panel {
+        let left = self.columns - column;
+        let vectors = if left <= self.widest * self.lanes {
+            left.div_ceil(self.lanes)
+        } else if left <= (self.usual + 1) * self.lanes {
+            // A last panel of one vector would have to step back into its neighbour.
+            self.usual - 1
+        } else {
+            self.usual
+        };
+        Panel { columns: column..column + left.min(vectors * self.lanes), vectors }
+    }
+
+    /// Where the panel that starts at `column` lies in the packed matrix.
+    #[inline]
+    pub(super) fn offset(&self, column: usize) -> usize {
+        column * (self.depth + 1)
+    }
+
+    /// Packs the matrix into `packed`, which has [`Self::packed_len`] zeros.
+    ///
+    /// `fill(row, columns, target)` copies some columns of a row to `target`. Row 0 is the biases,
+    /// and row `k + 1` the weights of step `k`.
+    pub fn pack<T>(&self, packed: &mut [T], mut fill: impl FnMut(usize, Range<usize>, &mut [T])) {
+        let mut column = 0;
+        while column < self.columns {
+            let Panel { columns, vectors } = self.starting_at(column);
+            let width = vectors * self.lanes;
+            let body = columns.start..columns.start + width - self.lanes;
+            let last = columns.end.saturating_sub(self.lanes)..columns.end;
+            let rows = packed[self.offset(column)..].chunks_exact_mut(width);
+            for (row, target) in rows.take(self.depth + 1).enumerate() {
+                if columns.len() == width {
+                    fill(row, columns.clone(), target);
+                } else {
+                    let (front, back) = target.split_at_mut(body.len());
+                    fill(row, body.clone(), front);
+                    fill(row, last.clone(), &mut back[..last.len()]);
+                }
+            }
+            column = columns.end;
+        }
+    }
+}

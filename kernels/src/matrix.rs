@@ -1,0 +1,232 @@
+//! Strided views. Unlike slices, two of them can interleave in one buffer.
+
+use core::marker::PhantomData;
+use core::ops::Range;
+use core::slice;
+
+/// Where the elements of a view lie, counted from its first.
+#[derive(Clone, Copy, Debug)]
+struct Extent {
+    rows: usize,
+    columns: usize,
+    stride: usize,
+}
+
+impl Extent {
+    /// The elements from the first to the last, gaps included, if `usize` can count them.
+    #[inline]
+    fn span(self) -> Option<usize> {
+        let Some(last_row) = self.rows.checked_sub(1) else { return Some(0) };
+        last_row.checked_mul(self.stride)?.checked_add(self.columns)
+    }
+
+    #[inline]
+    fn within(self, len: usize) -> Self {
+        assert!(self.span().is_some_and(|span| span <= len), "a matrix exceeds its slice");
+        self
+    }
+
+    /// The offset and extent of `count` rows that start at `first` and lie `step` rows apart.
+    #[inline]
+    fn pick_rows(self, first: usize, step: usize, count: usize) -> (usize, Self) {
+        if count == 0 {
+            return (0, Self { rows: 0, ..self });
+        }
+        let last = (count - 1).saturating_mul(step).saturating_add(first);
+        assert!(last < self.rows, "rows lie outside a matrix");
+        let stride = if count == 1 { self.stride } else { self.stride * step };
+        (first * self.stride, Self { rows: count, stride, ..self })
+    }
+
+    #[inline]
+    fn pick_columns(self, columns: Range<usize>) -> (usize, Self) {
+        assert!(columns.start <= columns.end && columns.end <= self.columns, "columns lie outside");
+        (columns.start, Self { columns: columns.len(), ..self })
+    }
+
+    #[inline]
+    fn row_offset(self, row: usize) -> usize {
+        assert!(row < self.rows, "a row lies outside a matrix");
+        row * self.stride
+    }
+}
+
+/// A shared view of equally spaced rows. They may overlap, or all be the same.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a, T> {
+    first: *const T,
+    extent: Extent,
+    borrow: PhantomData<&'a [T]>,
+}
+
+// SAFETY: it gives only shared access, as `&[T]` does.
+unsafe impl<T: Sync> Send for Matrix<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Matrix<'_, T> {}
+
+impl<'a, T: Copy> Matrix<'a, T> {
+    /// Views `data` as rows that start `stride` elements apart.
+    #[inline]
+    pub fn new(data: &'a [T], rows: usize, columns: usize, stride: usize) -> Self {
+        let extent = Extent { rows, columns, stride }.within(data.len());
+        Self { first: data.as_ptr(), extent, borrow: PhantomData }
+    }
+
+    /// Views `row` as `count` equal rows.
+    #[inline]
+    pub fn repeat(row: &'a [T], count: usize) -> Self {
+        Self::new(row, count, row.len(), 0)
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.extent.rows
+    }
+
+    /// The length of each row.
+    pub fn columns(&self) -> usize {
+        self.extent.columns
+    }
+
+    /// The distance between the starts of two rows, in elements.
+    pub fn stride(&self) -> usize {
+        self.extent.stride
+    }
+
+    /// One row.
+    #[inline]
+    pub fn row(self, row: usize) -> &'a [T] {
+        let offset = self.extent.row_offset(row);
+        // SAFETY: the row exists, and every row is borrowed for `'a`.
+        unsafe { slice::from_raw_parts(self.first.add(offset), self.columns()) }
+    }
+
+    /// `count` rows that start at `first` and lie `step` rows apart.
+    #[inline]
+    pub fn pick_rows(self, first: usize, step: usize, count: usize) -> Self {
+        self.part(self.extent.pick_rows(first, step, count))
+    }
+
+    /// A range of every row.
+    #[inline]
+    pub fn pick_columns(self, columns: Range<usize>) -> Self {
+        self.part(self.extent.pick_columns(columns))
+    }
+
+    /// A rectangle.
+    #[inline]
+    pub fn block(self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        self.pick_rows(rows.start, 1, rows.len()).pick_columns(columns)
+    }
+
+    #[inline]
+    fn part(self, (offset, extent): (usize, Extent)) -> Self {
+        Self { first: self.first.wrapping_add(offset), extent, borrow: PhantomData }
+    }
+
+    pub(crate) fn as_ptr(&self) -> *const T {
+        self.first
+    }
+}
+
+/// An exclusive view of equally spaced rows that do not overlap.
+#[derive(Debug)]
+pub struct MatrixMut<'a, T> {
+    first: *mut T,
+    extent: Extent,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: it has sole access to its elements, as `&mut [T]` does.
+unsafe impl<T: Send> Send for MatrixMut<'_, T> {}
+// SAFETY: through a shared reference its elements can only be read.
+unsafe impl<T: Sync> Sync for MatrixMut<'_, T> {}
+
+impl<'a, T: Copy> MatrixMut<'a, T> {
+    /// Views `data` as rows that start `stride` elements apart.
+    #[inline]
+    pub fn new(data: &'a mut [T], rows: usize, columns: usize, stride: usize) -> Self {
+        assert!(columns <= stride, "the rows of a mutable matrix overlap");
+        let extent = Extent { rows, columns, stride }.within(data.len());
+        Self { first: data.as_mut_ptr(), extent, borrow: PhantomData }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.extent.rows
+    }
+
+    /// The length of each row.
+    pub fn columns(&self) -> usize {
+        self.extent.columns
+    }
+
+    /// The distance between the starts of two rows, in elements.
+    pub fn stride(&self) -> usize {
+        self.extent.stride
+    }
+
+    /// The same elements, for reading.
+    #[inline]
+    pub fn as_const(&self) -> Matrix<'_, T> {
+        Matrix { first: self.first, extent: self.extent, borrow: PhantomData }
+    }
+
+    /// The same elements, for a shorter time.
+    #[inline]
+    pub fn reborrow(&mut self) -> MatrixMut<'_, T> {
+        MatrixMut { ..*self }
+    }
+
+    /// One row.
+    #[inline]
+    pub fn into_row(self, row: usize) -> &'a mut [T] {
+        let offset = self.extent.row_offset(row);
+        // SAFETY: the row exists, and this view's sole access to it ends here.
+        unsafe { slice::from_raw_parts_mut(self.first.add(offset), self.columns()) }
+    }
+
+    /// One row.
+    #[inline]
+    pub fn row(&mut self, row: usize) -> &mut [T] {
+        self.reborrow().into_row(row)
+    }
+
+    /// `count` rows that start at `first` and lie `step` rows apart.
+    #[inline]
+    pub fn pick_rows(self, first: usize, step: usize, count: usize) -> Self {
+        assert!(step > 0, "the rows of a mutable matrix overlap");
+        let part = self.extent.pick_rows(first, step, count);
+        self.part(part)
+    }
+
+    /// A range of every row.
+    #[inline]
+    pub fn pick_columns(self, columns: Range<usize>) -> Self {
+        let part = self.extent.pick_columns(columns);
+        self.part(part)
+    }
+
+    /// A rectangle.
+    #[inline]
+    pub fn block(&mut self, rows: Range<usize>, columns: Range<usize>) -> MatrixMut<'_, T> {
+        self.reborrow().pick_rows(rows.start, 1, rows.len()).pick_columns(columns)
+    }
+
+    #[inline]
+    fn part(self, (offset, extent): (usize, Extent)) -> Self {
+        Self { first: self.first.wrapping_add(offset), extent, borrow: PhantomData }
+    }
+
+    /// A second view of the same elements.
+    ///
+    /// # Safety
+    /// No element may be reached through more than one view from now on.
+    pub(crate) unsafe fn alias(&self) -> Self {
+        Self { ..*self }
+    }
+
+    pub(crate) fn as_mut_ptr(&mut self) -> *mut T {
+        self.first
+    }
+}

@@ -1,0 +1,146 @@
+//! `f32` arithmetic with a correctly rounded fused multiply-add, built from `f64` operations.
+//!
+//! The standard library's software `mul_add` rounds subnormal results twice, so it cannot be used.
+
+use crate::vector::Vector;
+
+/// A register of `f64` lanes, with the same safety rules as a [`Vector`].
+pub(crate) trait Doubles: Copy {
+    const LANES: usize;
+
+    unsafe fn splat(value: f64) -> Self;
+    /// Reads and widens `LANES` values.
+    unsafe fn load(source: *const f32) -> Self;
+    /// Narrows and writes `LANES` values.
+    unsafe fn store(self, target: *mut f32);
+
+    /// The nearest `f32`, widened again.
+    fn round_to_f32(self) -> Self;
+    fn add(self, other: Self) -> Self;
+    fn sub(self, other: Self) -> Self;
+    fn mul(self, other: Self) -> Self;
+    fn div(self, other: Self) -> Self;
+    /// Every bit set where `self < other`, and none elsewhere.
+    fn less(self, other: Self) -> Self;
+    /// Every bit set where `self` is a NaN, and none elsewhere.
+    fn nan_mask(self) -> Self;
+    /// `self > other ? self : other`.
+    fn greater_or(self, other: Self) -> Self;
+    /// `self < other ? self : other`.
+    fn lesser_or(self, other: Self) -> Self;
+    fn and(self, other: Self) -> Self;
+    fn or(self, other: Self) -> Self;
+}
+
+/// The most lanes that any [`Doubles`] has.
+const MOST_LANES: usize = 4;
+
+/// `f32` values, held widened so that a sum converts only to round.
+#[derive(Clone, Copy)]
+pub(crate) struct Soft<D>(D);
+
+impl<D: Doubles> Soft<D> {
+    #[inline(always)]
+    fn constant(self, value: f64) -> D {
+        // SAFETY: `self` proves the CPU's features.
+        unsafe { D::splat(value) }
+    }
+}
+
+impl<D: Doubles> Vector for Soft<D> {
+    const LANES: usize = {
+        assert!(D::LANES <= MOST_LANES);
+        D::LANES
+    };
+
+    type Quad = *const f32;
+
+    #[inline(always)]
+    unsafe fn splat(value: f32) -> Self {
+        // SAFETY: the caller vouches for the CPU.
+        Self(unsafe { D::splat(value.into()) })
+    }
+
+    #[inline(always)]
+    unsafe fn load(source: *const f32) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { D::load(source) })
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, target: *mut f32) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe { self.0.store(target) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_first(source: *const f32, count: usize) -> Self {
+        let mut lanes = [0.0; MOST_LANES];
+        // SAFETY: the caller vouches for the CPU and for `count` elements, which fit in `lanes`.
+        unsafe {
+            source.copy_to_nonoverlapping(lanes.as_mut_ptr(), count);
+            Self::load(lanes.as_ptr())
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_first(self, target: *mut f32, count: usize) {
+        let mut lanes = [0.0; MOST_LANES];
+        // SAFETY: a vector fits in `lanes`, and the caller vouches for `count` elements.
+        unsafe {
+            self.store(lanes.as_mut_ptr());
+            target.copy_from_nonoverlapping(lanes.as_ptr(), count);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_quad(source: *const f32) -> Self::Quad {
+        source
+    }
+
+    #[inline(always)]
+    unsafe fn splat_lane<const LANE: i32>(quad: Self::Quad) -> Self {
+        // SAFETY: the caller vouches for the CPU and the quad.
+        unsafe { Self::splat(*quad.add(LANE as usize)) }
+    }
+
+    /// The product is exact in `f64`. The sum is rounded to odd (truncated, with its last bit set if
+    /// anything was lost), after which rounding to `f32` gives what a single rounding would.
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        let (product, addend) = (self.0.mul(factor.0), addend.0);
+        let sum = product.add(addend);
+        // Knuth's two-sum. If the sum is not finite the error is NaN, and neither mask is set.
+        let addend_part = sum.sub(product);
+        let error = product.sub(sum.sub(addend_part)).add(addend.sub(addend_part));
+        // Nonzero terms lie in 2^-298..2^257, so this neither underflows nor overflows.
+        let side = error.mul(sum);
+        let zero = self.constant(0.0);
+        let (overshot, undershot) = (side.less(zero), zero.less(side));
+        // Taking away 2^-53 of a number rounds to its neighbour towards zero. AVX has no integers.
+        let truncated = sum.sub(sum.mul(self.constant(f64::EPSILON / 2.0)).and(overshot));
+        let last_bit = overshot.or(undershot).and(self.constant(f64::from_bits(1)));
+        Self(truncated.or(last_bit).round_to_f32())
+    }
+
+    /// Rounding twice is harmless for one sum or quotient, as `f64` has over twice the digits.
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self(self.0.add(other.0).round_to_f32())
+    }
+
+    #[inline(always)]
+    fn div(self, divisor: Self) -> Self {
+        Self(self.0.div(divisor.0).round_to_f32())
+    }
+
+    #[inline(always)]
+    fn clamp(self, low: Self, high: Self) -> Self {
+        Self(high.0.lesser_or(low.0.greater_or(self.0)))
+    }
+
+    #[inline(always)]
+    fn maximum(self, other: Self) -> Self {
+        Self(other.0.greater_or(self.0).or(other.0.nan_mask()))
+    }
+}

@@ -1,0 +1,119 @@
+//! The vector operations that the generic kernels are written in.
+
+/// A register of `f32` lanes.
+///
+/// Only the `unsafe` functions make a vector from nothing, and all of them require a CPU that has
+/// the type's instructions. Owning a vector therefore proves that its safe methods can run.
+///
+/// Every implementation gives the same bits in each lane, NaN payloads aside, and marks every
+/// method `#[inline(always)]` so that it compiles with the features of the entry point.
+pub(crate) trait Vector: Copy {
+    const LANES: usize;
+
+    /// Four consecutive scalars, held in whatever way makes [`Self::splat_lane`] cheapest.
+    type Quad: Copy;
+
+    unsafe fn splat(value: f32) -> Self;
+
+    /// Reads `LANES` values, which need no alignment beyond their own.
+    unsafe fn load(source: *const f32) -> Self;
+
+    /// Writes `LANES` values.
+    unsafe fn store(self, target: *mut f32);
+
+    /// Reads `count <= LANES` values and touches no others. The other lanes are zero.
+    unsafe fn load_first(source: *const f32, count: usize) -> Self;
+
+    /// Writes `count <= LANES` values and touches no others.
+    unsafe fn store_first(self, target: *mut f32, count: usize);
+
+    /// The four values at `source`, which must stay readable while the result is in use.
+    unsafe fn load_quad(source: *const f32) -> Self::Quad;
+
+    /// Value `LANE` of `quad` in every lane.
+    unsafe fn splat_lane<const LANE: i32>(quad: Self::Quad) -> Self;
+
+    /// `self * factor + addend`, rounded once.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+
+    fn add(self, other: Self) -> Self;
+
+    fn div(self, divisor: Self) -> Self;
+
+    /// `self < low ? low : self > high ? high : self`, for `low <= high`. A NaN stays; the sign of
+    /// a zero result is unspecified.
+    fn clamp(self, low: Self, high: Self) -> Self;
+
+    /// The larger value, or NaN if either is one. The sign of a zero result is unspecified.
+    fn maximum(self, other: Self) -> Self;
+}
+
+/// Implements the safe methods of a wrapper around one register, as `name(operands) = intrinsics;`.
+#[cfg(any(x86_kernels, neon_kernels))]
+macro_rules! lanewise {
+    ($($name:ident($this:ident $(, $other:ident)*) = $body:expr;)+) => {$(
+        #[inline(always)]
+        fn $name(self $(, $other: Self)*) -> Self {
+            let ($this, $($other,)*) = (self.0, $($other.0,)*);
+            // SAFETY: `self` proves the CPU's features, and the intrinsics touch no memory.
+            Self(unsafe { $body })
+        }
+    )+};
+}
+
+#[cfg(any(x86_kernels, neon_kernels))]
+pub(crate) use lanewise;
+
+/// Whether a kernel works on whole vectors or on their first lanes only.
+#[derive(Clone, Copy)]
+pub(crate) enum Lanes {
+    All,
+    First(usize),
+}
+
+impl Lanes {
+    /// # Safety
+    /// As for [`Vector::load`] or [`Vector::load_first`].
+    #[inline(always)]
+    pub(crate) unsafe fn load<V: Vector>(self, source: *const f32) -> V {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match self {
+                Self::All => V::load(source),
+                Self::First(count) => V::load_first(source, count),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Vector::store`] or [`Vector::store_first`].
+    #[inline(always)]
+    pub(crate) unsafe fn store<V: Vector>(self, vector: V, target: *mut f32) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match self {
+                Self::All => vector.store(target),
+                Self::First(count) => vector.store_first(target, count),
+            }
+        }
+    }
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(x86_kernels)]
+    // SAFETY: SSE is part of the target, and a prefetch never faults.
+    unsafe {
+        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+    }
+    #[cfg(neon_kernels)]
+    // SAFETY: a prefetch never faults, and has no effect that a program can see.
+    unsafe {
+        core::arch::asm!(
+            "prfm pldl2keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags)
+        );
+    }
+    let _ = address;
+}

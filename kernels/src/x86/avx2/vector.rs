@@ -1,0 +1,116 @@
+//! Eight `f32` lanes in a YMM register.
+
+use core::arch::x86_64::*;
+
+use crate::vector::{Vector, lanewise};
+
+#[derive(Clone, Copy)]
+pub(crate) struct F32x8(__m256);
+
+impl Vector for F32x8 {
+    const LANES: usize = 8;
+
+    /// A broadcast from memory is a plain load, so the values stay there.
+    type Quad = *const f32;
+
+    #[inline(always)]
+    unsafe fn splat(value: f32) -> Self {
+        // SAFETY: the caller vouches for the CPU.
+        Self(unsafe { _mm256_set1_ps(value) })
+    }
+
+    #[inline(always)]
+    unsafe fn load(source: *const f32) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { _mm256_loadu_ps(source) })
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, target: *mut f32) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe { _mm256_storeu_ps(target, self.0) }
+    }
+
+    /// In pieces: `vmaskmovps` may fault on masked-off lanes on AMD CPUs and in emulators, and as a
+    /// store it is microcoded there.
+    #[inline(always)]
+    unsafe fn load_first(source: *const f32, count: usize) -> Self {
+        // SAFETY: the caller vouches for the CPU and for `count` elements.
+        Self(unsafe {
+            if count > 4 {
+                _mm256_set_m128(load_first_of_four(source.add(4), count - 4), _mm_loadu_ps(source))
+            } else {
+                _mm256_zextps128_ps256(load_first_of_four(source, count))
+            }
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn store_first(self, target: *mut f32, count: usize) {
+        // SAFETY: the caller vouches for `count` elements.
+        unsafe {
+            let low = _mm256_castps256_ps128(self.0);
+            if count > 4 {
+                _mm_storeu_ps(target, low);
+                store_first_of_four(_mm256_extractf128_ps::<1>(self.0), target.add(4), count - 4);
+            } else {
+                store_first_of_four(low, target, count);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_quad(source: *const f32) -> Self::Quad {
+        source
+    }
+
+    #[inline(always)]
+    unsafe fn splat_lane<const LANE: i32>(quad: Self::Quad) -> Self {
+        // SAFETY: the caller vouches for the CPU and the quad.
+        unsafe { Self::splat(*quad.add(LANE as usize)) }
+    }
+
+    lanewise! {
+        mul_add(a, b, c) = _mm256_fmadd_ps(a, b, c);
+        add(a, b) = _mm256_add_ps(a, b);
+        div(a, b) = _mm256_div_ps(a, b);
+        // `vmaxps` and `vminps` return their second operand if either is a NaN.
+        clamp(a, low, high) = _mm256_min_ps(high, _mm256_max_ps(low, a));
+        // So a NaN in `a` stays. One in `b` sets every bit, which is a NaN too.
+        maximum(a, b) = _mm256_or_ps(_mm256_max_ps(b, a), _mm256_cmp_ps::<_CMP_UNORD_Q>(b, b));
+    }
+}
+
+#[inline(always)]
+unsafe fn load_first_of_four(source: *const f32, count: usize) -> __m128 {
+    // SAFETY: each arm reads `count` elements.
+    unsafe {
+        match count {
+            0 => _mm_setzero_ps(),
+            1 => _mm_load_ss(source),
+            2 => _mm_castsi128_ps(_mm_loadu_si64(source.cast())),
+            3 => _mm_movelh_ps(
+                _mm_castsi128_ps(_mm_loadu_si64(source.cast())),
+                _mm_load_ss(source.add(2)),
+            ),
+            _ => _mm_loadu_ps(source),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn store_first_of_four(mut values: __m128, mut target: *mut f32, count: usize) {
+    // SAFETY: the pieces add up to `count` elements.
+    unsafe {
+        if count == 4 {
+            return _mm_storeu_ps(target, values);
+        }
+        if count & 2 != 0 {
+            _mm_storeu_si64(target.cast(), _mm_castps_si128(values));
+            (values, target) = (_mm_movehl_ps(values, values), target.add(2));
+        }
+        if count & 1 != 0 {
+            _mm_store_ss(target, values);
+        }
+    }
+}

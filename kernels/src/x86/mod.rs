@@ -1,0 +1,3 @@
+//! Back ends for x86-64 with hardware FMA.
+
+pub(crate) mod avx2;

@@ -1,0 +1,136 @@
+//! Chooses among the kernel tables at run time.
+
+use std::sync::LazyLock;
+use std::{env, fmt, ptr};
+
+use isolane_kernels::depthwise::Family;
+use isolane_kernels::{Kernels, cpu};
+
+use crate::{Error, Result};
+
+const VARIABLE: &str = "ISOLANE_BACKEND";
+
+static USABLE: LazyLock<Vec<Backend>> = LazyLock::new(|| Kernels::usable().map(Backend).collect());
+
+static SELECTED: LazyLock<Result<Backend>> = LazyLock::new(|| match env::var_os(VARIABLE) {
+    Some(name) if !name.is_empty() => Backend::by_name(&name.to_string_lossy()),
+    _ => Ok(Backend::fastest()),
+});
+
+/// A set of kernels that this CPU can run. All back ends give the same bits.
+///
+/// ```
+/// use isolane::Backend;
+///
+/// let portable = Backend::by_name("portable")?;
+/// assert!(Backend::available().any(|backend| backend == portable));
+/// assert!(Backend::by_name("abacus").is_err());
+/// # Ok::<(), isolane::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Backend(&'static Kernels);
+
+impl Backend {
+    /// The back end that plans use by default: the one that the environment variable
+    /// `ISOLANE_BACKEND` names, or else the fastest. The variable is read once.
+    pub fn selected() -> Result<Self> {
+        SELECTED.clone()
+    }
+
+    /// The fastest back end on this CPU.
+    pub fn fastest() -> Self {
+        USABLE[0]
+    }
+
+    /// The back end of that name, such as `portable`, `avx2` or `neon`. If this CPU lacks it, the
+    /// error lists those that it has.
+    pub fn by_name(name: &str) -> Result<Self> {
+        Self::available().find(|backend| backend.name() == name).ok_or_else(|| Error::Backend {
+            got: name.to_owned(),
+            available: Self::available().map(Self::name).collect(),
+        })
+    }
+
+    /// The back ends that this CPU can run, the fastest first and `portable` last.
+    pub fn available() -> impl Iterator<Item = Self> {
+        USABLE.chunk_by(|a, b| a.name() == b.name()).map(|variants| variants[0])
+    }
+
+    /// As [`Self::available`], and also the forms of `portable` that older CPUs would get. For tests.
+    pub fn variants() -> impl Iterator<Item = Self> {
+        USABLE.iter().copied()
+    }
+
+    /// The names of the back ends that are built in but that this CPU cannot run.
+    pub fn unavailable() -> impl Iterator<Item = &'static str> {
+        Kernels::unusable().map(|(name, _)| name).filter(|name| Self::by_name(name).is_err())
+    }
+
+    /// The features of this CPU that matter to kernels, by their Rust names.
+    pub fn cpu_features() -> impl Iterator<Item = &'static str> {
+        cpu::FEATURES.iter().copied().filter(|feature| cpu::has(feature))
+    }
+
+    /// Its name.
+    pub fn name(self) -> &'static str {
+        self.0.backend
+    }
+
+    /// The CPU features that it uses.
+    pub fn features(self) -> impl Iterator<Item = &'static str> {
+        self.0.features.split_terminator(',')
+    }
+
+    /// Whether it computes fused multiply-adds in software, which is exact but many times slower.
+    pub fn has_software_fma(self) -> bool {
+        self.0.software_fma
+    }
+
+    /// The names of its convolution kernels, for people to read. They may change in any release.
+    pub fn kernel_names(self) -> Vec<String> {
+        let gemm = self.0.gemm.main_tiles().map(|tile| self.gemm_name(tile));
+        gemm.chain(self.0.depthwise.families().iter().map(|family| self.depthwise_name(family)))
+            .collect()
+    }
+
+    pub(crate) fn gemm_name(self, [rows, columns]: [usize; 2]) -> String {
+        format!("f32_gemm_{rows}x{columns}_{}", self.name())
+    }
+
+    pub(crate) fn depthwise_name(self, family: &Family) -> String {
+        let or_any = |value: Option<usize>| value.map_or("n".to_owned(), |value| value.to_string());
+        let (width, stride) = (or_any(family.width()), or_any(family.stride()));
+        let (pixels, lanes) = (family.pixels().end - 1, self.0.depthwise.lanes());
+        let narrow = if family.is_narrow() { "_narrow" } else { "" };
+        format!("f32_depthwise_w{width}_s{stride}_{pixels}x{lanes}{narrow}_{}", self.name())
+    }
+
+    /// `choice`, or the selected back end if there is none.
+    pub(crate) fn or_selected(choice: Option<Self>) -> Result<Self> {
+        choice.map_or_else(Self::selected, Ok)
+    }
+
+    pub(crate) fn kernels(self) -> &'static Kernels {
+        self.0
+    }
+}
+
+impl PartialEq for Backend {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Backend {}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}({})", self.name(), self.0.features)
+    }
+}

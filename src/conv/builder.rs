@@ -1,0 +1,181 @@
+//! The description of a convolution, and its validation.
+
+use super::Conv2d;
+use crate::error::{all_finite, divisible, equal, has_length, nonzero, product};
+use crate::geometry::Geometry;
+use crate::memory::filled;
+use crate::pack::DepthwiseLayout;
+use crate::{Activation, Backend, PadMode, Padding, Result, Weights, Window};
+
+/// A method of computing a convolution. Each keeps its output bits in every later release.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Algorithm {
+    /// Chosen at planning from the layer's description alone, so alike on every machine. A later
+    /// release may choose differently.
+    #[default]
+    Auto,
+    /// One fused multiply-add for each tap and input channel, in the order that
+    /// [`reference`](crate::reference) gives.
+    Direct,
+}
+
+/// Describes a convolution. Made by [`Conv2d::builder`], and checked when it is planned.
+///
+/// Pairs are `[height, width]`.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Conv2dBuilder {
+    pub(crate) window: Window,
+    pub(crate) inputs: usize,
+    pub(crate) outputs: usize,
+    pub(crate) groups: usize,
+    pub(crate) pad_mode: PadMode,
+    pub(crate) pad_value: f32,
+    pub(crate) activation: Activation,
+    pub(crate) algorithm: Algorithm,
+    pub(crate) backend: Option<Backend>,
+}
+
+impl Conv2dBuilder {
+    pub(super) fn new(kernel: [usize; 2], inputs: usize, outputs: usize) -> Self {
+        Self {
+            window: Window::new(kernel),
+            inputs,
+            outputs,
+            groups: 1,
+            pad_mode: PadMode::Constant,
+            pad_value: 0.0,
+            activation: Activation::None,
+            algorithm: Algorithm::Auto,
+            backend: None,
+        }
+    }
+
+    /// Sets the distance between neighbouring windows. The default is 1.
+    pub fn stride(self, stride: [usize; 2]) -> Self {
+        Self { window: self.window.stride(stride), ..self }
+    }
+
+    /// Sets the distance between neighbouring taps. The default is 1.
+    pub fn dilation(self, dilation: [usize; 2]) -> Self {
+        Self { window: self.window.dilation(dilation), ..self }
+    }
+
+    /// Sets how much padding there is. The default is none.
+    pub fn padding(self, padding: Padding) -> Self {
+        Self { window: self.window.padding(padding), ..self }
+    }
+
+    /// Sets what the padding is filled with. The default is a constant.
+    pub fn pad_mode(self, pad_mode: PadMode) -> Self {
+        Self { pad_mode, ..self }
+    }
+
+    /// Sets the constant of [`PadMode::Constant`]. The default is 0.
+    pub fn pad_value(self, pad_value: f32) -> Self {
+        Self { pad_value, ..self }
+    }
+
+    /// Splits the channels into groups that are convolved apart. The default is 1.
+    ///
+    /// With one group for each input channel the layer is depthwise, and its depth multiplier is
+    /// `output channels / input channels`.
+    pub fn groups(self, groups: usize) -> Self {
+        Self { groups, ..self }
+    }
+
+    /// Sets the activation. The default is none.
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { activation, ..self }
+    }
+
+    /// Sets the algorithm. The default is [`Algorithm::Auto`].
+    pub fn algorithm(self, algorithm: Algorithm) -> Self {
+        Self { algorithm, ..self }
+    }
+
+    /// Forces a back end. The default is [`Backend::selected`].
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend: Some(backend), ..self }
+    }
+
+    /// Validates the layer, chooses its kernels, and packs a copy of the weights and the bias.
+    ///
+    /// The weights must be finite. The bias has one value for each output channel.
+    pub fn plan(&self, weights: Weights<'_>, bias: Option<&[f32]>) -> Result<Conv2d> {
+        isolane_kernels::float_env::with_defaults(|| Conv2d::new(self, self.filter(weights, bias)?))
+    }
+
+    /// Plans a depthwise layer from f32 weights and biases that [`DepthwiseLayout`] packed.
+    ///
+    /// The layout's channels are the layer's output channels.
+    pub fn plan_packed(&self, packed: &[u8]) -> Result<Conv2d> {
+        self.validate()?;
+        equal("the group count of a depthwise layer", self.groups, self.inputs)?;
+        let layout = DepthwiseLayout::<f32>::new(self.window.kernel, self.outputs)?;
+        has_length("the packed parameters", packed.len(), layout.packed_len())?;
+        let mut weights = filled("the weights", 0.0, self.window.taps() * self.outputs)?;
+        let mut bias = filled("the bias", 0.0, self.outputs)?;
+        layout.unpack(packed, &mut weights, &mut bias)?;
+        self.plan(Weights::hwio(&weights), Some(&bias))
+    }
+
+    /// The number of weights, if the description is valid.
+    fn validate(&self) -> Result<usize> {
+        let inputs = ("the input channel count", self.inputs);
+        let outputs = ("the output channel count", self.outputs);
+        let groups = ("the group count", self.groups);
+        self.window.validate()?;
+        nonzero(&[inputs, outputs, groups])?;
+        divisible(inputs, groups)?;
+        divisible(outputs, groups)?;
+        self.activation.bounds()?;
+        let [height, width] = self.window.kernel;
+        product("the number of weights", &[height, width, self.inputs / self.groups, self.outputs])
+    }
+
+    /// Checks the description, and the parameters against it.
+    pub(crate) fn filter<'a>(
+        &self,
+        weights: Weights<'a>,
+        bias: Option<&'a [f32]>,
+    ) -> Result<Filter<'a>> {
+        has_length("the weight array", weights.values.len(), self.validate()?)?;
+        all_finite("weights", weights.values)?;
+        if let Some(bias) = bias {
+            has_length("the bias", bias.len(), self.outputs)?;
+        }
+        let strides =
+            weights.layout.strides(self.window.taps(), self.inputs / self.groups, self.outputs);
+        Ok(Filter { values: weights.values, strides, bias })
+    }
+
+    /// Places the layer on an NHWC input.
+    pub(crate) fn geometry(&self, input: [usize; 4]) -> Result<Geometry> {
+        let geometry = self.window.over(input, self.pad_mode)?;
+        equal("the input's channel count", input[3], self.inputs)?;
+        product("the output's size", &geometry.output_shape(self.outputs))?;
+        Ok(geometry)
+    }
+}
+
+/// Validated weights and biases, whatever their layout.
+#[derive(Clone, Copy)]
+pub(crate) struct Filter<'a> {
+    values: &'a [f32],
+    strides: [usize; 3],
+    bias: Option<&'a [f32]>,
+}
+
+impl Filter<'_> {
+    /// The weight of one input channel of the output's group.
+    #[inline]
+    pub(crate) fn weight(&self, tap: usize, input: usize, output: usize) -> f32 {
+        self.values[tap * self.strides[0] + input * self.strides[1] + output * self.strides[2]]
+    }
+
+    pub(crate) fn bias(&self, output: usize) -> f32 {
+        self.bias.map_or(0.0, |bias| bias[output])
+    }
+}

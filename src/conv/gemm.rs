@@ -1,0 +1,217 @@
+//! Drives the GEMM kernels over the convolver's matrix.
+//!
+//! ```text
+//! for each block of pixels:                    their inputs and sums stay in L2
+//!     for each stretch of the sum:             one table of pointers
+//!         for each group, for each panel:      its weights stay in L1
+//!             for each tile of pixels
+//! ```
+
+use std::ops::Range;
+
+use isolane_kernels::gemm::{Panels, Product};
+use isolane_kernels::{Cuts, Line, Matrix, RowTable};
+
+use super::{Conv2dBuilder, Filter, Task, knob};
+use crate::convolver::Columns;
+use crate::exec::{Scratch, Split};
+use crate::memory::Aligned;
+use crate::{Backend, Result};
+
+/// The most runs in one stretch of the sum, which bounds the table.
+const MOST_LINES: usize = 32;
+
+/// With fewer channels than this, the taps of a kernel row are read as one run.
+const FEW_CHANNELS: usize = 16;
+
+/// A layer as one weight matrix for each group.
+#[derive(Clone, Debug)]
+pub(super) struct Gemm {
+    backend: Backend,
+    group_inputs: usize,
+    groups: usize,
+    panels: Panels,
+    weights: Aligned<f32>,
+    /// The most pixels in a block.
+    block_pixels: usize,
+    /// The most steps in a stretch of the sum.
+    stretch: usize,
+    /// The length of a kernel row, if its taps can lie side by side in the input.
+    joined_row: Option<usize>,
+}
+
+impl Gemm {
+    pub(super) fn new(layer: &Conv2dBuilder, filter: Filter<'_>, backend: Backend) -> Result<Self> {
+        let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
+        let depth = layer.window.taps() * inputs;
+        let panels = backend.kernels().gemm.panels(depth, outputs);
+        let group_len = panels.packed_len().unwrap_or(usize::MAX);
+        let mut weights =
+            Aligned::filled("the packed weights", 0.0, group_len.saturating_mul(layer.groups))?;
+        for (group, packed) in weights.chunks_exact_mut(group_len).enumerate() {
+            panels.pack(packed, |row, columns, target| {
+                let step = row.checked_sub(1).map(|step| (step / inputs, step % inputs));
+                for (value, output) in target.iter_mut().zip(group * outputs + columns.start..) {
+                    *value = step.map_or(filter.bias(output), |(tap, input)| {
+                        filter.weight(tap, input, output)
+                    });
+                }
+            });
+        }
+
+        let most_steps = knob("KC", 384);
+        let kernel_row = layer.window.kernel[1] * inputs;
+        let joins = layer.groups == 1 && inputs < FEW_CHANNELS && layer.window.kernel[1] > 1;
+        let joined_row = (joins && layer.window.dilation[1] == 1 && kernel_row <= most_steps)
+            .then_some(kernel_row);
+        let granule = joined_row.unwrap_or(if inputs <= most_steps { inputs } else { 16 });
+        let stretch = Cuts::at_most(depth, granule, most_steps).longest();
+        let block_pixels = knob("MC", 96);
+        let groups = layer.groups;
+        Ok(Self {
+            backend,
+            group_inputs: inputs,
+            groups,
+            panels,
+            weights,
+            block_pixels,
+            stretch,
+            joined_row,
+        })
+    }
+
+    pub(super) fn kernel_name(&self) -> String {
+        self.backend.gemm_name(self.tile())
+    }
+
+    fn tile(&self) -> [usize; 2] {
+        self.backend.kernels().gemm.main_tile(self.panels.columns())
+    }
+
+    /// The last block also takes the pixels that do not fill a tile.
+    fn longest_block(&self) -> usize {
+        self.block_pixels + self.tile()[0]
+    }
+
+    fn table_slots(&self) -> usize {
+        RowTable::<f32>::slots_for(MOST_LINES, self.longest_block())
+    }
+
+    /// Room for the kernel rows that reach into the padding.
+    fn border_len(&self) -> usize {
+        self.joined_row.map_or(0, |_| self.longest_block() * self.stretch)
+    }
+
+    pub(super) fn scratch_bytes(&self) -> usize {
+        Scratch::bytes::<usize>(self.table_slots()) + Scratch::bytes::<f32>(self.border_len())
+    }
+
+    pub(super) fn split(&self, geometry: &crate::geometry::Geometry) -> Split {
+        let outputs = self.panels.columns();
+        let channel_granule = if self.groups > 1 { outputs } else { self.panels.granule() };
+        // Workers should divide whichever is larger, the weights or the input.
+        let channels_first = geometry.y.taps * geometry.x.taps * outputs > geometry.output_pixels();
+        Split {
+            granules: [self.tile()[0], channel_granule],
+            channels_first,
+            work_per_output: self.panels.depth(),
+        }
+    }
+
+    pub(super) fn compute(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
+        let slots = scratch.take(self.table_slots());
+        let borders = scratch.take(self.border_len());
+        let (inputs, outputs, depth) =
+            (self.group_inputs, self.panels.columns(), self.panels.depth());
+        let group_len = self.weights.len() / self.groups;
+        let groups = task.channels.start / outputs..task.channels.end.div_ceil(outputs);
+        let joined_row = self.joined_row.filter(|_| task.input.pixel_stride() == inputs);
+
+        for block in Cuts::at_most(task.pixels.len(), self.tile()[0], self.block_pixels).iter() {
+            let pixels = task.pixels.start + block.start..task.pixels.start + block.end;
+            let mut step = 0;
+            while step < depth {
+                let steps = step..depth.min(step + self.stretch);
+                let mut table = RowTable::new(slots, pixels.len());
+                if let Some(row_len) = joined_row {
+                    let mut borders = &mut *borders;
+                    for ky in (steps.start / row_len..steps.end / row_len).take(MOST_LINES) {
+                        table.push_line(row_len, |line| {
+                            join_kernel_row(&task, pixels.clone(), ky, &mut borders, line)
+                        });
+                    }
+                } else {
+                    let columns = Columns::new(*task.geometry, task.source, inputs, inputs, steps);
+                    for tap in columns.blocks(pixels.clone()).take(MOST_LINES) {
+                        table.push_line(tap.read(), |line| tap.spans(|span| line.push(span)));
+                    }
+                }
+
+                for group in groups.clone() {
+                    let first = task.channels.start.max(group * outputs);
+                    let end = task.channels.end.min((group + 1) * outputs);
+                    let columns = first - task.channels.start..end - task.channels.start;
+                    self.backend.kernels().gemm.run(Product {
+                        inputs: &table,
+                        input_offset: group * inputs,
+                        panels: self.panels,
+                        weights: &self.weights[group * group_len..][..group_len],
+                        first_step: step,
+                        first_column: first - group * outputs,
+                        output: task.output.block(block.clone(), columns.clone()),
+                        epilogue: task.epilogue.block(block.clone(), columns),
+                    });
+                }
+                step += table.total_width();
+            }
+        }
+    }
+}
+
+/// Points `line` at kernel row `ky` of each pixel's window, as one run of a dense input. A run that
+/// reaches into the padding is put together in `borders`.
+fn join_kernel_row<'a>(
+    task: &Task<'a>,
+    pixels: Range<usize>,
+    ky: usize,
+    borders: &mut &'a mut [f32],
+    line: &mut Line<'_, 'a, f32>,
+) {
+    let (geometry, channels) = (task.geometry, task.input.shape()[3]);
+    let (across, len) = (&geometry.x, geometry.x.taps * channels);
+    let mut assemble = |row: Option<usize>, x: usize| -> &'a [f32] {
+        let run = borders.split_off_mut(..len).expect("the plan sized its scratch");
+        for (kx, target) in run.chunks_exact_mut(channels).enumerate() {
+            target.copy_from_slice(
+                &geometry.pixel(task.source, row, across.position(x, kx))[..channels],
+            );
+        }
+        run
+    };
+    for rectangle in geometry.rectangles(pixels) {
+        let Range { start, end } = rectangle.columns;
+        let (first_tap, last_tap) =
+            (across.under_tap(start..end, 0), across.under_tap(start..end, across.taps - 1));
+        let inside =
+            start + first_tap.inside.start..start + last_tap.inside.end.max(first_tap.inside.start);
+        for y in rectangle.rows {
+            let row = geometry.input_row(rectangle.image, geometry.y.position(y, ky));
+            let Some(first_pixel) = row else {
+                line.push(Matrix::repeat(assemble(None, start), end - start));
+                continue;
+            };
+            (start..inside.start).for_each(|x| line.push(Matrix::repeat(assemble(row, x), 1)));
+            if !inside.is_empty() {
+                let first = first_pixel + across.position(inside.start, 0).unsigned_abs();
+                let stride = across.stride.saturating_mul(channels);
+                line.push(Matrix::new(
+                    &task.input.data[first * channels..],
+                    inside.len(),
+                    len,
+                    stride,
+                ));
+            }
+            (inside.end..end).for_each(|x| line.push(Matrix::repeat(assemble(row, x), 1)));
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! A convolution's input as the left matrix of a product, without copying it.
+//!
+//! A matrix **row** is an output pixel, counted across, then down, then through the batch. A
+//! matrix **column** is `tap * rounded + channel`, where taps are counted across and then down, and
+//! `rounded` is the channel count rounded up to what a microkernel consumes at once.
+//!
+//! | level | fixed by | gives |
+//! |---|---|---|
+//! | [`Convolver`] | a window and a channel count | the row of padding values |
+//! | [`Columns`] | an input and a range of columns, which may start and end inside a tap | |
+//! | [`Rows`] | a first row and a count, which may wrap over image rows | a [`Block`] for each tap |
+//!
+//! ```
+//! use isolane::convolver::Convolver;
+//! use isolane::{Padding, Tensor, Window};
+//!
+//! let convolver = Convolver::new(Window::new([1, 3]).padding(Padding::Same), 1, 0)?;
+//! let input = Tensor::nhwc(&[7, 8, 9], [1, 1, 3, 1])?;
+//! let taps: Vec<Vec<i32>> = (convolver.columns(input, 0..3)?.rows(0, 3)?)
+//!     .map(|block| block.rows().map(|row| row[0]).collect())
+//!     .collect();
+//! assert_eq!(taps, [[0, 7, 8], [7, 8, 9], [8, 9, 0]]);
+//! # Ok::<(), isolane::Error>(())
+//! ```
+
+use std::ops::Range;
+
+use isolane_kernels::Matrix;
+
+use crate::error::{at_least, equal, nonzero, product, within};
+use crate::geometry::{Geometry, Source};
+use crate::memory::Aligned;
+use crate::{PadMode, Result, Tensor, Window};
+
+/// The part of the matrix that no input changes.
+#[derive(Clone, Debug)]
+pub struct Convolver<T = f32> {
+    window: Window,
+    mode: PadMode,
+    rounded: usize,
+    padding: Aligned<T>,
+}
+
+impl<T: Copy> Convolver<T> {
+    /// A convolver for inputs of `channels` channels that are surrounded by `pad_value`.
+    pub fn new(window: Window, channels: usize, pad_value: T) -> Result<Self> {
+        window.validate()?;
+        nonzero(&[("the channel count", channels)])?;
+        product("the number of columns", &[window.taps(), channels])?;
+        let padding = Aligned::filled("the padding row", pad_value, channels)?;
+        Ok(Self { window, mode: PadMode::Constant, rounded: channels, padding })
+    }
+
+    /// Gives each tap `rounded` columns. Those past the real channels are filler.
+    pub fn rounded(self, rounded: usize) -> Result<Self> {
+        at_least("the rounded channel count", rounded, self.padding.len())?;
+        product("the number of columns", &[self.window.taps(), rounded])?;
+        Ok(Self { rounded, ..self })
+    }
+
+    /// Sets what padding points at.
+    #[must_use]
+    pub fn pad_mode(self, mode: PadMode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// The columns of the whole matrix.
+    pub fn column_count(&self) -> usize {
+        self.window.taps() * self.rounded
+    }
+
+    /// Some columns of the matrix that `input` makes.
+    pub fn columns<'a>(
+        &'a self,
+        input: Tensor<'a, T>,
+        columns: Range<usize>,
+    ) -> Result<Columns<'a, T>> {
+        let channels = self.padding.len();
+        equal("the input's channel count", input.shape()[3], channels)?;
+        within("the column range", &columns, self.column_count())?;
+        let geometry = self.window.over(input.shape(), self.mode)?;
+        Ok(Columns::new(geometry, self.source(input), channels, self.rounded, columns))
+    }
+
+    pub(crate) fn source<'a>(&'a self, input: Tensor<'a, T>) -> Source<'a, T> {
+        Source { pixels: input.pixels, padding: &self.padding }
+    }
+}
+
+/// A range of the matrix's columns.
+#[derive(Clone, Debug)]
+pub struct Columns<'a, T = f32> {
+    geometry: Geometry,
+    source: Source<'a, T>,
+    /// The real columns of a tap. The source may have more channels, for further groups.
+    channels: usize,
+    rounded: usize,
+    range: Range<usize>,
+}
+
+impl<'a, T: Copy> Columns<'a, T> {
+    pub(crate) fn new(
+        geometry: Geometry,
+        source: Source<'a, T>,
+        channels: usize,
+        rounded: usize,
+        range: Range<usize>,
+    ) -> Self {
+        Self { geometry, source, channels, rounded, range }
+    }
+
+    /// The rows of the whole matrix.
+    pub fn row_count(&self) -> usize {
+        self.geometry.output_pixels()
+    }
+
+    /// `count` rows of these columns, from row `first` on.
+    pub fn rows(&self, first: usize, count: usize) -> Result<Rows<'_, 'a, T>> {
+        let rows = first..first.saturating_add(count);
+        within("the row range", &rows, self.row_count())?;
+        Ok(self.blocks(rows))
+    }
+
+    pub(crate) fn blocks(&self, rows: Range<usize>) -> Rows<'_, 'a, T> {
+        Rows { columns: self, rows, column: self.range.start }
+    }
+}
+
+/// A rectangle of the matrix, as one [`Block`] for each tap that it touches.
+#[derive(Clone, Debug)]
+pub struct Rows<'c, 'a, T = f32> {
+    columns: &'c Columns<'a, T>,
+    rows: Range<usize>,
+    column: usize,
+}
+
+impl<'c, 'a, T: Copy> Iterator for Rows<'c, 'a, T> {
+    type Item = Block<'c, 'a, T>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let Columns { channels, rounded, range, .. } = self.columns;
+        let left = range.end - self.column;
+        if left == 0 {
+            return None;
+        }
+        let (tap, offset) = (self.column / rounded, self.column % rounded);
+        let (width, read) = (left.min(rounded - offset), left.min(channels.saturating_sub(offset)));
+        self.column += width;
+        Some(Block { columns: self.columns, rows: self.rows.clone(), tap, offset, width, read })
+    }
+}
+
+/// The part of a rectangle that belongs to one tap.
+#[derive(Clone, Debug)]
+pub struct Block<'c, 'a, T = f32> {
+    columns: &'c Columns<'a, T>,
+    rows: Range<usize>,
+    tap: usize,
+    offset: usize,
+    width: usize,
+    read: usize,
+}
+
+impl<'a, T: Copy> Block<'_, 'a, T> {
+    /// The tap, counted across and then down.
+    pub fn tap(&self) -> usize {
+        self.tap
+    }
+
+    /// The first channel. It is 0 except in the first block.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// The columns that the block stands for.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// How many of those columns hold real values. The rest are filler.
+    pub fn read(&self) -> usize {
+        self.read
+    }
+
+    /// The [`Self::read`] values of each row. They lie in the input or in the padding row.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &'a [T]> {
+        let (geometry, source, [ky, kx]) =
+            (&self.columns.geometry, self.source(), self.kernel_position());
+        self.rows.clone().map(move |index| {
+            let [image, y, x] = geometry.output_position(index);
+            let row = geometry.input_row(image, geometry.y.position(y, ky));
+            &geometry.pixel(source, row, geometry.x.position(x, kx))[..self.read]
+        })
+    }
+
+    /// The same rows in equally spaced spans, which cost far less than a row at a time. Each row
+    /// runs on to the source's last channel.
+    #[inline]
+    pub(crate) fn spans(&self, mut visit: impl FnMut(Matrix<'a, T>)) {
+        let (geometry, source) = (&self.columns.geometry, self.source());
+        if geometry.y.is_identity() && geometry.x.is_identity() {
+            return visit(source.pixels.pick_rows(self.rows.start, 1, self.rows.len()));
+        }
+        let [ky, kx] = self.kernel_position();
+        for rectangle in geometry.rectangles(self.rows.clone()) {
+            let walk = geometry.x.under_tap(rectangle.columns, kx);
+            for y in rectangle.rows {
+                let row = geometry.input_row(rectangle.image, geometry.y.position(y, ky));
+                geometry.spans(source, row, &walk, &mut visit);
+            }
+        }
+    }
+
+    fn kernel_position(&self) -> [usize; 2] {
+        let width = self.columns.geometry.x.taps;
+        [self.tap / width, self.tap % width]
+    }
+
+    fn source(&self) -> Source<'a, T> {
+        self.columns.source.skip_channels(self.offset.min(self.columns.channels))
+    }
+}

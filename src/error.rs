@@ -1,0 +1,165 @@
+//! What can go wrong, and the checks that most entry points share.
+
+use std::ops::Range;
+
+/// The result of a call that can be refused.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call was refused. A refused call leaves its output untouched.
+///
+/// In every variant `name` is the argument at fault, `got` its value and `needed` what would do.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message explains its fields")]
+pub enum Error {
+    /// A size, stride or count is zero.
+    #[error("{name} is 0, but must be at least 1")]
+    #[non_exhaustive]
+    Zero { name: &'static str },
+
+    /// A slice has the wrong length.
+    #[error("{name} has length {got}, but must have length {needed}")]
+    #[non_exhaustive]
+    Length { name: &'static str, got: usize, needed: usize },
+
+    /// A length or stride is below its minimum.
+    #[error("{name} is {got}, but must be at least {needed}")]
+    #[non_exhaustive]
+    TooSmall { name: &'static str, got: usize, needed: usize },
+
+    /// A value differs from the only one that fits the other arguments.
+    #[error("{name} is {got}, but must be {needed}")]
+    #[non_exhaustive]
+    Mismatch { name: &'static str, got: usize, needed: usize },
+
+    /// A tensor has the wrong shape.
+    #[error("{name} has shape {got:?}, but must have shape {needed:?}")]
+    #[non_exhaustive]
+    Shape { name: &'static str, got: [usize; 4], needed: [usize; 4] },
+
+    /// A range is reversed or reaches too far.
+    #[error("{name} is {got:?}, but must lie within 0..{limit}")]
+    #[non_exhaustive]
+    Range { name: &'static str, got: Range<usize>, limit: usize },
+
+    /// A count does not divide evenly, as channels must among groups.
+    #[error("{name} is {got}, but must be a multiple of {divisor_name}, which is {divisor}")]
+    #[non_exhaustive]
+    Indivisible { name: &'static str, got: usize, divisor_name: &'static str, divisor: usize },
+
+    /// No window fits in the padded input.
+    #[error(
+        "the kernel's {axis} is {kernel} with dilation, but the padded input's is only {input}"
+    )]
+    #[non_exhaustive]
+    KernelTooLarge { axis: &'static str, kernel: usize, input: usize },
+
+    /// A size is more than this machine can address.
+    #[error("{name} overflows: {got} is more than this machine can address")]
+    #[non_exhaustive]
+    Overflow { name: &'static str, got: String },
+
+    /// An allocation failed.
+    #[error("out of memory: {name} needs {bytes} bytes")]
+    #[non_exhaustive]
+    OutOfMemory { name: &'static str, bytes: usize },
+
+    /// A value that must be finite is infinite or NaN.
+    #[error("{name}[{index}] is {got}, but must be finite")]
+    #[non_exhaustive]
+    NotFinite { name: &'static str, index: usize, got: f32 },
+
+    /// The bounds of a clamp are NaN or out of order.
+    #[error("the clamp is [{low}, {high}], but must be two numbers in ascending order")]
+    #[non_exhaustive]
+    Clamp { low: f32, high: f32 },
+
+    /// A batch norm would divide by zero or take a negative root.
+    #[error("variance[{index}] + epsilon is {got}, but must be positive")]
+    #[non_exhaustive]
+    Variance { index: usize, got: f32 },
+
+    /// Negative padding removes more than one axis has.
+    #[error("padding ({low}, {high}) crops more than the {len} elements of axis {axis}")]
+    #[non_exhaustive]
+    CropTooLarge { axis: usize, low: isize, high: isize, len: usize },
+
+    /// Edge padding has no element to repeat.
+    #[error("edge padding of {amount} needs an element to repeat, but axis {axis} is empty there")]
+    #[non_exhaustive]
+    EdgeOfEmpty { axis: usize, amount: usize },
+
+    /// Reflect padding has too few elements to mirror.
+    #[error("reflect padding is {amount} on axis {axis}, but must be less than its length {len}")]
+    #[non_exhaustive]
+    ReflectTooLarge { axis: usize, amount: usize, len: usize },
+
+    /// A back end is unknown, or this CPU cannot run it.
+    #[error("back end `{got}` is not available; this CPU has {}", available.join(", "))]
+    #[non_exhaustive]
+    Backend { got: String, available: Vec<&'static str> },
+}
+
+pub(crate) fn nonzero(values: &[(&'static str, usize)]) -> Result<()> {
+    match values.iter().find(|(_, value)| *value == 0) {
+        Some(&(name, _)) => Err(Error::Zero { name }),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn has_length(name: &'static str, got: usize, needed: usize) -> Result<()> {
+    if got == needed { Ok(()) } else { Err(Error::Length { name, got, needed }) }
+}
+
+pub(crate) fn at_least(name: &'static str, got: usize, needed: usize) -> Result<()> {
+    if got >= needed { Ok(()) } else { Err(Error::TooSmall { name, got, needed }) }
+}
+
+pub(crate) fn equal(name: &'static str, got: usize, needed: usize) -> Result<()> {
+    if got == needed { Ok(()) } else { Err(Error::Mismatch { name, got, needed }) }
+}
+
+pub(crate) fn has_shape(name: &'static str, got: [usize; 4], needed: [usize; 4]) -> Result<()> {
+    if got == needed { Ok(()) } else { Err(Error::Shape { name, got, needed }) }
+}
+
+pub(crate) fn within(name: &'static str, got: &Range<usize>, limit: usize) -> Result<()> {
+    if got.start <= got.end && got.end <= limit {
+        return Ok(());
+    }
+    Err(Error::Range { name, got: got.clone(), limit })
+}
+
+pub(crate) fn divisible(
+    (name, got): (&'static str, usize),
+    (divisor_name, divisor): (&'static str, usize),
+) -> Result<()> {
+    if got.is_multiple_of(divisor) {
+        return Ok(());
+    }
+    Err(Error::Indivisible { name, got, divisor_name, divisor })
+}
+
+pub(crate) fn all_finite(name: &'static str, values: &[f32]) -> Result<()> {
+    match values.iter().position(|value| !value.is_finite()) {
+        Some(index) => Err(Error::NotFinite { name, index, got: values[index] }),
+        None => Ok(()),
+    }
+}
+
+/// The product of `factors`, if it fits in `isize` as every size and offset must.
+pub(crate) fn product(name: &'static str, factors: &[usize]) -> Result<usize> {
+    let product = factors.iter().try_fold(1_usize, |product, &factor| product.checked_mul(factor));
+    product.filter(|&product| isize::try_from(product).is_ok()).ok_or_else(|| {
+        let factors: Vec<_> = factors.iter().map(usize::to_string).collect();
+        Error::Overflow { name, got: factors.join(" x ") }
+    })
+}
+
+/// A size that was worked out in wider arithmetic, if it fits in `isize`.
+pub(crate) fn addressable(name: &'static str, size: u128) -> Result<usize> {
+    match isize::try_from(size) {
+        Ok(size) => Ok(size.unsigned_abs()),
+        Err(_) => Err(Error::Overflow { name, got: size.to_string() }),
+    }
+}

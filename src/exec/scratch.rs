@@ -1,0 +1,28 @@
+//! One worker's share of the workspace.
+
+use bytemuck::Pod;
+
+use crate::memory::CACHE_LINE;
+
+/// Bytes that start on a cache line, from which typed slices are cut in turn.
+#[derive(Debug)]
+pub(crate) struct Scratch<'a>(pub(super) &'a mut [u8]);
+
+impl<'a> Scratch<'a> {
+    /// The bytes that [`Self::take`] uses up for `len` elements.
+    pub(crate) const fn bytes<T>(len: usize) -> usize {
+        (len * size_of::<T>()).next_multiple_of(CACHE_LINE)
+    }
+
+    /// The next `len` elements, holding whatever was left there.
+    pub(crate) fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
+        let bytes =
+            self.0.split_off_mut(..Self::bytes::<T>(len)).expect("the plan sized its scratch");
+        if len == 0 { &mut [] } else { &mut bytemuck::cast_slice_mut(bytes)[..len] }
+    }
+
+    /// What is left, for a shorter time.
+    pub(crate) fn reborrow(&mut self) -> Scratch<'_> {
+        Scratch(self.0)
+    }
+}

@@ -1,0 +1,72 @@
+//! Removes dilation by taking a window's outputs in interleaved phases.
+//!
+//! With stride `s`, dilation `d` and `g = gcd(s, d)`, every `d / g`-th output reads only every `d`-th
+//! input. Among those inputs the window has no dilation, and stride `s / g`.
+
+use std::ops::Range;
+
+use isolane_kernels::Cuts;
+
+use super::{Axis, Walk};
+
+/// A window along one axis, as each of its phases sees it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Phases {
+    /// The outputs between two of one phase, which is also the number of phases.
+    pub(crate) period: usize,
+    /// The inputs of a phase between two of its windows.
+    pub(crate) stride: usize,
+    /// The positions between two inputs of one phase.
+    spacing: usize,
+    taps: usize,
+}
+
+/// Consecutive outputs of one phase.
+#[derive(Clone, Debug)]
+pub(crate) struct Stretch {
+    pub(crate) first: usize,
+    pub(crate) count: usize,
+    /// The inputs under them.
+    pub(crate) inputs: Walk,
+}
+
+impl Phases {
+    pub(crate) fn new(taps: usize, stride: usize, dilation: usize) -> Self {
+        // A single tap has no dilation, and can skip the inputs that the stride does.
+        let spacing = if taps == 1 { stride } else { dilation };
+        let common = gcd(stride, spacing);
+        Self { period: spacing / common, stride: stride / common, spacing, taps }
+    }
+
+    /// The most outputs whose windows fit in `inputs` inputs, but at least one.
+    pub(crate) fn outputs_within(&self, inputs: usize) -> usize {
+        inputs.saturating_sub(self.taps) / self.stride + 1
+    }
+
+    /// The inputs under `outputs` outputs.
+    pub(crate) fn inputs_under(&self, outputs: usize) -> usize {
+        (outputs - 1).saturating_mul(self.stride).saturating_add(self.taps)
+    }
+
+    /// Covers `outputs` with stretches of at most `most`.
+    pub(crate) fn stretches(
+        self,
+        axis: &Axis,
+        outputs: Range<usize>,
+        most: usize,
+    ) -> impl Iterator<Item = Stretch> {
+        let end = outputs.end;
+        outputs.take(self.period).flat_map(move |start| {
+            Cuts::at_most((end - start).div_ceil(self.period), 1, most).iter().map(move |part| {
+                let first = start + part.start * self.period;
+                let inputs =
+                    axis.walk(axis.position(first, 0), self.spacing, self.inputs_under(part.len()));
+                Stretch { first, count: part.len(), inputs }
+            })
+        })
+    }
+}
+
+pub(crate) fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

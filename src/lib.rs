@@ -1,0 +1,58 @@
+//! Convolution kernels for inference engines, with the same output bits on every CPU and thread
+//! count.
+//!
+//! ```
+//! use isolane::{Activation, Conv2d, Padding, Tensor, Weights};
+//!
+//! let (weights, bias, input) = (vec![0.5; 3 * 3 * 32], vec![1.0; 32], vec![1.0; 112 * 112 * 32]);
+//! let conv = Conv2d::builder([3, 3], 32, 32)
+//!     .groups(32)
+//!     .padding(Padding::Same)
+//!     .activation(Activation::Relu6)
+//!     .plan(Weights::hwio(&weights), Some(&bias))?;
+//! let output = conv.run(Tensor::nhwc(&input, [1, 112, 112, 32])?)?;
+//! assert_eq!(output.data()[0], 3.0);
+//! # Ok::<(), isolane::Error>(())
+//! ```
+//!
+//! Work goes in three steps:
+//!
+//! 1. **Describe** a layer with a [`Conv2dBuilder`].
+//! 2. **Plan** it. This validates the layer, picks kernels for a [`Backend`] and packs the weights.
+//!    The resulting [`Conv2d`] is immutable, can be shared between threads, and takes any image size.
+//! 3. **Run** it on [`Tensor`] views. A [`Context`] lends the threads and the workspace.
+//!
+//! The [`reference`](mod@reference) module states the arithmetic that every kernel must equal.
+
+#![forbid(unsafe_code)]
+
+pub mod convolver;
+pub mod pack;
+pub mod reference;
+
+mod activation;
+mod backend;
+mod batch_norm;
+mod conv;
+mod error;
+mod exec;
+mod geometry;
+mod memory;
+mod pad;
+mod pool;
+mod tensor;
+mod weights;
+
+pub use activation::Activation;
+pub use backend::Backend;
+pub use batch_norm::BatchNorm;
+pub use conv::{Algorithm, Conv2d, Conv2dBuilder};
+pub use error::{Error, Result};
+#[cfg(feature = "rayon")]
+pub use exec::CurrentRayonPool;
+pub use exec::{Context, ThreadPool};
+pub use geometry::{Padding, Window};
+pub use pad::PadMode;
+pub use pool::Pool2d;
+pub use tensor::{Tensor, TensorBuf, TensorMut};
+pub use weights::{WeightLayout, Weights};

@@ -1,0 +1,73 @@
+//! Allocation that reports failure instead of aborting.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+use crate::error::product;
+use crate::{Error, Result};
+
+/// The bytes in a cache line. A vector load that crosses one costs double.
+pub(crate) const CACHE_LINE: usize = 64;
+
+/// `len` copies of `value`.
+pub(crate) fn filled<T: Copy>(name: &'static str, value: T, len: usize) -> Result<Vec<T>> {
+    let bytes = product(name, &[len, size_of::<T>()])?;
+    let mut values = Vec::new();
+    values.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { name, bytes })?;
+    values.resize(len, value);
+    Ok(values)
+}
+
+/// The elements from the start of `values` to the next cache line. Alignment affects only speed.
+pub(crate) fn misalignment<T>(values: &[T]) -> usize {
+    values.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>().max(1)
+}
+
+/// An owned slice that starts on a cache line.
+#[derive(Default)]
+pub(crate) struct Aligned<T> {
+    values: Vec<T>,
+    start: usize,
+}
+
+impl<T: Copy> Aligned<T> {
+    pub(crate) fn filled(name: &'static str, value: T, len: usize) -> Result<Self> {
+        let spare = CACHE_LINE / size_of::<T>().max(1);
+        let mut values = filled(name, value, len.saturating_add(spare))?;
+        let start = misalignment(&values);
+        values.truncate(start + len);
+        Ok(Self { values, start })
+    }
+}
+
+impl<T: Clone> Clone for Aligned<T> {
+    fn clone(&self) -> Self {
+        let mut values = Vec::with_capacity(self.len() + CACHE_LINE / size_of::<T>().max(1));
+        let start = self.first().map_or(0, |first| {
+            values.resize(misalignment(&values), first.clone());
+            values.len()
+        });
+        values.extend_from_slice(self);
+        Self { values, start }
+    }
+}
+
+impl<T> Deref for Aligned<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.values[self.start..]
+    }
+}
+
+impl<T> DerefMut for Aligned<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.values[self.start..]
+    }
+}
+
+impl<T> fmt::Debug for Aligned<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}; {}]", std::any::type_name::<T>(), self.len())
+    }
+}

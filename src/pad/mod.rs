@@ -1,0 +1,6 @@
+//! Padding.
+
+mod axis;
+
+pub use axis::PadMode;
+pub(crate) use axis::padded_len;

@@ -1,0 +1,143 @@
+//! The arithmetic contract as plain scalar code. It is slow, and every kernel equals it.
+//!
+//! For each output of a direct f32 convolution:
+//!
+//! ```text
+//! acc = bias                                  (+0 without one)
+//! for ky, then kx, then input channel of the group, each ascending:
+//!     acc = fma(x, w, acc)                    (one rounding; x is padding outside the input)
+//! acc = acc + residual                        (if there is one)
+//! acc = activation(acc)
+//! a zero is stored as +0
+//! ```
+//!
+//! A NaN appears in the same places everywhere, but its sign and payload are outside the promise:
+//! compare [`canonical_bits`].
+//!
+//! ```
+//! use isolane::{Conv2d, Tensor, Weights, reference};
+//!
+//! let (layer, weights) = (Conv2d::builder([1, 1], 3, 1), Weights::hwio(&[1.0; 3]));
+//! let input = Tensor::nhwc(&[16777216.0, 1.0, -16777216.0], [1, 1, 1, 3])?;
+//! assert_eq!(reference::conv2d(&layer, weights, None, input, None)?.data(), [0.0]);
+//! assert_eq!(layer.plan(weights, None)?.run(input)?.data(), [0.0]);
+//! # Ok::<(), isolane::Error>(())
+//! ```
+
+use isolane_kernels::float_env;
+
+use crate::error::has_shape;
+use crate::geometry::Axis;
+use crate::pool::PoolKind;
+use crate::{Conv2dBuilder, PadMode, Pool2d, Result, Tensor, TensorBuf, Weights};
+
+/// The bits of `value`, with every NaN mapped to `0x7fc00000`.
+pub fn canonical_bits(value: f32) -> u32 {
+    if value.is_nan() { 0x7fc0_0000 } else { value.to_bits() }
+}
+
+/// What a plan of `layer` gives, with [`Algorithm::Direct`](crate::Algorithm::Direct).
+pub fn conv2d(
+    layer: &Conv2dBuilder,
+    weights: Weights<'_>,
+    bias: Option<&[f32]>,
+    input: Tensor<'_>,
+    residual: Option<Tensor<'_>>,
+) -> Result<TensorBuf> {
+    float_env::with_defaults(|| {
+        let filter = layer.filter(weights, bias)?;
+        let geometry = layer.geometry(input.shape())?;
+        let mut output = TensorBuf::zeros(geometry.output_shape(layer.outputs))?;
+        if let Some(residual) = residual {
+            has_shape("the residual", residual.shape(), output.shape())?;
+        }
+        let [low, high] = layer.activation.bounds()?.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]);
+        let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
+
+        for (index, pixel) in output.data_mut().chunks_exact_mut(layer.outputs).enumerate() {
+            let [image, y, x] = geometry.output_position(index);
+            pixel.iter_mut().enumerate().for_each(|(channel, acc)| *acc = filter.bias(channel));
+            for (tap, values) in
+                window(input, image, (&geometry.y, y), (&geometry.x, x)).enumerate()
+            {
+                for channel in 0..layer.inputs {
+                    let value = values.map_or(layer.pad_value, |values| values[channel]);
+                    let (group, member) = (channel / inputs, channel % inputs);
+                    for output in group * outputs..(group + 1) * outputs {
+                        pixel[output] =
+                            fma(value, filter.weight(tap, member, output), pixel[output]);
+                    }
+                }
+            }
+            for (channel, acc) in pixel.iter_mut().enumerate() {
+                let sum =
+                    residual.map_or(*acc, |residual| *acc + residual.pixels.row(index)[channel]);
+                *acc = positive_zero(sum.clamp(low, high));
+            }
+        }
+        Ok(output)
+    })
+}
+
+/// What `pool` gives. An average adds its window to `+0`, across and then down, and divides once.
+pub fn pool2d(pool: &Pool2d, input: Tensor<'_>) -> Result<TensorBuf> {
+    let mut output = TensorBuf::zeros(pool.output_shape(input.shape())?)?;
+    let geometry = pool.window(input.shape()).over(input.shape(), PadMode::Constant)?;
+    float_env::with_defaults(|| {
+        for (index, pixel) in output.data_mut().chunks_exact_mut(input.shape()[3]).enumerate() {
+            let [image, y, x] = geometry.output_position(index);
+            let taps = window(input, image, (&geometry.y, y), (&geometry.x, x));
+            for (channel, result) in pixel.iter_mut().enumerate() {
+                let values = taps.clone().flatten().map(|values| values[channel]);
+                let sum = || values.clone().fold(0.0, |sum, value| sum + value);
+                let larger =
+                    |max: f32, value: f32| if value > max || value.is_nan() { value } else { max };
+                *result = positive_zero(match pool.kind {
+                    PoolKind::Max => values.clone().fold(f32::NEG_INFINITY, larger),
+                    PoolKind::Average => sum() / values.clone().count() as f32,
+                    PoolKind::AverageWithPadding => sum() / taps.clone().count() as f32,
+                });
+            }
+        }
+    });
+    Ok(output)
+}
+
+/// The input pixel under each tap of an output's window, or `None` for the padding value.
+fn window<'a>(
+    input: Tensor<'a>,
+    image: usize,
+    (down, y): (&'a Axis, usize),
+    (across, x): (&'a Axis, usize),
+) -> impl Iterator<Item = Option<&'a [f32]>> + Clone {
+    (0..down.taps * across.taps).map(move |tap| {
+        let row = down.source(down.position(y, tap / across.taps))?;
+        let column = across.source(across.position(x, tap % across.taps))?;
+        Some(input.pixels.row((image * down.input + row) * across.input + column))
+    })
+}
+
+fn positive_zero(value: f32) -> f32 {
+    if value == 0.0 { 0.0 } else { value }
+}
+
+/// `a * b + c`, rounded once. Without hardware for it, `f32::mul_add` rounds subnormals twice.
+#[inline]
+fn fma(a: f32, b: f32, c: f32) -> f32 {
+    let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
+    let sum = product + addend;
+    // The second rounding can go wrong only from a tie between two f32, whose low bits are zero.
+    if sum.to_bits() << 36 != 0 || !sum.is_finite() {
+        return sum as f32;
+    }
+    let (large, small) =
+        if product.abs() >= addend.abs() { (product, addend) } else { (addend, product) };
+    let lost = small - (sum - large);
+    if lost > 0.0 {
+        sum.next_up() as f32
+    } else if lost < 0.0 {
+        sum.next_down() as f32
+    } else {
+        sum as f32
+    }
+}

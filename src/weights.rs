@@ -1,0 +1,57 @@
+//! A filter as the caller stores it.
+
+/// The order of a filter's dimensions, from the slowest to the fastest.
+///
+/// `H` and `W` are the kernel's rows and columns, `O` all output channels, and `I` the input
+/// channels of one group.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WeightLayout {
+    /// As in TensorFlow and JAX.
+    #[default]
+    Hwio,
+    /// As in PyTorch and ONNX.
+    Oihw,
+    /// As in TensorFlow Lite and XNNPACK.
+    Ohwi,
+}
+
+impl WeightLayout {
+    /// The elements between neighbouring taps, input channels and output channels.
+    pub(crate) fn strides(self, taps: usize, inputs: usize, outputs: usize) -> [usize; 3] {
+        match self {
+            Self::Hwio => [inputs * outputs, outputs, 1],
+            Self::Oihw => [1, taps, inputs * taps],
+            Self::Ohwi => [inputs, 1, taps * inputs],
+        }
+    }
+}
+
+/// A filter's values and their layout. Its dimensions come from the layer that it is planned for.
+#[derive(Clone, Copy, Debug)]
+pub struct Weights<'a, T = f32> {
+    pub(crate) values: &'a [T],
+    pub(crate) layout: WeightLayout,
+}
+
+impl<'a, T> Weights<'a, T> {
+    /// Weights in a layout that is known only at run time.
+    pub fn new(values: &'a [T], layout: WeightLayout) -> Self {
+        Self { values, layout }
+    }
+
+    /// `[kernel height, kernel width, input channels / groups, output channels]`.
+    pub fn hwio(values: &'a [T]) -> Self {
+        Self::new(values, WeightLayout::Hwio)
+    }
+
+    /// `[output channels, input channels / groups, kernel height, kernel width]`.
+    pub fn oihw(values: &'a [T]) -> Self {
+        Self::new(values, WeightLayout::Oihw)
+    }
+
+    /// `[output channels, kernel height, kernel width, input channels / groups]`.
+    pub fn ohwi(values: &'a [T]) -> Self {
+        Self::new(values, WeightLayout::Ohwi)
+    }
+}
