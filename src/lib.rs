@@ -24,11 +24,16 @@
 //!
 //! The [`reference`](mod@reference) module states the arithmetic that every kernel must equal.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+pub mod codec;
 pub mod convolver;
 pub mod pack;
+pub mod pad;
+pub mod pvp;
+pub mod ranks;
 pub mod reference;
+pub mod sliced;
 
 mod activation;
 mod backend;
@@ -38,7 +43,8 @@ mod error;
 mod exec;
 mod geometry;
 mod memory;
-mod pad;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod pool;
 mod tensor;
 mod weights;
@@ -52,6 +58,8 @@ pub use error::{Error, Result};
 pub use exec::CurrentRayonPool;
 pub use exec::{Context, ThreadPool};
 pub use geometry::{Padding, Window};
+/// The 16-bit float of the `half` crate.
+pub use half::f16;
 pub use pad::PadMode;
 pub use pool::Pool2d;
 pub use tensor::{Tensor, TensorBuf, TensorMut};

@@ -19,12 +19,14 @@
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+pub mod codec;
 pub mod cpu;
 pub mod depthwise;
 pub mod float_env;
 pub mod gemm;
 pub mod lanes;
 pub mod pool;
+pub mod transpose;
 
 mod epilogue;
 mod matrix;

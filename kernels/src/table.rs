@@ -1,10 +1,12 @@
 //! One table of kernels for each instruction set. Dispatch, tests and reports all read these.
 
+use crate::codec::Codecs;
 use crate::cpu;
 use crate::depthwise::Depthwise;
 use crate::gemm::Gemm;
 use crate::lanes::Interleave;
 use crate::pool::Pool;
+use crate::transpose::Transpose;
 
 /// The kernels for one instruction set.
 ///
@@ -27,6 +29,10 @@ pub struct Kernels {
     pub pool: Pool,
     /// Depthwise packing.
     pub interleave: Interleave,
+    /// Weight compression.
+    pub codecs: Codecs,
+    /// Matrix transposes.
+    pub transpose: Transpose,
 }
 
 /// The fastest first.

@@ -32,6 +32,8 @@ macro_rules! portable_table {
                 ],
             },
             pool: POOL,
+            codecs: $crate::codec::PORTABLE,
+            transpose: $crate::transpose::PORTABLE,
             interleave: $crate::lanes::Interleave {
                 size_3x3: $crate::lanes::square::<3>,
                 size_5x5: $crate::lanes::square::<5>,

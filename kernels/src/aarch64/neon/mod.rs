@@ -1,5 +1,7 @@
 //! NEON: 32 registers of 4 lanes.
 
+mod codec;
+mod transpose;
 mod vector;
 
 use crate::Kernels;
@@ -38,5 +40,7 @@ pub(crate) static KERNELS: Kernels = Kernels {
         ],
     },
     pool: POOL,
+    codecs: codec::CODECS,
+    transpose: transpose::TRANSPOSE,
     interleave: Interleave { size_3x3: lanes::square::<3>, size_5x5: lanes::square::<5> },
 };

@@ -1,6 +1,8 @@
 //! AVX2 with FMA and F16C: 16 registers of 8 lanes.
 
+mod codec;
 mod lanes;
+mod transpose;
 mod vector;
 
 use crate::Kernels;
@@ -37,5 +39,7 @@ pub(crate) static KERNELS: Kernels = Kernels {
         ],
     },
     pool: POOL,
+    codecs: codec::CODECS,
+    transpose: transpose::TRANSPOSE,
     interleave: Interleave { size_3x3: lanes::square::<3>, size_5x5: lanes::square::<5> },
 };

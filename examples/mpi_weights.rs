@@ -1,0 +1,3 @@
+//! Weight files over MPI.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Codecs.
+
+pub(crate) const CODECS: crate::codec::Codecs = crate::codec::PORTABLE;

@@ -1,0 +1,3 @@
+//! Transpose.
+
+pub(crate) const TRANSPOSE: crate::transpose::Transpose = crate::transpose::PORTABLE;

@@ -1,0 +1,1 @@
+//! PetaVision weight files.
