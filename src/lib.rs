@@ -43,6 +43,7 @@ mod error;
 mod exec;
 mod geometry;
 mod memory;
+mod nchw;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod pool;
@@ -60,6 +61,7 @@ pub use exec::{Context, ThreadPool};
 pub use geometry::{Padding, Window};
 /// The 16-bit float of the `half` crate.
 pub use half::f16;
+pub use nchw::{Nchw, NchwMut};
 pub use pad::PadMode;
 pub use pool::Pool2d;
 pub use tensor::{Tensor, TensorBuf, TensorMut};

@@ -1,7 +1,112 @@
-//! Transpose.
+//! Matrix transposes, which move tensors between NHWC and NCHW. They move bits and do no arithmetic.
 
-/// The kernels of one back end.
+#[cfg(any(x86_kernels, neon_kernels))]
+pub(crate) mod shuffle;
+
+use bytemuck::Pod;
+
+use crate::{Matrix, MatrixMut};
+
+pub(crate) type Microkernel = unsafe fn(&Job);
+
+/// The transposes of one back end.
 #[derive(Debug)]
-pub struct Transpose {}
+pub struct Transpose {
+    /// For elements of 1, 2, 4 and 8 bytes.
+    pub(crate) by_size: [Microkernel; 4],
+}
 
-pub(crate) const PORTABLE: Transpose = Transpose {};
+pub(crate) const PORTABLE: Transpose =
+    Transpose { by_size: [scalar::<u8>, scalar::<u16>, scalar::<u32>, scalar::<u64>] };
+
+/// A source that is not empty, and a target with room for its transpose. Strides are in bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Job {
+    rows: usize,
+    columns: usize,
+    source: *const u8,
+    source_stride: usize,
+    target: *mut u8,
+    target_stride: usize,
+}
+
+impl Transpose {
+    /// Writes row `r`, column `c` of `source` to row `c`, column `r` of `target`. What lies between
+    /// the rows of either is never touched.
+    #[inline]
+    pub fn run<T: Pod>(&self, source: Matrix<'_, T>, mut target: MatrixMut<'_, T>) {
+        let (rows, columns, size) = (source.rows(), source.columns(), size_of::<T>());
+        assert!(target.rows() == columns && target.columns() == rows);
+        if rows == 0 || columns == 0 {
+            return;
+        }
+        let microkernel = match size {
+            1 | 2 | 4 | 8 => self.by_size[size.ilog2() as usize],
+            _ => scalar::<T>,
+        };
+        // The stride of a single row may be anything, and is never used.
+        let job = Job {
+            rows,
+            columns,
+            source: source.as_ptr().cast(),
+            source_stride: source.stride().wrapping_mul(size),
+            target: target.as_mut_ptr().cast(),
+            target_stride: target.stride().wrapping_mul(size),
+        };
+        // SAFETY: owning `self` proves the CPU's features. The views fit each other and cannot share
+        // an element, and every byte of a `Pod` is initialized.
+        unsafe {
+            if (rows == 1 && target.stride() == 1) || (columns == 1 && source.stride() == 1) {
+                job.target.copy_from_nonoverlapping(job.source, rows * columns * size);
+            } else {
+                microkernel(&job);
+            }
+        }
+    }
+}
+
+impl Job {
+    /// Where the source's element at `[row, column]` lies, and where it goes.
+    ///
+    /// # Safety
+    /// The element must exist, and have `size` bytes.
+    #[inline(always)]
+    unsafe fn locate(&self, [row, column]: [usize; 2], size: usize) -> (*const u8, *mut u8) {
+        // SAFETY: both offsets stay inside their views.
+        unsafe {
+            (
+                self.source.add(row * self.source_stride + column * size),
+                self.target.add(column * self.target_stride + row * size),
+            )
+        }
+    }
+}
+
+/// Moves one element at a time, with the inner loop along the longer side.
+///
+/// # Safety
+/// `job` must come from [`Transpose::run`], for elements of `T`'s size.
+#[inline(never)]
+unsafe fn scalar<T: Pod>(job: &Job) {
+    /// The cache lines that one run touches stay in L1 for the next run.
+    const RUN: usize = 64;
+    let job = *job;
+    let copy = |at| {
+        // SAFETY: both loops below stay within the job's rows and columns.
+        unsafe {
+            let (source, target) = job.locate(at, size_of::<T>());
+            target.cast::<T>().write_unaligned(source.cast::<T>().read_unaligned());
+        }
+    };
+    let (long, short) = (job.rows.max(job.columns), job.rows.min(job.columns));
+    for start in (0..long).step_by(RUN) {
+        let run = start..long.min(start + RUN);
+        for across in 0..short {
+            if job.rows == long {
+                run.clone().for_each(|row| copy([row, across]));
+            } else {
+                run.clone().for_each(|column| copy([across, column]));
+            }
+        }
+    }
+}
