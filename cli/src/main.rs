@@ -1,1 +1,5 @@
-fn main() {}
+//! The `isolane` command.
+
+fn main() -> std::process::ExitCode {
+    isolane_cli::main()
+}

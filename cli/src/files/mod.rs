@@ -1,0 +1,15 @@
+//! The files that commands read and write. Every error starts with the file's name.
+
+pub(crate) mod checkpoint;
+pub(crate) mod floats;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+/// Reads a whole file and hands it to `parse`.
+pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    let parsed = fs::read(path).map_err(Into::into).and_then(|bytes| parse(&bytes));
+    parsed.with_context(|| path.display().to_string())
+}
