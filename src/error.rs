@@ -94,6 +94,51 @@ pub enum Error {
     #[non_exhaustive]
     ReflectTooLarge { axis: usize, amount: usize, len: usize },
 
+    /// Padding is to go to the owner of an edge element, and there is none.
+    #[error("edge placement of {amount} needs an element's owner, but the axis is empty there")]
+    #[non_exhaustive]
+    NoEdgeOwner { amount: usize },
+
+    /// Padding has more or fewer pairs of amounts than the tensor has axes.
+    #[error("the padding has {got} (low, high) pairs, but the tensor's rank needs {needed}")]
+    #[non_exhaustive]
+    PadCount { got: usize, needed: usize },
+
+    /// An axis does not exist.
+    #[error("the axis is {got}, but must be less than the tensor's rank {rank}")]
+    #[non_exhaustive]
+    NoSuchAxis { got: usize, rank: usize },
+
+    /// An index is out of bounds.
+    #[error("{name} is {got}, but must be less than {limit}")]
+    #[non_exhaustive]
+    Index { name: &'static str, got: usize, limit: usize },
+
+    /// A slice of a sliced matrix has no columns.
+    #[error("slice {slice} has width 0, but must have at least 1 column")]
+    #[non_exhaustive]
+    EmptySlice { slice: usize },
+
+    /// A region of a sliced matrix has no slices.
+    #[error("region {region} has size 0, but must hold at least 1 slice")]
+    #[non_exhaustive]
+    EmptyRegion { region: usize },
+
+    /// The regions of a sliced matrix do not hold exactly its slices.
+    #[error("the region sizes add up to {got}, but must add up to the {needed} slices")]
+    #[non_exhaustive]
+    RegionSizes { got: usize, needed: usize },
+
+    /// The allocation for a region has the wrong length.
+    #[error("region {region} has length {got}, but must have length {needed}")]
+    #[non_exhaustive]
+    RegionLength { region: usize, got: usize, needed: usize },
+
+    /// Another library's array cannot be viewed in place.
+    #[error("the array has strides {got:?}, but must be {needed}")]
+    #[non_exhaustive]
+    Strides { got: Vec<isize>, needed: &'static str },
+
     /// A back end is unknown, or this CPU cannot run it.
     #[error("back end `{got}` is not available; this CPU has {}", available.join(", "))]
     #[non_exhaustive]
@@ -113,6 +158,10 @@ pub(crate) fn has_length(name: &'static str, got: usize, needed: usize) -> Resul
 
 pub(crate) fn at_least(name: &'static str, got: usize, needed: usize) -> Result<()> {
     if got >= needed { Ok(()) } else { Err(Error::TooSmall { name, got, needed }) }
+}
+
+pub(crate) fn below(name: &'static str, got: usize, limit: usize) -> Result<()> {
+    if got < limit { Ok(()) } else { Err(Error::Index { name, got, limit }) }
 }
 
 pub(crate) fn equal(name: &'static str, got: usize, needed: usize) -> Result<()> {

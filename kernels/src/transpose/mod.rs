@@ -1,7 +1,11 @@
-//! Matrix transposes, which move tensors between NHWC and NCHW. They move bits and do no arithmetic.
+//! Matrix copies: transposed, between NHWC and NCHW, or straight, for padded and sliced tensors.
+//! They move bits and do no arithmetic.
 
+pub(crate) mod rows;
 #[cfg(any(x86_kernels, neon_kernels))]
 pub(crate) mod shuffle;
+
+use core::ops::Range;
 
 use bytemuck::Pod;
 
@@ -9,17 +13,20 @@ use crate::{Matrix, MatrixMut};
 
 pub(crate) type Microkernel = unsafe fn(&Job);
 
-/// The transposes of one back end.
+/// The matrix copies of one back end.
 #[derive(Debug)]
 pub struct Transpose {
     /// For elements of 1, 2, 4 and 8 bytes.
     pub(crate) by_size: [Microkernel; 4],
+    pub(crate) copy_rows: Microkernel,
 }
 
-pub(crate) const PORTABLE: Transpose =
-    Transpose { by_size: [scalar::<u8>, scalar::<u16>, scalar::<u32>, scalar::<u64>] };
+pub(crate) const PORTABLE: Transpose = Transpose {
+    by_size: [scalar::<u8>, scalar::<u16>, scalar::<u32>, scalar::<u64>],
+    copy_rows: rows::copy,
+};
 
-/// A source that is not empty, and a target with room for its transpose. Strides are in bytes.
+/// A source that is not empty, and a target with room for it. Strides are in bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Job {
     rows: usize,
@@ -44,15 +51,7 @@ impl Transpose {
             1 | 2 | 4 | 8 => self.by_size[size.ilog2() as usize],
             _ => scalar::<T>,
         };
-        // The stride of a single row may be anything, and is never used.
-        let job = Job {
-            rows,
-            columns,
-            source: source.as_ptr().cast(),
-            source_stride: source.stride().wrapping_mul(size),
-            target: target.as_mut_ptr().cast(),
-            target_stride: target.stride().wrapping_mul(size),
-        };
+        let job = Job::new(source, &mut target);
         // SAFETY: owning `self` proves the CPU's features. The views fit each other and cannot share
         // an element, and every byte of a `Pod` is initialized.
         unsafe {
@@ -63,9 +62,40 @@ impl Transpose {
             }
         }
     }
+
+    /// Copies `source` to a `target` of the same size. What lies between the rows of either is never
+    /// touched.
+    #[inline]
+    pub fn copy<T: Copy>(&self, source: Matrix<'_, T>, mut target: MatrixMut<'_, T>) {
+        let (rows, columns) = (source.rows(), source.columns());
+        assert!(target.rows() == rows && target.columns() == columns);
+        if rows == 0 || columns == 0 || size_of::<T>() == 0 {
+            return;
+        }
+        let packed = source.stride() == columns && target.stride() == columns;
+        let (rows, columns) = if packed { (1, rows * columns) } else { (rows, columns) };
+        let bytes =
+            Job { rows, columns: columns * size_of::<T>(), ..Job::new(source, &mut target) };
+        // SAFETY: owning `self` proves the CPU's features. The views fit each other and cannot share
+        // an element.
+        unsafe { (self.copy_rows)(&bytes) }
+    }
 }
 
 impl Job {
+    #[inline]
+    fn new<T: Copy>(source: Matrix<'_, T>, target: &mut MatrixMut<'_, T>) -> Self {
+        // The stride of a single row may be anything, and is never used.
+        Self {
+            rows: source.rows(),
+            columns: source.columns(),
+            source: source.as_ptr().cast(),
+            source_stride: source.stride().wrapping_mul(size_of::<T>()),
+            target: target.as_mut_ptr().cast(),
+            target_stride: target.stride().wrapping_mul(size_of::<T>()),
+        }
+    }
+
     /// Where the source's element at `[row, column]` lies, and where it goes.
     ///
     /// # Safety
@@ -80,6 +110,14 @@ impl Job {
             )
         }
     }
+}
+
+/// The starts of the blocks of `block` elements that cover `range`, of an axis that has at least
+/// that many up to the range's end.
+#[inline(always)]
+fn blocks(range: Range<usize>, block: usize) -> impl Iterator<Item = usize> {
+    let last = range.end - block;
+    (0..range.len().div_ceil(block)).map(move |index| last.min(range.start + index * block))
 }
 
 /// Moves one element at a time, with the inner loop along the longer side.

@@ -9,11 +9,9 @@
 //! There are no tails: the last block of a row or column steps back to overlap its neighbour, and
 //! writes some elements a second time.
 
-use core::ops::Range;
-
 use bytemuck::Pod;
 
-use super::{Job, scalar};
+use super::{Job, blocks, scalar};
 use crate::lanes::LANE;
 
 /// A register of 16-byte lanes. The rules of [`crate::vector::Vector`] apply.
@@ -76,14 +74,6 @@ pub(crate) unsafe fn transpose<R: Register, T: Pod, const SIDE: usize>(job: &Job
             _ => scalar::<T>(&job),
         }
     }
-}
-
-/// The starts of the blocks of `block` elements that cover `range`, of an axis that has at least
-/// that many up to the range's end.
-#[inline(always)]
-fn blocks(range: Range<usize>, block: usize) -> impl Iterator<Item = usize> {
-    let last = range.end - block;
-    (0..range.len().div_ceil(block)).map(move |index| last.min(range.start + index * block))
 }
 
 /// Needs at least `R::LANES * SIDE` rows and `SIDE` columns.
@@ -187,6 +177,12 @@ macro_rules! transposes {
             unsafe { $crate::transpose::shuffle::transpose::<$register, T, SIDE>(job) }
         }
 
+        #[target_feature(enable = $features)]
+        unsafe fn copy_rows(job: &$crate::transpose::Job) {
+            // SAFETY: this function has the same contract.
+            unsafe { $crate::transpose::rows::copy(job) }
+        }
+
         pub(crate) const TRANSPOSE: $crate::transpose::Transpose = $crate::transpose::Transpose {
             by_size: [
                 transpose::<u8, 16>,
@@ -194,6 +190,7 @@ macro_rules! transposes {
                 transpose::<u32, 4>,
                 transpose::<u64, 2>,
             ],
+            copy_rows,
         };
     };
 }
