@@ -1,6 +1,11 @@
 //! The commands, one to a file. Each has its `Options`, and writes its report to `out`.
 
 mod bench;
+mod check;
+mod conv;
+mod info;
+mod pack;
+mod run;
 mod serve;
 
 use std::io::Write;
@@ -11,14 +16,29 @@ use anyhow::Result;
 #[derive(clap::Parser)]
 #[command(name = "isolane", version)]
 pub(crate) enum Command {
+    /// Show the CPU's features, back ends and kernels
+    Info(info::Options),
+    /// Run a whole network, on seeded weights and input unless files are given
+    Run(run::Options),
+    /// Run one layer on .npy files
+    Conv(conv::Options),
+    /// Pack depthwise weights into the 16-byte-lane layout
+    Pack(pack::Options),
     /// Time layers or networks
     Bench(bench::Options),
+    /// Compare every back end with the reference and with recorded digests
+    Check(check::Options),
 }
 
 impl Command {
     pub(crate) fn execute(&self, out: &mut dyn Write) -> Result<()> {
         match self {
+            Self::Info(options) => options.execute(out),
+            Self::Run(options) => options.execute(out),
+            Self::Conv(options) => options.execute(),
+            Self::Pack(options) => options.execute(),
             Self::Bench(options) => options.execute(out),
+            Self::Check(options) => options.execute(out),
         }
     }
 }

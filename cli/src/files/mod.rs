@@ -2,6 +2,10 @@
 
 pub(crate) mod checkpoint;
 pub(crate) mod floats;
+pub(crate) mod labels;
+pub(crate) mod npy;
+pub(crate) mod output;
+pub(crate) mod picture;
 
 use std::fs;
 use std::path::Path;

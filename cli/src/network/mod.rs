@@ -3,12 +3,14 @@
 mod arena;
 mod graph;
 mod models;
+mod prepare;
 mod runner;
 
 pub use graph::Graph;
 pub(crate) use graph::{ConvSpec, Kind, Parameters, Value};
 use isolane::reference::canonical_bits;
 pub use models::Model;
+pub(crate) use prepare::prepare;
 pub use runner::{Network, Runner};
 use sha2::{Digest, Sha256};
 

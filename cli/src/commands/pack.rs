@@ -1,0 +1,65 @@
+//! `isolane pack`: writes depthwise parameters in the 16-byte-lane layout.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use isolane::pack::{DepthwiseLayout, Element};
+
+use crate::engine::EngineOptions;
+use crate::files::floats::Float;
+use crate::files::npy::Npy;
+use crate::files::output::Staged;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// [height, width, channels] of float32 or float16
+    #[arg(long, value_name = "W.npy")]
+    weights: PathBuf,
+
+    /// [channels] of the same type [default: zeros]
+    #[arg(long, value_name = "B.npy")]
+    bias: Option<PathBuf>,
+
+    /// Where to write the packed bytes, which have no header
+    #[arg(long, value_name = "FILE")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    engine: EngineOptions,
+}
+
+impl Options {
+    pub(super) fn execute(&self) -> Result<()> {
+        let weights = Npy::read(&self.weights)?;
+        let packed = match weights.float {
+            Float::F16 => self.pack(&weights, |array| array.elements(|bits| bits as u16))?,
+            _ => self.pack(&weights, Npy::to_f32)?,
+        };
+        Staged::new(&self.output, |file| Ok(file.write_all(&packed)?))?.commit()
+    }
+
+    fn pack<T: Element<Bias = T>>(
+        &self,
+        weights: &Npy,
+        values: impl Fn(&Npy) -> Result<Vec<T>>,
+    ) -> Result<Vec<u8>> {
+        // A depthwise layer's HWIO weights are the same values in the same order.
+        let ([height, width, channels] | [height, width, 1, channels]) = *weights.shape else {
+            return Err(weights.misshapen("[height, width, channels]"));
+        };
+        let layout =
+            DepthwiseLayout::new([height, width], channels).map_err(|e| weights.fault(e))?;
+        let bias = self.bias.as_ref().map(|path| {
+            let bias = Npy::read(path)?.shaped(&[channels])?;
+            if (bias.float == Float::F16) != (weights.float == Float::F16) {
+                let (got, needed) = (bias.float, weights.float);
+                return Err(
+                    bias.fault(format_args!("it holds {got:?}, but the weights {needed:?}"))
+                );
+            }
+            values(&bias)
+        });
+        let layout = layout.backend(self.engine.backend()?);
+        Ok(layout.pack(&values(weights)?, bias.transpose()?.as_deref())?)
+    }
+}

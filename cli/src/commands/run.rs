@@ -1,0 +1,227 @@
+//! `isolane run`: runs a whole network.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use isolane::{Backend, Tensor};
+use serde_json::json;
+
+use super::Dtype;
+use crate::engine::{EngineOptions, Threads};
+use crate::files::checkpoint::Checkpoint;
+use crate::files::picture::Picture;
+use crate::files::{self, labels, npy};
+use crate::network::{Graph, Kind, Model, Network, Runner, digest, prepare};
+use crate::timing::{gigaflops, milliseconds};
+
+/// The network is repeated until this has passed, so a slow machine runs it only once.
+const BUDGET: Duration = Duration::from_millis(250);
+
+/// MobileNetV2 needs about 9 GB at this size.
+const LARGEST_SIZE: i64 = 8192;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The network [default: mobilenet-v2, or resnet-18 with --weights]
+    #[arg(long, value_enum)]
+    model: Option<Model>,
+
+    /// The type of weights and activations
+    #[arg(long, value_enum, default_value_t)]
+    dtype: Dtype,
+
+    /// A trained ResNet-18, such as timm/resnet18.a1_in1k [default: seeded weights]
+    #[arg(long, value_name = "F.safetensors")]
+    weights: Option<PathBuf>,
+
+    /// A PNG or JPEG to classify [default: a seeded input]
+    #[arg(long, value_name = "FILE")]
+    image: Option<PathBuf>,
+
+    /// The names of the classes, one to a line
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+
+    /// The height and width of the network's input
+    #[arg(long, value_name = "N", default_value_t = Model::USUAL_SIZE as u16)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=LARGEST_SIZE))]
+    size: u16,
+
+    /// Save the network's input, as [1, size, size, 3]
+    #[arg(long, value_name = "X.npy")]
+    save_input: Option<PathBuf>,
+
+    /// Save the logits, as [1, classes]
+    #[arg(long, value_name = "Y.npy")]
+    save_logits: Option<PathBuf>,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    engine: EngineOptions,
+}
+
+struct Report<'a> {
+    backend: Backend,
+    threads: usize,
+    kinds: BTreeMap<Kind, Cost>,
+    total: Cost,
+    digest: String,
+    best: Vec<Guess<'a>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    layers: usize,
+    time: Duration,
+    flops: f64,
+}
+
+struct Guess<'a> {
+    class: usize,
+    logit: f32,
+    probability: f32,
+    label: Option<&'a str>,
+}
+
+impl Options {
+    pub(super) fn execute(&self, out: &mut dyn Write) -> Result<()> {
+        let backend = self.engine.backend()?;
+        let threads = Threads::new(self.engine.threads_or_all())?;
+        let graph = self.graph()?;
+        let input = match &self.image {
+            Some(path) => prepare(&Picture::read(path)?, self.size.into())?,
+            None => graph.seeded_input()?,
+        };
+        let mut network = Network::plan(&graph, backend)?;
+        let classes = network.output().len();
+        let labels = self.labels.as_ref().map(|path| labels::read(path, classes)).transpose()?;
+
+        let times = network.on(&threads, |runner| layer_times(runner, input.view()))?;
+        let logits = network.output();
+        let staged = [
+            self.save_input.as_ref().map(|path| npy::stage(path, &input.shape(), input.data())),
+            self.save_logits.as_ref().map(|path| npy::stage(path, &[1, classes], logits)),
+        ];
+        for file in staged.into_iter().flatten().collect::<Result<Vec<_>>>()? {
+            file.commit()?;
+        }
+
+        let (mut kinds, mut total) = (BTreeMap::<Kind, Cost>::new(), Cost::default());
+        for ((kind, flops), time) in graph.costs().zip(times) {
+            kinds.entry(kind).or_default().add_layer(time, flops);
+            total.add_layer(time, flops);
+        }
+        let (digest, best) = (digest(logits), best_five(logits, labels.as_deref()));
+        let report = Report { backend, threads: threads.count(), kinds, total, digest, best };
+        if self.json { self.print_json(&report, out) } else { self.print_table(&report, out) }
+    }
+
+    fn model(&self) -> Model {
+        let implied = if self.weights.is_some() { Model::ResNet18 } else { Model::MobileNetV2 };
+        self.model.unwrap_or(implied)
+    }
+
+    fn graph(&self) -> Result<Graph> {
+        let (model, size) = (self.model(), self.size.into());
+        let Some(path) = &self.weights else { return model.seeded(size) };
+        let name = model.name();
+        ensure!(
+            model == Model::ResNet18,
+            "--model is {name}, but must be resnet-18 with --weights"
+        );
+        files::read(path, |bytes| Model::trained_resnet_18(size, &Checkpoint::parse(bytes)?))
+    }
+
+    fn print_json(&self, report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
+        let kinds = report.kinds.iter().map(|(kind, cost)| {
+            json!({
+                "kind": kind.name(),
+                "layers": cost.layers,
+                "milliseconds": milliseconds(cost.time),
+                "gflops": gigaflops(cost.flops, cost.time),
+            })
+        });
+        let best = report.best.iter().map(|Guess { class, logit, probability, label }| {
+            json!({ "class": class, "score": probability, "logit": logit, "label": label })
+        });
+        let report = json!({
+            "model": self.model().name(),
+            "dtype": self.dtype.name(),
+            "size": self.size,
+            "backend": report.backend.name(),
+            "threads": report.threads,
+            "milliseconds": milliseconds(report.total.time),
+            "kinds": kinds.collect::<Vec<_>>(),
+            "digest": report.digest,
+            "top5": best.collect::<Vec<_>>(),
+        });
+        Ok(writeln!(out, "{report}")?)
+    }
+
+    fn print_table(&self, report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
+        let (model, dtype, size) = (self.model().name(), self.dtype.name(), self.size);
+        let weights = if self.weights.is_some() { "trained" } else { "seeded" };
+        writeln!(out, "{model}, {dtype}, {size}x{size}, {weights} weights")?;
+        writeln!(out, "back end {}, {} thread(s)\n", report.backend, report.threads)?;
+
+        writeln!(out, "kind        layers        ms  GFLOP/s")?;
+        let rows = report.kinds.iter().map(|(kind, cost)| (kind.name(), cost));
+        for (name, &Cost { layers, time, flops }) in rows.chain([("total", &report.total)]) {
+            let speed =
+                if flops > 0.0 { format!("{:.1}", gigaflops(flops, time)) } else { "-".into() };
+            writeln!(out, "{name:10}  {layers:6}  {:8.3}  {speed:>7}", milliseconds(time))?;
+        }
+
+        if self.weights.is_some() || self.image.is_some() || self.labels.is_some() {
+            writeln!(out, "\nclass   score")?;
+            for Guess { class, probability, label, .. } in &report.best {
+                let label = label.map_or(String::new(), |label| format!("  {label}"));
+                writeln!(out, "{class:5}  {:5.1}%{label}", 100.0 * probability)?;
+            }
+        }
+        Ok(writeln!(out, "\ndigest {}", report.digest)?)
+    }
+}
+
+impl Cost {
+    fn add_layer(&mut self, time: Duration, flops: f64) {
+        *self = Self { layers: self.layers + 1, time: self.time + time, flops: self.flops + flops };
+    }
+}
+
+/// Each layer's time in the fastest run.
+fn layer_times(runner: &mut Runner<'_>, input: Tensor<'_>) -> Result<Vec<Duration>> {
+    let (start, mut best) = (Instant::now(), Vec::<Duration>::new());
+    while best.is_empty() || start.elapsed() < BUDGET {
+        let (mut times, mut last) = (Vec::with_capacity(best.len()), Instant::now());
+        runner.run_observed(input, || {
+            let now = Instant::now();
+            times.push(now - std::mem::replace(&mut last, now));
+        })?;
+        if best.is_empty() || times.iter().sum::<Duration>() < best.iter().sum() {
+            best = times;
+        }
+    }
+    Ok(best)
+}
+
+/// Ties go to the lower class. The softmax uses the platform's `exp`, and is only for display.
+fn best_five<'a>(logits: &[f32], labels: Option<&'a [String]>) -> Vec<Guess<'a>> {
+    let mut classes: Vec<_> = (0..logits.len()).collect();
+    classes.sort_by(|&a, &b| logits[b].total_cmp(&logits[a]));
+    let weight = |class: usize| (f64::from(logits[class]) - f64::from(logits[classes[0]])).exp();
+    let total: f64 = (0..logits.len()).map(weight).sum();
+    let guess = |&class: &usize| Guess {
+        class,
+        logit: logits[class],
+        probability: (weight(class) / total) as f32,
+        label: labels.map(|labels| labels[class].as_str()),
+    };
+    classes.iter().take(5).map(guess).collect()
+}

@@ -1,0 +1,144 @@
+//! `conv` and `pack`.
+
+use crate::Folder;
+
+const CONV: &str = "conv --input x.npy --weights w.npy --output y.npy";
+
+/// Built by hand, so that the reader is not tested against its own crate.
+fn npy_bytes(version: u8, descr: &str, fortran: &str, shape: &[usize], data: &[u8]) -> Vec<u8> {
+    let shape: String = shape.iter().map(|len| format!("{len},")).collect();
+    let header =
+        format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': ({shape})}}\n");
+    let len = &header.len().to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+    [b"\x93NUMPY", &[version, 0][..], len, header.as_bytes(), data].concat()
+}
+
+fn npy(shape: &[usize], values: &[i8]) -> Vec<u8> {
+    let data: Vec<_> = values.iter().flat_map(|&value| f32::from(value).to_le_bytes()).collect();
+    npy_bytes(1, "<f4", "False", shape, &data)
+}
+
+#[track_caller]
+fn assert_conv(folder: &Folder, options: &str, shape: &[u64], values: &[i16]) {
+    folder.succeeds(&format!("{CONV} {options}"));
+    let bytes = folder.read("y.npy");
+    let file = npyz::NpyFile::new(&bytes[..]).unwrap();
+    assert_eq!(file.shape(), shape, "{options}");
+    let expected: Vec<f32> = values.iter().map(|&value| value.into()).collect();
+    assert_eq!(file.into_vec::<f32>().unwrap(), expected, "{options}");
+}
+
+/// An image of one row, `1 2 3 4`, and the kernel `10 1`: each output spells its window.
+fn digits() -> Folder {
+    let folder = Folder::new();
+    folder.write("x.npy", npy(&[1, 1, 4, 1], &[1, 2, 3, 4]));
+    folder.write("w.npy", npy(&[1, 2, 1, 1], &[10, 1]));
+    folder
+}
+
+#[test]
+fn conv_follows_its_options() {
+    let folder = digits();
+    folder.write("b.npy", npy(&[1], &[100]));
+    folder.write("r.npy", npy(&[1, 1, 3, 1], &[-50, 0, 50]));
+    for (options, values) in [
+        ("--algorithm direct --layout nhwc --threads 2", &[12, 23, 34][..]),
+        ("--stride 1,2", &[12, 34]),
+        ("--dilation 1,2 --backend portable", &[13, 24]),
+        ("--pads same", &[12, 23, 34, 40]),
+        ("--pads 0,1,0,0 --pad-value -7", &[-69, 12, 23, 34]),
+        ("--pads same --pad-mode edge", &[12, 23, 34, 44]),
+        ("--pads same --pad-mode reflect", &[12, 23, 34, 43]),
+        ("--pads=0,-1,0,0", &[23, 34]),
+        ("--bias b.npy", &[112, 123, 134]),
+        ("--residual r.npy --clamp=-30,inf", &[-30, 23, 84]),
+    ] {
+        assert_conv(&folder, options, &[1, 1, values.len() as u64, 1], values);
+    }
+}
+
+#[test]
+fn conv_reads_every_weight_layout() {
+    let folder = Folder::new();
+    folder.write("x.npy", npy(&[1, 2, 4], &[1, 2, 3, 4, 5, 6, 7, 8]));
+    for (layout, shape, weights) in [
+        ("hwio", [1, 2, 2, 2], [1, 5, 2, 6, 3, 7, 4, 8]),
+        ("oihw", [2, 2, 1, 2], [1, 3, 2, 4, 5, 7, 6, 8]),
+        ("ohwi", [2, 1, 2, 2], [1, 2, 3, 4, 5, 6, 7, 8]),
+    ] {
+        folder.write("w.npy", npy(&shape, &weights));
+        assert_conv(
+            &folder,
+            &format!("--groups 2 --weight-layout {layout}"),
+            &[1, 1, 2],
+            &[44, 152],
+        );
+    }
+}
+
+#[test]
+fn conv_reads_every_form_of_npy() {
+    let folder = Folder::new();
+    folder.write("w.npy", npy_bytes(1, "<f2", "False", &[1, 1, 1, 1], &[0x00, 0x40]));
+    let values = [1_f32, 2.0, 3.0, 4.0, 5.0, 6.0];
+    for (version, descr, fortran, data) in [
+        (1, "<f4", "True", [0, 3, 1, 4, 2, 5].map(|i| values[i].to_le_bytes()).concat()),
+        (2, ">f4", "False", values.map(f32::to_be_bytes).concat()),
+        (3, "<f8", "False", values.map(|value| f64::from(value).to_le_bytes()).concat()),
+    ] {
+        folder.write("x.npy", npy_bytes(version, descr, fortran, &[1, 2, 3, 1], &data));
+        assert_conv(&folder, "", &[1, 2, 3, 1], &[2, 4, 6, 8, 10, 12]);
+    }
+}
+
+#[test]
+fn a_refused_conv_keeps_the_old_output() {
+    let folder = digits();
+    folder.write("y.npy", "precious");
+    for (options, message) in [
+        ("--groups 0", "the group count is 0"),
+        ("--dilation 9", "the kernel's width is 10"),
+        ("--clamp 2,1", "the clamp is [2, 1]"),
+        ("--bias x.npy", "x.npy: it has shape [1, 1, 4, 1], but must have shape [1]"),
+        ("--weight-layout oihw", "check --groups and --weight-layout"),
+        ("--pads 4000000000", "overflows"),
+    ] {
+        folder.fails(&format!("{CONV} {options}"), 1, message);
+    }
+    for (file, message) in [
+        (b"1,2,3,4".to_vec(), "not a .npy file"),
+        (
+            npy(&[1, 1, 4, 1], &[1, 2, 3]),
+            "it has 12 bytes of data, but shape [1, 1, 4, 1] needs 16",
+        ),
+        (npy(&[4], &[1, 2, 3, 4]), "it has shape [4]"),
+        (npy(&[1, 0, 4, 1], &[]), "the height is 0"),
+        (npy_bytes(1, "<i4", "False", &[1], &[0; 4]), "it holds '<i4'"),
+        (npy_bytes(1, "<f8", "False", &[1, 1, 1], &1e99_f64.to_le_bytes()), "1e99 is too large"),
+    ] {
+        folder.write("x.npy", file);
+        folder.fails(CONV, 1, &format!("x.npy: {message}"));
+    }
+}
+
+#[test]
+fn pack_interleaves_whole_lanes_and_appends_the_rest() {
+    let (folder, pack) = (Folder::new(), "pack --weights w.npy --output packed");
+    folder.write("w.npy", npy(&[1, 2, 5], &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10]));
+    folder.write("b.npy", npy(&[5], &[-1, -2, -3, -4, -5]));
+    folder.succeeds(&format!("{pack} --bias b.npy"));
+    let expected = [-1_i8, -2, -3, -4, 1, 2, 3, 4, 6, 7, 8, 9, -5, 5, 10];
+    assert_eq!(
+        folder.read("packed"),
+        expected.map(|value| f32::from(value).to_le_bytes()).concat()
+    );
+
+    let halves: Vec<_> = (1..=5_u16).flat_map(u16::to_be_bytes).collect();
+    folder.write("w.npy", npy_bytes(1, ">f2", "False", &[1, 1, 5], &halves));
+    folder.succeeds(pack);
+    assert_eq!(
+        folder.read("packed"),
+        [0, 1, 0, 2, 0, 3, 0, 4, 0, 5].map(u16::to_le_bytes).concat()
+    );
+    folder.fails(&format!("{pack} --bias b.npy"), 1, "b.npy: it holds F32, but the weights F16");
+}
