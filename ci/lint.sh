@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Formatting, lints for both architectures, and rustdoc. Needs ci/requirements.txt on PATH.
+source "$(dirname "$0")/common.sh"
+
+cargo fmt --all --check
+for arch in x86_64 aarch64; do
+    cargo_for "$arch" clippy --workspace --all-targets --features isolane/ndarray -- -D warnings
+done
+RUSTDOCFLAGS='-D warnings' cargo_for "$HOST" doc --workspace --no-deps --features isolane/ndarray
+
+ruff format --check
+ruff check
+mypy
