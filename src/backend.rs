@@ -100,9 +100,9 @@ impl Backend {
     pub(crate) fn depthwise_name(self, family: &Family) -> String {
         let or_any = |value: Option<usize>| value.map_or("n".to_owned(), |value| value.to_string());
         let (width, stride) = (or_any(family.width()), or_any(family.stride()));
-        let (pixels, lanes) = (family.pixels().end - 1, self.0.depthwise.lanes());
-        let narrow = if family.is_narrow() { "_narrow" } else { "" };
-        format!("f32_depthwise_w{width}_s{stride}_{pixels}x{lanes}{narrow}_{}", self.name())
+        let [rows, pixels, vectors] = family.largest_tile();
+        let channels = or_any((vectors > 0).then(|| vectors * self.0.depthwise.lanes()));
+        format!("f32_depthwise_w{width}_s{stride}_{rows}x{pixels}x{channels}_{}", self.name())
     }
 
     /// `choice`, or the selected back end if there is none.

@@ -3,6 +3,7 @@
 use core::ops::Range;
 use core::ptr;
 
+use crate::schedule::opaque;
 use crate::vector::{Lanes, Vector};
 use crate::{Matrix, MatrixMut};
 
@@ -48,9 +49,11 @@ impl Sink {
     /// The part that starts at `row` and `column`.
     #[inline(always)]
     pub(crate) fn at(mut self, row: usize, column: usize) -> Self {
-        self.output = self.output.wrapping_add(row * self.output_stride + column);
+        // Stepping past the last row is allowed, and may wrap.
+        let offset = |stride: usize| row.wrapping_mul(stride).wrapping_add(column);
+        self.output = self.output.wrapping_add(offset(self.output_stride));
         if !self.residual.is_null() {
-            self.residual = self.residual.wrapping_add(row * self.residual_stride + column);
+            self.residual = self.residual.wrapping_add(offset(self.residual_stride));
         }
         self
     }
@@ -94,9 +97,14 @@ impl Sink {
                 }
             }
             if let Some([low, high]) = self.clamp {
-                let (low, high) = (V::splat(low), V::splat(high));
                 for sum in sums.as_flattened_mut() {
-                    *sum = sum.clamp(low, high);
+                    *sum = sum.at_least(V::splat(low));
+                }
+                // These take turns from the FMA units, and ReLU can do without.
+                if high.to_bits() != f32::INFINITY.to_bits() {
+                    for sum in sums.as_flattened_mut() {
+                        *sum = sum.at_most(V::splat(high));
+                    }
                 }
             }
             // Adding +0 turns -0 into +0 and changes nothing else.
@@ -154,24 +162,4 @@ impl Sink {
             output = opaque(output.wrapping_add(self.output_stride));
         }
     }
-}
-
-/// Returns `pointer`, hiding from the optimizer where it came from.
-///
-/// Otherwise LLVM gives each row of a tile an induction variable of its own, more than there are
-/// registers, and updates them on the stack. One addition per row is cheaper.
-#[inline(always)]
-pub(crate) fn opaque<T>(pointer: *const T) -> *const T {
-    #[cfg(any(x86_kernels, neon_kernels))]
-    {
-        let mut pointer = pointer;
-        // SAFETY: the template holds no instruction.
-        #[allow(clippy::pointers_in_nomem_asm_block)]
-        unsafe {
-            core::arch::asm!("/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags));
-        }
-        pointer
-    }
-    #[cfg(not(any(x86_kernels, neon_kernels)))]
-    pointer
 }

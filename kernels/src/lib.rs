@@ -31,6 +31,7 @@ pub mod transpose;
 mod epilogue;
 mod matrix;
 mod row_table;
+mod schedule;
 mod table;
 mod tiles;
 mod vector;

@@ -1,6 +1,7 @@
 //! The indirection that GEMM and depthwise kernels read their input through.
 
 use core::marker::PhantomData;
+use core::{array, slice};
 
 use crate::Matrix;
 
@@ -106,11 +107,22 @@ impl<'a, T: Copy> Line<'_, 'a, T> {
     pub fn push(&mut self, rows: Matrix<'a, T>) {
         let slots = self.slots.split_off_mut(..rows.rows()).expect("a line overflows");
         self.least_columns = self.least_columns.min(rows.columns());
-        let mut row = rows.as_ptr();
-        for slot in slots {
-            // SAFETY: a thin pointer has the size and alignment of `usize`.
-            unsafe { core::ptr::from_mut(slot).cast::<*const T>().write(row) };
-            row = row.wrapping_add(rows.stride());
+        // SAFETY: a thin pointer has the size and alignment of `usize`, and any bits are a valid one.
+        let slots: &mut [*const T] =
+            unsafe { slice::from_raw_parts_mut(slots.as_mut_ptr().cast(), slots.len()) };
+        // Four at a time becomes vector code. Layers with few channels spend a tenth of their time here.
+        let stride = rows.stride();
+        let mut four: [_; 4] =
+            array::from_fn(|i| rows.as_ptr().wrapping_add(stride.wrapping_mul(i)));
+        let (body, tail) = slots.as_chunks_mut();
+        for slots in body {
+            *slots = four;
+            four = four.map(|row| row.wrapping_add(stride.wrapping_mul(4)));
+        }
+        for i in 0..3 {
+            if let Some(slot) = tail.get_mut(i) {
+                *slot = four[i];
+            }
         }
     }
 }

@@ -87,12 +87,14 @@ macro_rules! entry_points {
             const WIDTH: usize,
             const STRIDE: usize,
             const NARROW: bool,
+            const ROWS: usize,
+            const VECTORS: usize,
             const PIXELS: usize,
         >(
             strip: &$crate::depthwise::tile::Strip,
         ) {
             // SAFETY: this function has the same contract.
-            unsafe { $crate::depthwise::tile::strip::<$vector, WIDTH, STRIDE, NARROW, PIXELS>(strip) }
+            unsafe { $crate::depthwise::tile::strip::<$vector, WIDTH, STRIDE, NARROW, ROWS, VECTORS, PIXELS>(strip) }
         }
 
         $(#[target_feature(enable = $features)])?
@@ -113,15 +115,23 @@ macro_rules! gemm_tiles {
     };
 }
 
-/// Lists a depthwise family: its kernel width and stride, and its tile sizes, which count up by one.
+/// Lists a depthwise family: the kernel rows that it takes, then its tiles as rows x pixels x
+/// vectors, where the pixels count up by one. `narrow` is part of one vector.
 macro_rules! depthwise_family {
-    (width $width:tt, stride $stride:tt, narrow $narrow:literal, [$($pixels:literal),+]) => {
+    (width $width:tt, stride $stride:tt: 1 x $pixels:tt x narrow) => {
+        depthwise_family!(@ $width, $stride, true, 1, 1, $pixels)
+    };
+    (width $width:tt, stride $stride:tt: $rows:tt x $pixels:tt x $vectors:tt) => {
+        depthwise_family!(@ $width, $stride, false, $rows, $vectors, $pixels)
+    };
+    (@ $width:tt, $stride:tt, $narrow:tt, $rows:tt, $vectors:tt, [$($pixels:literal),+]) => {
         $crate::depthwise::Family {
             width: $width,
             stride: $stride,
-            narrow: $narrow,
+            rows: $rows,
+            vectors: if $narrow { 0 } else { $vectors },
             fewest_pixels: [$($pixels),+][0],
-            tiles: &[$(f32_depthwise::<$width, $stride, $narrow, $pixels>),+],
+            tiles: &[$(f32_depthwise::<$width, $stride, $narrow, $rows, $vectors, $pixels>),+],
         }
     };
 }

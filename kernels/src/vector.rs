@@ -33,16 +33,18 @@ pub(crate) trait Vector: Copy {
     /// Value `LANE` of `quad` in every lane.
     unsafe fn splat_lane<const LANE: i32>(quad: Self::Quad) -> Self;
 
-    /// `self * factor + addend`, rounded once.
-    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    /// `self + a * b`, rounded once.
+    fn add_product(self, a: Self, b: Self) -> Self;
 
     fn add(self, other: Self) -> Self;
 
     fn div(self, divisor: Self) -> Self;
 
-    /// `self < low ? low : self > high ? high : self`, for `low <= high`. A NaN stays; the sign of
-    /// a zero result is unspecified.
-    fn clamp(self, low: Self, high: Self) -> Self;
+    /// `self < low ? low : self`, so a NaN stays. The sign of a zero result is unspecified.
+    fn at_least(self, low: Self) -> Self;
+
+    /// `self > high ? high : self`, likewise.
+    fn at_most(self, high: Self) -> Self;
 
     /// The larger value, or NaN if either is one. The sign of a zero result is unspecified.
     fn maximum(self, other: Self) -> Self;
@@ -97,23 +99,4 @@ impl Lanes {
             }
         }
     }
-}
-
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    #[cfg(x86_kernels)]
-    // SAFETY: SSE is part of the target, and a prefetch never faults.
-    unsafe {
-        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
-    }
-    #[cfg(neon_kernels)]
-    // SAFETY: a prefetch never faults, and has no effect that a program can see.
-    unsafe {
-        core::arch::asm!(
-            "prfm pldl2keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags)
-        );
-    }
-    let _ = address;
 }

@@ -8,16 +8,19 @@
 
 use std::ops::Range;
 
-use isolane_kernels::depthwise::{Block, Lattice};
+use isolane_kernels::depthwise::{Block, Lattice, Shape};
 use isolane_kernels::{Cuts, Matrix, RowTable};
 
-use super::{Conv2dBuilder, Filter, Task, knob};
+use super::{Conv2dBuilder, Filter, Task};
 use crate::exec::{Scratch, Split};
 use crate::geometry::{Geometry, Phases, Stretch};
-use crate::memory::{Aligned, CACHE_LINE};
+use crate::memory::{Aligned, CACHE_LINE, L1_BUDGET, L2_BUDGET};
 use crate::{Backend, PadMode, Result};
 
 const LINE: usize = CACHE_LINE / size_of::<f32>();
+
+/// The output channels whose inputs are repeated at a time, for a depth multiplier.
+const REPEATED_CHANNELS: usize = 64;
 
 /// A layer with one input channel in each group.
 #[derive(Clone, Debug)]
@@ -31,8 +34,8 @@ pub(super) struct Depthwise {
     parameters: Aligned<f32>,
     row_len: usize,
     skips_padding: bool,
-    /// The most output rows, columns and channels in a block.
-    block: [usize; 3],
+    /// The most output rows and columns in a block.
+    block: [usize; 2],
 }
 
 impl Depthwise {
@@ -54,13 +57,15 @@ impl Depthwise {
             Phases::new(window.kernel[axis], window.stride[axis], window.dilation[axis])
         });
         let multiplier = layer.outputs / layer.inputs;
-        let (most_inputs, block_channels) = if multiplier > 1 {
-            ([16, 32], 64)
-        } else {
-            ([knob("DH", 32), knob("DW", 128)], knob("DC", 4096))
+        // Outputs down and across, at stride 1.
+        let most_outputs = match window.kernel[0] {
+            _ if multiplier > 1 => [16, 32],
+            // Two-row tiles reread little, and do best on long rows of all channels, if four fit in L2.
+            ..=3 => [32, (L2_BUDGET / size_of::<f32>() / 4 / channels).clamp(16, 128)],
+            _ => [32, 32],
         };
-        let [rows, columns] = [0, 1]
-            .map(|axis| phases[axis].outputs_within(most_inputs[axis] + window.kernel[axis] - 1));
+        let block = [0, 1]
+            .map(|axis| phases[axis].outputs_within(most_outputs[axis] + window.kernel[axis] - 1));
         Ok(Self {
             backend,
             kernel: window.kernel,
@@ -70,15 +75,24 @@ impl Depthwise {
             parameters,
             row_len,
             skips_padding: layer.pad_mode == PadMode::Constant && layer.pad_value == 0.0,
-            block: [rows, columns, block_channels],
+            block,
         })
     }
 
     pub(super) fn kernel_name(&self) -> String {
-        let kernels = &self.backend.kernels().depthwise;
-        let family =
-            kernels.family(self.kernel[1], self.phases[1].stride, usize::MAX, self.channels);
-        self.backend.depthwise_name(family)
+        let (kernel, stride) = (self.kernel, self.phases.map(|phases| phases.stride));
+        let (pixels, channels) = ([usize::MAX; 2], self.channels);
+        let shape = Shape { kernel, stride, pixels, channels, crowded: self.is_crowded(channels) };
+        self.backend.depthwise_name(self.backend.kernels().depthwise.family(shape))
+    }
+
+    /// Whether the pixels of a phase, `pixel_stride` elements apart, fall into too few L1 sets for a
+    /// tile's inputs. Tiles that take whole cache lines then win by up to 60% on Zen 3.
+    fn is_crowded(&self, pixel_stride: usize) -> bool {
+        let crowded_bytes = if self.kernel[0] > 3 { 1024 } else { 2048 };
+        let bytes =
+            pixel_stride.wrapping_mul(self.phases[1].spacing).wrapping_mul(size_of::<f32>());
+        self.multiplier == 1 && bytes.is_multiple_of(crowded_bytes)
     }
 
     /// The most input rows and columns under a block.
@@ -94,7 +108,7 @@ impl Depthwise {
     /// Room for a block's inputs with each channel repeated. The last block may be a granule wider.
     fn repeated_len(&self) -> usize {
         let [lines, entries] = self.table_size();
-        if self.multiplier > 1 { lines * entries * (self.block[2] + LINE) } else { 0 }
+        if self.multiplier > 1 { lines * entries * (REPEATED_CHANNELS + LINE) } else { 0 }
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {
@@ -138,7 +152,14 @@ impl Depthwise {
                 geometry.spans(source, row, &patch.columns.inputs, |span| line.push(span));
             });
         }
-        for channels in Cuts::at_most(task.channels.len(), LINE, self.block[2]).iter() {
+        // A tall kernel reads each row many times, so its rows should stay in L1: 15% on Zen 3.
+        let column_bytes = (self.kernel[0] + 1) * table.entries() * size_of::<f32>();
+        let most_channels = if self.kernel[0] > 3 {
+            (L1_BUDGET / column_bytes).max(2 * LINE)
+        } else {
+            task.channels.len() + LINE
+        };
+        for channels in Cuts::at_most(task.channels.len(), LINE, most_channels).iter() {
             self.run_kernel(task, patch, &table, channels.start, channels);
         }
     }
@@ -152,7 +173,7 @@ impl Depthwise {
         repeated: &mut [f32],
     ) {
         let (geometry, across) = (task.geometry, &patch.columns.inputs);
-        for channels in Cuts::at_most(task.channels.len(), LINE, self.block[2]).iter() {
+        for channels in Cuts::at_most(task.channels.len(), LINE, REPEATED_CHANNELS).iter() {
             let (first, width) = (task.channels.start + channels.start, channels.len());
             let source = task.source.skip_channels(first / self.multiplier);
             let mut table = RowTable::new(slots, across.count);
@@ -199,6 +220,7 @@ impl Depthwise {
             },
             kernel: self.kernel,
             stride: self.phases.map(|phases| phases.stride),
+            crowded: self.is_crowded(task.input.pixel_stride()),
             bias: parameters.row(0),
             weights: parameters.pick_rows(1, 1, parameters.rows() - 1),
             channels: input_offset..input_offset + channels.len(),

@@ -3,7 +3,7 @@
 //! ```text
 //! for each block of pixels:                    their inputs and sums stay in L2
 //!     for each stretch of the sum:             one table of pointers
-//!         for each group, for each panel:      its weights stay in L1
+//!         for each group, for each panel:      its weights stay in L1 or L2
 //!             for each tile of pixels
 //! ```
 
@@ -12,11 +12,20 @@ use std::ops::Range;
 use isolane_kernels::gemm::{Panels, Product};
 use isolane_kernels::{Cuts, Line, Matrix, RowTable};
 
-use super::{Conv2dBuilder, Filter, Task, knob};
+use super::{Conv2dBuilder, Filter, Task};
 use crate::convolver::Columns;
 use crate::exec::{Scratch, Split};
-use crate::memory::Aligned;
+use crate::geometry::Geometry;
+use crate::memory::{Aligned, L2_BUDGET};
 use crate::{Backend, Result};
+
+/// The most steps in one stretch of the sum. A panel this deep leaves L1, but on Zen 3 streaming it
+/// from L2 costs less than storing and reloading the sums: 1152 beats 384 by 1 to 4%.
+const MOST_STEPS: usize = 1152;
+
+/// The most pixels in a block. Each block costs a table and a call for each panel, which layers
+/// with 16 to 32 steps notice: 384 beats 96 by 4 to 8% on Zen 3.
+const MOST_PIXELS: usize = 384;
 
 /// The most runs in one stretch of the sum, which bounds the table.
 const MOST_LINES: usize = 32;
@@ -59,14 +68,16 @@ impl Gemm {
             });
         }
 
-        let most_steps = knob("KC", 384);
         let kernel_row = layer.window.kernel[1] * inputs;
         let joins = layer.groups == 1 && inputs < FEW_CHANNELS && layer.window.kernel[1] > 1;
-        let joined_row = (joins && layer.window.dilation[1] == 1 && kernel_row <= most_steps)
+        let joined_row = (joins && layer.window.dilation[1] == 1 && kernel_row <= MOST_STEPS)
             .then_some(kernel_row);
-        let granule = joined_row.unwrap_or(if inputs <= most_steps { inputs } else { 16 });
-        let stretch = Cuts::at_most(depth, granule, most_steps).longest();
-        let block_pixels = knob("MC", 96);
+        let granule = joined_row.unwrap_or(if inputs <= MOST_STEPS { inputs } else { 16 });
+        let stretch = Cuts::at_most(depth, granule, MOST_STEPS).longest();
+        // Neighbouring windows overlap, so a block reads about two pixels of input for each output.
+        let input_bytes = stretch.min(2 * inputs) * size_of::<f32>();
+        let border_bytes = joined_row.map_or(0, |_| stretch * size_of::<f32>());
+        let block_pixels = (L2_BUDGET / input_bytes.max(border_bytes)).min(MOST_PIXELS);
         let groups = layer.groups;
         Ok(Self {
             backend,
@@ -106,7 +117,7 @@ impl Gemm {
         Scratch::bytes::<usize>(self.table_slots()) + Scratch::bytes::<f32>(self.border_len())
     }
 
-    pub(super) fn split(&self, geometry: &crate::geometry::Geometry) -> Split {
+    pub(super) fn split(&self, geometry: &Geometry) -> Split {
         let outputs = self.panels.columns();
         let channel_granule = if self.groups > 1 { outputs } else { self.panels.granule() };
         // Workers should divide whichever is larger, the weights or the input.
@@ -156,6 +167,7 @@ impl Gemm {
                         input_offset: group * inputs,
                         panels: self.panels,
                         weights: &self.weights[group * group_len..][..group_len],
+                        prefetch: size_of_val(&*self.weights) > L2_BUDGET / 4,
                         first_step: step,
                         first_column: first - group * outputs,
                         output: task.output.block(block.clone(), columns.clone()),

@@ -176,7 +176,3 @@ impl Driver {
         }
     }
 }
-
-pub(crate) fn knob(name: &'static str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

@@ -20,9 +20,4 @@ impl<'a> Scratch<'a> {
             self.0.split_off_mut(..Self::bytes::<T>(len)).expect("the plan sized its scratch");
         if len == 0 { &mut [] } else { &mut bytemuck::cast_slice_mut(bytes)[..len] }
     }
-
-    /// What is left, for a shorter time.
-    pub(crate) fn reborrow(&mut self) -> Scratch<'_> {
-        Scratch(self.0)
-    }
 }

@@ -17,7 +17,7 @@ pub(crate) struct Phases {
     /// The inputs of a phase between two of its windows.
     pub(crate) stride: usize,
     /// The positions between two inputs of one phase.
-    spacing: usize,
+    pub(crate) spacing: usize,
     taps: usize,
 }
 

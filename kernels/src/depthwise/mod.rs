@@ -27,7 +27,9 @@ pub struct Depthwise {
 pub struct Family {
     pub(crate) width: usize,
     pub(crate) stride: usize,
-    pub(crate) narrow: bool,
+    pub(crate) rows: usize,
+    /// 0 for part of one.
+    pub(crate) vectors: usize,
     /// The pixels in `tiles[0]`. Each further tile has one more.
     pub(crate) fewest_pixels: usize,
     pub(crate) tiles: &'static [Microkernel],
@@ -44,15 +46,40 @@ impl Family {
         (self.stride != ANY).then_some(self.stride)
     }
 
-    /// Whether it is for less than one vector of channels.
-    pub fn is_narrow(&self) -> bool {
-        self.narrow
+    /// The rows, pixels and vectors of its largest tile. 0 vectors stands for part of one.
+    pub fn largest_tile(&self) -> [usize; 3] {
+        [self.rows, self.fewest_pixels + self.tiles.len() - 1, self.vectors]
     }
 
-    /// The sizes of its tiles.
-    pub fn pixels(&self) -> Range<usize> {
-        self.fewest_pixels..self.fewest_pixels + self.tiles.len()
+    fn takes(&self, shape: Shape, lanes: usize) -> bool {
+        let is_square = shape.kernel[0] == shape.kernel[1] && shape.stride[0] == shape.stride[1];
+        [ANY, shape.kernel[1]].contains(&self.width)
+            && [ANY, shape.stride[1]].contains(&self.stride)
+            && (self.rows == 1 || is_square && self.rows <= shape.pixels[0])
+            && self.fewest_pixels <= shape.pixels[1]
+            && if self.vectors == 0 {
+                shape.channels < lanes
+            } else {
+                self.vectors * lanes <= shape.channels
+            }
+            && (self.vectors <= 1 || shape.crowded)
     }
+}
+
+/// What decides the family for a block.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// The kernel's height and width.
+    pub kernel: [usize; 2],
+    /// The lines and entries between neighbouring windows.
+    pub stride: [usize; 2],
+    /// Output pixels down and across.
+    pub pixels: [usize; 2],
+    /// The channels to compute.
+    pub channels: usize,
+    /// Whether a tile's pixels compete for the same few cache sets. A line is then evicted before
+    /// the next vector can use it, so tiles that take a whole line at once are faster.
+    pub crowded: bool,
 }
 
 /// A grid of pixels among the rows of a matrix.
@@ -77,6 +104,8 @@ pub struct Block<'a> {
     pub kernel: [usize; 2],
     /// The lines and entries between neighbouring windows.
     pub stride: [usize; 2],
+    /// As in [`Shape`].
+    pub crowded: bool,
     /// A bias for each channel.
     pub bias: &'a [f32],
     /// A row for each tap, counted across and then down, and a column for each channel.
@@ -102,15 +131,10 @@ impl Depthwise {
         self.families
     }
 
-    /// The family that runs on rows of this many pixels and channels.
-    pub fn family(&self, width: usize, stride: usize, pixels: usize, channels: usize) -> &Family {
-        let fits = |family: &&Family| {
-            [ANY, width].contains(&family.width)
-                && [ANY, stride].contains(&family.stride)
-                && family.narrow == (channels < self.lanes)
-                && family.fewest_pixels <= pixels
-        };
-        self.families.iter().find(fits).expect("the general families take every row")
+    /// The first family that takes `shape`.
+    pub fn family(&self, shape: Shape) -> &Family {
+        let mut families = self.families.iter();
+        families.find(|family| family.takes(shape, self.lanes)).expect("the last families take all")
     }
 
     /// Computes a block, row by row.
@@ -130,35 +154,47 @@ impl Depthwise {
             [inputs.least_width(), block.bias.len(), weights.columns(), block.output.columns()];
         assert!(!block.channels.is_empty() && present.iter().all(|&n| block.channels.end <= n));
 
-        let family = self.family(kernel[1], stride[1], pixels.size[1], block.channels.len());
-        let tiles = even_tiles(pixels.size[1], pixels.size[1].div_ceil(family.pixels().end - 1));
+        let (channels, crowded) = (block.channels.len(), block.crowded);
+        let shape = Shape { kernel, stride, pixels: pixels.size, channels, crowded };
         let sink = Sink::new(&mut block.output, block.epilogue);
-        for row in 0..pixels.size[0] {
-            let top = row * stride[0];
-            let skipped = block.live_lines.start.saturating_sub(top).min(kernel[0]);
-            let end = block.live_lines.end.saturating_sub(top).clamp(skipped, kernel[0]);
-            let mut strip = Strip {
-                tiles: 0,
-                pointers: inputs.pointers().wrapping_add((top + skipped) * inputs.pitch()),
-                pitch: inputs.pitch(),
-                kernel_rows: end - skipped,
-                kernel_width: kernel[1],
-                stride: stride[1],
-                first_channel: block.channels.start,
-                end_channel: block.channels.end,
-                bias: block.bias.as_ptr(),
-                weights: weights.as_ptr().wrapping_add(skipped * kernel[1] * weights.stride()),
-                tap_stride: weights.stride(),
-                sink: sink.at(pixels.first + row * pixels.steps[0], 0).step_by(pixels.steps[1]),
-            };
-            for (count, size) in tiles.clone() {
-                strip.tiles = count;
-                // SAFETY: owning `self` proves the CPU's features. The assertions above keep the
-                // strip inside every view, the family fits it, and the sizes add up to the row.
-                unsafe { family.tiles[size - family.fewest_pixels](&strip) };
-                strip.pointers =
-                    strip.pointers.wrapping_add((count * size).wrapping_mul(stride[1]));
-                strip.sink = strip.sink.at(count * size, 0);
+        let sink_of =
+            |row: usize| sink.at(pixels.first + row * pixels.steps[0], 0).step_by(pixels.steps[1]);
+        let mut row = 0;
+        // Rows that do not fill a tall tile go to another family.
+        while row < pixels.size[0] {
+            let family =
+                self.family(Shape { pixels: [pixels.size[0] - row, pixels.size[1]], ..shape });
+            let tiles =
+                even_tiles(pixels.size[1], pixels.size[1].div_ceil(family.largest_tile()[1]));
+            while row + family.rows <= pixels.size[0] {
+                let top = row * stride[0];
+                let live = if family.rows == 1 { block.live_lines.clone() } else { 0..usize::MAX };
+                let skipped = live.start.saturating_sub(top).min(kernel[0]);
+                let end = live.end.saturating_sub(top).clamp(skipped, kernel[0]);
+                let mut strip = Strip {
+                    tiles: 0,
+                    pointers: inputs.pointers().wrapping_add((top + skipped) * inputs.pitch()),
+                    pitch: inputs.pitch(),
+                    kernel_rows: end - skipped,
+                    kernel_width: kernel[1],
+                    stride: stride[1],
+                    first_channel: block.channels.start,
+                    end_channel: block.channels.end,
+                    bias: block.bias.as_ptr(),
+                    weights: weights.as_ptr().wrapping_add(skipped * kernel[1] * weights.stride()),
+                    tap_stride: weights.stride(),
+                    sinks: [sink_of(row), sink_of(row + family.rows - 1)],
+                };
+                for (count, size) in tiles.clone() {
+                    strip.tiles = count;
+                    // SAFETY: owning `self` proves the CPU's features. The assertions above keep the
+                    // strip inside every view, the family takes it, and the sizes add up to the row.
+                    unsafe { family.tiles[size - family.fewest_pixels](&strip) };
+                    strip.pointers =
+                        strip.pointers.wrapping_add((count * size).wrapping_mul(stride[1]));
+                    strip.sinks = strip.sinks.map(|sink| sink.at(count * size, 0));
+                }
+                row += family.rows;
             }
         }
     }

@@ -1,18 +1,21 @@
 //! The depthwise microkernel.
 //!
 //! ```text
-//! for each tile of PIXELS neighbouring outputs, for each vector of channels:
+//! for each tile of neighbouring outputs, for each vector of channels:
 //!     sums = bias
-//!     for each kernel row:
-//!         load its weights
+//!     for each input row under the tile:
+//!         load a row of weights
 //!         for each input column under the tile:
 //!             load it once, and add it to every sum that it belongs to
 //!     finish the sums
 //! ```
 //!
-//! Columns ascend, so each sum meets its taps in the contract's order.
+//! Rows and columns ascend, so each sum meets its taps in the contract's order.
 
-use crate::epilogue::{Sink, opaque};
+use core::array;
+
+use crate::epilogue::Sink;
+use crate::schedule::{opaque, unroll};
 use crate::vector::{Lanes, Vector};
 
 /// As a kernel width or a stride: whatever the strip says at run time.
@@ -27,17 +30,19 @@ pub(crate) struct Strip {
     pub(super) kernel_rows: usize,
     pub(super) kernel_width: usize,
     pub(super) stride: usize,
-    /// The channels to compute. The pointers, the weights and the sink all start at channel 0.
+    /// The channels to compute. The pointers, the weights and the sinks all start at channel 0.
     pub(super) first_channel: usize,
     pub(super) end_channel: usize,
     pub(super) bias: *const f32,
     /// The first tap of the first kernel row, and the distance to the next tap.
     pub(super) weights: *const f32,
     pub(super) tap_stride: usize,
-    pub(super) sink: Sink,
+    /// The strip's output row and, for two-row tiles, the one below.
+    pub(super) sinks: [Sink; 2],
 }
 
-/// Computes a strip in tiles of `PIXELS` pixels. `NARROW` is for less than a vector of channels.
+/// Computes a strip in tiles of `ROWS` x `PIXELS` pixels and `VECTORS` vectors, or part of one if
+/// `NARROW`. Two-row tiles need a square kernel and equal strides.
 ///
 /// # Safety
 /// The CPU must have `V`'s features, and `strip` must come from [`super::Depthwise::run`] for this
@@ -48,99 +53,215 @@ pub(crate) unsafe fn strip<
     const WIDTH: usize,
     const STRIDE: usize,
     const NARROW: bool,
+    const ROWS: usize,
+    const VECTORS: usize,
     const PIXELS: usize,
 >(
     strip: &Strip,
 ) {
     let stride = if STRIDE == ANY { strip.stride } else { STRIDE };
-    // The last vector steps back to end with the channels, and computes some of them again.
+    // The last tile steps back to end with the channels, and computes some of them again.
     let (lanes, last_channel) = if NARROW {
         (Lanes::First(strip.end_channel - strip.first_channel), strip.first_channel)
     } else {
-        (Lanes::All, strip.end_channel - V::LANES)
+        (Lanes::All, strip.end_channel - VECTORS * V::LANES)
     };
 
     for tile in 0..strip.tiles {
         let pixel = tile * PIXELS;
         let mut channel = strip.first_channel;
         loop {
+            let channels: [usize; VECTORS] = array::from_fn(|v| channel + v * V::LANES);
             // SAFETY: `run` checked that the table has every window of the strip, and that its
-            // entries, the weights and the sink all have these channels.
+            // entries, the weights and the sinks all have these channels.
             unsafe {
-                let mut sums = [[lanes.load::<V>(strip.bias.add(channel))]; PIXELS];
-                let mut taps =
-                    Taps { weights: strip.weights.wrapping_add(channel), strip, channel, lanes };
-                let mut line = strip.pointers.wrapping_add(pixel * stride);
-                for _ in 0..strip.kernel_rows {
-                    taps.add_row::<V, WIDTH, STRIDE, PIXELS>(&mut sums, line);
-                    line = line.wrapping_add(strip.pitch);
+                let mut bias = [V::splat(0.0); VECTORS];
+                for v in 0..VECTORS {
+                    bias[v] = lanes.load(strip.bias.add(channels[v]));
                 }
-                strip.sink.finish(sums, pixel, [channel], lanes);
+                let mut sums = [[bias; PIXELS]; ROWS];
+                let mut cursor = Cursor {
+                    line: strip.pointers.wrapping_add(pixel * stride),
+                    weights: strip.weights.wrapping_add(channel),
+                    channel,
+                    lanes,
+                    strip,
+                };
+                if const { ROWS == 1 } {
+                    for _ in 0..strip.kernel_rows {
+                        cursor.add_kernel_row::<V, WIDTH, STRIDE, VECTORS, PIXELS>(&mut sums[0]);
+                    }
+                } else {
+                    cursor.add_square::<V, WIDTH, STRIDE, ROWS, VECTORS, PIXELS>(&mut sums);
+                }
+                unroll!(ROW in 0..ROWS, at most 2 => {
+                    strip.sinks[ROW].finish(sums[ROW], pixel, channels, lanes);
+                });
             }
             if channel == last_channel {
                 break;
             }
-            channel = (channel + V::LANES).min(last_channel);
+            channel = (channel + VECTORS * V::LANES).min(last_channel);
         }
     }
 }
 
-/// Walks over the taps of one vector of channels.
-struct Taps<'a> {
+/// Where a tile has got to. Its methods need the inputs and weights that they name to exist.
+struct Cursor<'a> {
+    /// The tile's first entry in the next line of the table.
+    line: *const *const f32,
+    /// The next tap.
     weights: *const f32,
-    strip: &'a Strip,
     channel: usize,
     lanes: Lanes,
+    strip: &'a Strip,
 }
 
-impl Taps<'_> {
-    /// Adds one kernel row, whose first input is at `line`.
+impl Cursor<'_> {
+    /// Adds the next kernel row to a one-row tile.
     #[inline(always)]
-    unsafe fn add_row<V: Vector, const WIDTH: usize, const STRIDE: usize, const PIXELS: usize>(
+    unsafe fn add_kernel_row<
+        V: Vector,
+        const WIDTH: usize,
+        const STRIDE: usize,
+        const VECTORS: usize,
+        const PIXELS: usize,
+    >(
         &mut self,
-        sums: &mut [[V; 1]; PIXELS],
-        line: *const *const f32,
+        sums: &mut [[V; VECTORS]; PIXELS],
     ) {
-        // SAFETY: each branch takes `kernel_width` taps, all of which the caller has.
+        // SAFETY: either branch takes `kernel_width` taps.
         unsafe {
-            if WIDTH != ANY {
-                return self.add::<V, WIDTH, PIXELS>(sums, line, STRIDE);
+            if const { WIDTH != ANY } {
+                self.add_taps::<V, WIDTH, STRIDE, VECTORS, PIXELS>(sums, 0);
+            } else {
+                let mut tap = 0;
+                if const { STRIDE != ANY } {
+                    while tap + 3 <= self.strip.kernel_width {
+                        self.add_taps::<V, 3, STRIDE, VECTORS, PIXELS>(sums, tap);
+                        tap += 3;
+                    }
+                }
+                let stride = if STRIDE == ANY { self.strip.stride } else { STRIDE };
+                while tap < self.strip.kernel_width {
+                    for v in 0..VECTORS {
+                        let [weight] = self.weights(v);
+                        for p in 0..PIXELS {
+                            sums[p][v] =
+                                sums[p][v].add_product(self.input(p * stride + tap, v), weight);
+                        }
+                    }
+                    self.skip_weights(1);
+                    tap += 1;
+                }
             }
-            let stride = if STRIDE == ANY { self.strip.stride } else { STRIDE };
-            let mut tap = 0;
-            while STRIDE != ANY && tap + 3 <= self.strip.kernel_width {
-                self.add::<V, 3, PIXELS>(sums, line.add(tap), stride);
-                tap += 3;
+        }
+        self.line = self.line.wrapping_add(self.strip.pitch);
+    }
+
+    /// Adds the next `COUNT` taps, which start at number `first` of their row.
+    #[inline(always)]
+    unsafe fn add_taps<
+        V: Vector,
+        const COUNT: usize,
+        const STRIDE: usize,
+        const VECTORS: usize,
+        const PIXELS: usize,
+    >(
+        &mut self,
+        sums: &mut [[V; VECTORS]; PIXELS],
+        first: usize,
+    ) {
+        unroll!(VECTOR in 0..VECTORS, at most 4 => {
+            // SAFETY: passed on to the caller.
+            let weights: [V; COUNT] = unsafe { self.weights(VECTOR) };
+            unroll!(COLUMN in 0..(PIXELS - 1) * STRIDE + COUNT, at most 24 => {
+                // SAFETY: passed on to the caller.
+                let input = unsafe { self.input(first + COLUMN, VECTOR) };
+                spread(sums, VECTOR, input, COLUMN, STRIDE, weights);
+            });
+        });
+        self.skip_weights(COUNT);
+    }
+
+    /// Adds a whole square kernel to a tile of several rows, which share the lines between them.
+    #[inline(always)]
+    unsafe fn add_square<
+        V: Vector,
+        const SIZE: usize,
+        const STRIDE: usize,
+        const ROWS: usize,
+        const VECTORS: usize,
+        const PIXELS: usize,
+    >(
+        &mut self,
+        sums: &mut [[[V; VECTORS]; PIXELS]; ROWS],
+    ) {
+        const { assert!(ROWS == 1 || VECTORS == 1) };
+        let mut kernel = [[sums[0][0][0]; SIZE]; SIZE];
+        unroll!(LINE in 0..(ROWS - 1) * STRIDE + SIZE, at most 8 => {
+            if let Some(row) = kernel.get_mut(LINE) {
+                // SAFETY: passed on to the caller.
+                *row = unsafe { self.weights(0) };
+                self.skip_weights(SIZE);
             }
-            while tap < self.strip.kernel_width {
-                self.add::<V, 1, PIXELS>(sums, line.add(tap), stride);
-                tap += 1;
+            unroll!(COLUMN in 0..(PIXELS - 1) * STRIDE + SIZE, at most 24 => {
+                // SAFETY: passed on to the caller.
+                let input = unsafe { self.input(COLUMN, 0) };
+                for r in 0..ROWS {
+                    if let Some(&weights) = kernel.get(LINE.wrapping_sub(r * STRIDE)) {
+                        spread(&mut sums[r], 0, input, COLUMN, STRIDE, weights);
+                    }
+                }
+            });
+            self.line = opaque(self.line.wrapping_add(self.strip.pitch));
+        });
+    }
+
+    /// Vector `v` of an input in the current line.
+    #[inline(always)]
+    unsafe fn input<V: Vector>(&self, column: usize, v: usize) -> V {
+        // SAFETY: passed on to the caller.
+        unsafe { self.lanes.load((*self.line.add(column)).add(self.channel + v * V::LANES)) }
+    }
+
+    /// Vector `v` of the next `COUNT` taps.
+    #[inline(always)]
+    unsafe fn weights<V: Vector, const COUNT: usize>(&self, v: usize) -> [V; COUNT] {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let mut weights = [V::splat(0.0); COUNT];
+            for tap in 0..COUNT {
+                weights[tap] =
+                    self.lanes.load(self.weights.add(tap * self.strip.tap_stride + v * V::LANES));
             }
+            weights
         }
     }
 
-    /// Adds `COUNT` neighbouring taps. Unless that is one, `stride` must be a constant, so that the
-    /// loops unroll and each input is loaded once.
     #[inline(always)]
-    unsafe fn add<V: Vector, const COUNT: usize, const PIXELS: usize>(
-        &mut self,
-        sums: &mut [[V; 1]; PIXELS],
-        line: *const *const f32,
-        stride: usize,
-    ) {
-        // SAFETY: the caller has these taps and the inputs under them.
-        unsafe {
-            let mut weights = [V::splat(0.0); COUNT];
-            for weight in &mut weights {
-                *weight = self.lanes.load(self.weights);
-                self.weights = opaque(self.weights.wrapping_add(self.strip.tap_stride));
-            }
-            for p in 0..PIXELS {
-                for tap in 0..COUNT {
-                    let input = (*line.add(p * stride + tap)).add(self.channel);
-                    sums[p][0] = self.lanes.load::<V>(input).mul_add(weights[tap], sums[p][0]);
-                }
-            }
+    fn skip_weights(&mut self, taps: usize) {
+        self.weights = opaque(self.weights.wrapping_add(taps * self.strip.tap_stride));
+    }
+}
+
+/// Adds the input in `column` to vector `v` of each pixel whose window holds it. The indices are
+/// constants once this is inlined.
+#[inline(always)]
+fn spread<V: Vector, const COUNT: usize, const VECTORS: usize, const PIXELS: usize>(
+    sums: &mut [[V; VECTORS]; PIXELS],
+    v: usize,
+    input: V,
+    column: usize,
+    stride: usize,
+    weights: [V; COUNT],
+) {
+    for tap in (0..COUNT).rev() {
+        let start = column.wrapping_sub(tap);
+        if start.is_multiple_of(stride)
+            && let Some(pixel) = sums.get_mut(start / stride)
+        {
+            pixel[v] = pixel[v].add_product(input, weights[tap]);
         }
     }
 }

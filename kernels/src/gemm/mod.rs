@@ -39,6 +39,8 @@ pub struct Product<'a> {
     pub panels: Panels,
     /// The whole right matrix, packed.
     pub weights: &'a [f32],
+    /// Whether each panel fetches the next one's weights, a little with every tile.
+    pub prefetch: bool,
     /// The first step of the sum. After step 0 the sums resume from `output`.
     pub first_step: usize,
     /// The column of the right matrix that gives the first of `output`.
@@ -103,7 +105,11 @@ impl Gemm {
                 bias: if first_step == 0 { bias } else { ptr::null() },
                 weights: first_weights,
                 upcoming: upcoming.cast(),
-                upcoming_step: (4 * width * size_of::<f32>()).div_ceil(tiles),
+                upcoming_step: if product.prefetch {
+                    (4 * width * size_of::<f32>()).div_ceil(tiles)
+                } else {
+                    0
+                },
                 columns: panel.columns.len(),
                 sink: sink.at(0, column - product.first_column),
                 finishes: first_step + steps == panels.depth,

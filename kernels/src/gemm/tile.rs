@@ -9,7 +9,8 @@
 //! ```
 
 use crate::epilogue::Sink;
-use crate::vector::{Lanes, Vector, prefetch};
+use crate::schedule::prefetch;
+use crate::vector::{Lanes, Vector};
 
 /// A column of tiles that share one panel of weights.
 pub(crate) struct Strip {
@@ -72,8 +73,9 @@ pub(crate) unsafe fn strip<V: Vector, const ROWS: usize, const VECTORS: usize>(s
                 let slot = line * strip.pitch;
                 let inputs = strip.pointers.add(slot + row).cast::<[*const f32; ROWS]>().read();
                 let mut k = strip.input_offset;
-                let end = k + *strip.widths.add(slot);
-                while k + 4 <= end {
+                let width = *strip.widths.add(slot);
+                let (end_of_quads, end) = (k + width / 4 * 4, k + width);
+                while k < end_of_quads {
                     prefetch(upcoming);
                     upcoming = upcoming.wrapping_add(strip.upcoming_step);
                     four_steps(&mut sums, inputs, k, &mut weights);
@@ -153,6 +155,6 @@ fn accumulate<V: Vector, const VECTORS: usize>(
     weights: [V; VECTORS],
 ) {
     for v in 0..VECTORS {
-        sums[v] = weights[v].mul_add(input, sums[v]);
+        sums[v] = sums[v].add_product(weights[v], input);
     }
 }

@@ -27,8 +27,8 @@ macro_rules! portable_table {
             depthwise: $crate::depthwise::Depthwise {
                 lanes: LANES,
                 families: &[
-                    depthwise_family!(width ANY, stride ANY, narrow false, [1, 2, 3, 4]),
-                    depthwise_family!(width ANY, stride ANY, narrow true, [1]),
+                    depthwise_family!(width ANY, stride ANY: 1 x [1, 2, 3, 4] x 1),
+                    depthwise_family!(width ANY, stride ANY: 1 x [1] x narrow),
                 ],
             },
             pool: POOL,

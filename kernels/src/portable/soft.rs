@@ -107,8 +107,8 @@ impl<D: Doubles> Vector for Soft<D> {
     /// The product is exact in `f64`. The sum is rounded to odd (truncated, with its last bit set if
     /// anything was lost), after which rounding to `f32` gives what a single rounding would.
     #[inline(always)]
-    fn mul_add(self, factor: Self, addend: Self) -> Self {
-        let (product, addend) = (self.0.mul(factor.0), addend.0);
+    fn add_product(self, a: Self, b: Self) -> Self {
+        let (product, addend) = (a.0.mul(b.0), self.0);
         let sum = product.add(addend);
         // Knuth's two-sum. If the sum is not finite the error is NaN, and neither mask is set.
         let addend_part = sum.sub(product);
@@ -135,8 +135,13 @@ impl<D: Doubles> Vector for Soft<D> {
     }
 
     #[inline(always)]
-    fn clamp(self, low: Self, high: Self) -> Self {
-        Self(high.0.lesser_or(low.0.greater_or(self.0)))
+    fn at_least(self, low: Self) -> Self {
+        Self(low.0.greater_or(self.0))
+    }
+
+    #[inline(always)]
+    fn at_most(self, high: Self) -> Self {
+        Self(high.0.lesser_or(self.0))
     }
 
     #[inline(always)]

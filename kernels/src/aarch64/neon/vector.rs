@@ -78,11 +78,12 @@ impl Vector for F32x4 {
     }
 
     lanewise! {
-        mul_add(a, b, c) = vfmaq_f32(c, a, b);
+        add_product(sum, a, b) = vfmaq_f32(sum, a, b);
         add(a, b) = vaddq_f32(a, b);
         div(a, b) = vdivq_f32(a, b);
         // `fmax` and `fmin` return a NaN if either operand is one.
-        clamp(a, low, high) = vminq_f32(vmaxq_f32(a, low), high);
+        at_least(a, low) = vmaxq_f32(a, low);
+        at_most(a, high) = vminq_f32(a, high);
         maximum(a, b) = vmaxq_f32(a, b);
     }
 }

@@ -1,5 +1,6 @@
 //! Eight `f32` lanes in a YMM register.
 
+use core::arch::asm;
 use core::arch::x86_64::*;
 
 use crate::vector::{Vector, lanewise};
@@ -71,14 +72,27 @@ impl Vector for F32x8 {
     }
 
     lanewise! {
-        mul_add(a, b, c) = _mm256_fmadd_ps(a, b, c);
+        add_product(sum, a, b) = vfmadd231ps(sum, a, b);
         add(a, b) = _mm256_add_ps(a, b);
         div(a, b) = _mm256_div_ps(a, b);
         // `vmaxps` and `vminps` return their second operand if either is a NaN.
-        clamp(a, low, high) = _mm256_min_ps(high, _mm256_max_ps(low, a));
+        at_least(a, low) = _mm256_max_ps(low, a);
+        at_most(a, high) = _mm256_min_ps(high, a);
         // So a NaN in `a` stays. One in `b` sets every bit, which is a NaN too.
         maximum(a, b) = _mm256_or_ps(_mm256_max_ps(b, a), _mm256_cmp_ps::<_CMP_UNORD_Q>(b, b));
     }
+}
+
+/// In assembly, so that each sum stays in its register and each load where it is written. Given the
+/// intrinsic, LLVM moves loads ahead and spills the tiles that need all 16 registers.
+#[inline]
+#[target_feature(enable = "fma")]
+fn vfmadd231ps(mut sum: __m256, a: __m256, b: __m256) -> __m256 {
+    // SAFETY: the instruction is enabled, and touches only its operands and MXCSR's status flags.
+    unsafe {
+        asm!("vfmadd231ps {}, {}, {}", inout(ymm_reg) sum, in(ymm_reg) a, in(ymm_reg) b, options(nomem, nostack));
+    }
+    sum
 }
 
 #[inline(always)]
