@@ -11,6 +11,9 @@ declare -A CPUS=(
     [SandyBridge]='x86_64 portable avx'
 )
 
+# Each of these runs whole networks, and on an emulated CPU would add nothing to `check_passes`.
+SKIPPED=(--skip network::models:: --skip recorded_digests --skip reports::run_)
+
 [ $# -gt 0 ] || set -- "${!CPUS[@]}"
 for cpu; do
     [ -n "${CPUS[$cpu]:-}" ] || fail "the CPU is $cpu, but must be one of ${!CPUS[*]}"
@@ -19,7 +22,7 @@ for cpu; do
     echo "== $cpu"
     (
         export "CARGO_TARGET_${arch^^}_UNKNOWN_LINUX_GNU_RUNNER=${runner[*]}"
-        cargo_for "$arch" test --tests --quiet
+        cargo_for "$arch" test --tests --quiet -- "${SKIPPED[@]}"
     )
     selected=$("${runner[@]}" "$(binary "$arch" debug)" info | sed -n 's/^selected *//p')
     expected="$backend (features used: $features)"

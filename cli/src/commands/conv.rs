@@ -1,12 +1,13 @@
 //! `isolane conv`: runs one layer on `.npy` files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use isolane::{
-    Activation, Algorithm, Conv2d, PadMode, Padding, Tensor, TensorBuf, WeightLayout, Weights,
+    Activation, Algorithm, Conv2d, Nchw, NchwMut, PadMode, Padding, TensorBuf, WeightLayout,
+    Weights,
 };
 
 use crate::engine::{EngineOptions, Threads};
@@ -28,7 +29,7 @@ const WEIGHT_LAYOUTS: &[(&str, Axes)] = &[
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// [batch, height, width, channels], or one image without the batch
+    /// Four dimensions in the order of --layout, or one image without the batch
     #[arg(long, value_name = "X.npy")]
     input: PathBuf,
 
@@ -82,8 +83,8 @@ pub(crate) struct Options {
     algorithm: Algorithm,
 
     /// The order of the input's and the output's dimensions
-    #[arg(long, default_value = "nhwc", value_parser = ["nhwc"])]
-    layout: String,
+    #[arg(long, value_enum, default_value_t)]
+    layout: Layout,
 
     /// The order of the weights' dimensions; `i` is the input channels of one group
     #[arg(long, default_value = "hwio", value_parser = one_of(WEIGHT_LAYOUTS))]
@@ -99,24 +100,25 @@ impl Options {
         if input.float == Float::F16 {
             return Err(input.fault("it holds float16, but must hold float32 or float64"));
         }
-        let shape = match *input.shape {
-            [batch, height, width, channels] => [batch, height, width, channels],
-            [height, width, channels] => [1, height, width, channels],
-            _ => return Err(input.misshapen("[batch, height, width, channels]")),
-        };
-        let values = input.to_f32()?;
-        let tensor = Tensor::nhwc(&values, shape).map_err(|error| input.fault(error))?;
-        let conv = self.plan(shape[3])?;
+        let (tensor, rank) = (self.layout.tensor(&input)?, input.shape.len());
+        drop(input);
+        let conv = self.plan(tensor.shape()[3])?;
 
-        let shape = conv.output_shape(shape)?;
-        let file_shape = &shape[4 - input.shape.len()..];
-        let residual = read_optional(self.residual.as_deref(), file_shape)?;
-        let residual = residual.as_ref().map(|values| Tensor::nhwc(values, shape)).transpose()?;
-        let mut output = TensorBuf::zeros(shape)?;
-        Threads::new(self.engine.threads_or_all())?.install(|mut context| match residual {
-            Some(added) => conv.run_with_residual(tensor, added, output.view_mut(), &mut context),
-            None => conv.run_into(tensor, output.view_mut(), &mut context),
+        let mut output = TensorBuf::zeros(conv.output_shape(tensor.shape())?)?;
+        let stored_shape = self.layout.arrange(output.shape());
+        let file_shape = &stored_shape[4 - rank..];
+        let read_residual = |path| self.layout.tensor(&Npy::read(path)?.shaped(file_shape)?);
+        let residual = self.residual.as_deref().map(read_residual).transpose()?;
+        let (from, to) = (tensor.view(), output.view_mut());
+        Threads::new(self.engine.threads_or_all())?.install(|mut context| match &residual {
+            Some(residual) => conv.run_with_residual(from, residual.view(), to, &mut context),
+            None => conv.run_into(from, to, &mut context),
         })?;
+        if let Layout::Nchw = self.layout {
+            let mut planes = TensorBuf::zeros(stored_shape)?;
+            output.view().copy_to_nchw(NchwMut::new(planes.data_mut(), stored_shape)?)?;
+            output = planes;
+        }
         npy::stage(&self.output, file_shape, output.data())?.commit()
     }
 
@@ -132,12 +134,13 @@ impl Options {
         if channels.is_multiple_of(groups) && channels / groups != inputs {
             return Err(weights.fault(format_args!(
                 "shape {:?} as {} has {inputs} input channel(s) a group, but the input has \
-                 {channels} in {groups} group(s); check --groups and --weight-layout",
+                 {channels} in {groups} group(s); check --groups, --layout and --weight-layout",
                 weights.shape,
                 format!("{layout:?}").to_lowercase(),
             )));
         }
-        let bias = read_optional(self.bias.as_deref(), &[outputs])?;
+        let read_bias = |path| Npy::read(path)?.shaped(&[outputs])?.to_f32();
+        let bias = self.bias.as_deref().map(read_bias).transpose()?;
         Ok(Conv2d::builder([height, width], channels, outputs)
             .stride(self.stride)
             .dilation(self.dilation)
@@ -152,8 +155,39 @@ impl Options {
     }
 }
 
-fn read_optional(path: Option<&Path>, shape: &[usize]) -> Result<Option<Vec<f32>>> {
-    path.map(|path| Npy::read(path)?.shaped(shape)?.to_f32()).transpose()
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Layout {
+    #[default]
+    Nhwc,
+    Nchw,
+}
+
+impl Layout {
+    /// An NHWC shape in this order.
+    fn arrange(self, [batch, height, width, channels]: [usize; 4]) -> [usize; 4] {
+        match self {
+            Self::Nhwc => [batch, height, width, channels],
+            Self::Nchw => [batch, channels, height, width],
+        }
+    }
+
+    /// The NHWC form of a file in this order.
+    fn tensor(self, file: &Npy) -> Result<TensorBuf> {
+        let shape = match *file.shape {
+            [batch, a, b, c] => [batch, a, b, c],
+            [a, b, c] => [1, a, b, c],
+            _ => return Err(file.misshapen("[batch, _, _, _], in the order of --layout")),
+        };
+        let values = file.to_f32()?;
+        let tensor = match self {
+            Self::Nhwc => TensorBuf::zeros(shape).map(|mut tensor| {
+                tensor.data_mut().copy_from_slice(&values);
+                tensor
+            }),
+            Self::Nchw => Nchw::new(&values, shape).and_then(|planes| planes.to_nhwc()),
+        };
+        tensor.map_err(|error| file.fault(error))
+    }
 }
 
 fn one_of<T: Copy + Send + Sync>(

@@ -77,6 +77,20 @@ fn conv_reads_every_weight_layout() {
 }
 
 #[test]
+fn conv_takes_and_gives_nchw() {
+    let folder = Folder::new();
+    folder.write("x.npy", npy(&[1, 2, 1, 3], &[1, 2, 3, 4, 5, 6]));
+    folder.write("w.npy", npy(&[1, 1, 2, 2], &[10, 1, 1, 10]));
+    assert_conv(&folder, "--layout nchw", &[1, 2, 1, 3], &[14, 25, 36, 41, 52, 63]);
+    assert_conv(
+        &folder,
+        "--layout nchw --residual x.npy",
+        &[1, 2, 1, 3],
+        &[15, 27, 39, 45, 57, 69],
+    );
+}
+
+#[test]
 fn conv_reads_every_form_of_npy() {
     let folder = Folder::new();
     folder.write("w.npy", npy_bytes(1, "<f2", "False", &[1, 1, 1, 1], &[0x00, 0x40]));
@@ -100,7 +114,7 @@ fn a_refused_conv_keeps_the_old_output() {
         ("--dilation 9", "the kernel's width is 10"),
         ("--clamp 2,1", "the clamp is [2, 1]"),
         ("--bias x.npy", "x.npy: it has shape [1, 1, 4, 1], but must have shape [1]"),
-        ("--weight-layout oihw", "check --groups and --weight-layout"),
+        ("--weight-layout oihw", "check --groups, --layout and --weight-layout"),
         ("--pads 4000000000", "overflows"),
     ] {
         folder.fails(&format!("{CONV} {options}"), 1, message);
