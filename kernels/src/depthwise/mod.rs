@@ -46,9 +46,18 @@ impl Family {
         (self.stride != ANY).then_some(self.stride)
     }
 
+    /// The pixels across its smallest tile.
+    pub fn fewest_pixels(&self) -> usize {
+        self.fewest_pixels
+    }
+
     /// The rows, pixels and vectors of its largest tile. 0 vectors stands for part of one.
     pub fn largest_tile(&self) -> [usize; 3] {
         [self.rows, self.fewest_pixels + self.tiles.len() - 1, self.vectors]
+    }
+
+    fn tiles_across(&self, pixels: usize) -> usize {
+        pixels.div_ceil(self.largest_tile()[1])
     }
 
     fn takes(&self, shape: Shape, lanes: usize) -> bool {
@@ -56,7 +65,7 @@ impl Family {
         [ANY, shape.kernel[1]].contains(&self.width)
             && [ANY, shape.stride[1]].contains(&self.stride)
             && (self.rows == 1 || is_square && self.rows <= shape.pixels[0])
-            && self.fewest_pixels <= shape.pixels[1]
+            && self.fewest_pixels <= shape.pixels[1] / self.tiles_across(shape.pixels[1])
             && if self.vectors == 0 {
                 shape.channels < lanes
             } else {
@@ -164,8 +173,7 @@ impl Depthwise {
         while row < pixels.size[0] {
             let family =
                 self.family(Shape { pixels: [pixels.size[0] - row, pixels.size[1]], ..shape });
-            let tiles =
-                even_tiles(pixels.size[1], pixels.size[1].div_ceil(family.largest_tile()[1]));
+            let tiles = even_tiles(pixels.size[1], family.tiles_across(pixels.size[1]));
             while row + family.rows <= pixels.size[0] {
                 let top = row * stride[0];
                 let live = if family.rows == 1 { block.live_lines.clone() } else { 0..usize::MAX };

@@ -1,0 +1,16 @@
+//! Convolution and pooling on every back end, against the reference and against known values.
+
+mod case;
+mod convolver;
+mod errors;
+mod float_env;
+#[path = "../support/guarded.rs"]
+mod guarded;
+mod kernels;
+mod memory;
+mod packing;
+mod pitfalls;
+mod pooling;
+mod properties;
+mod reference;
+mod threads;

@@ -1,0 +1,118 @@
+//! What a run allocates, how large its workspace is, and how far its offsets reach.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use isolane::{Backend, Context, Pool2d, Tensor, TensorBuf, Window};
+
+use crate::case::{Case, assert_same_bits};
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: every call goes to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: passed on to the caller.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: passed on to the caller.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+pub(crate) fn allocations_in(work: impl FnOnce()) -> usize {
+    let before = ALLOCATIONS.get();
+    work();
+    ALLOCATIONS.get() - before
+}
+
+#[test]
+fn a_run_with_a_lent_workspace_allocates_nothing() {
+    let cases = [
+        Case::dense([1, 9, 9, 3], [3, 3], 16).same(),
+        Case::dense([1, 9, 9, 20], [3, 3], 16).same(),
+        Case::depthwise([1, 1, 5, 2048], [1, 3]),
+        Case { outputs: 20, ..Case::depthwise([1, 9, 9, 10], [3, 3]) },
+    ];
+    for (misalignment, case) in cases.into_iter().enumerate() {
+        let data = case.data();
+        let (conv, expected) = (case.plan(&data, Backend::fastest()), case.reference(&data));
+        let input = Tensor::nhwc(&data.input, case.input).unwrap();
+        let mut output = TensorBuf::zeros(expected.shape()).unwrap();
+        let mut workspace = vec![0xff; misalignment + conv.workspace_size(1)];
+        let run = || {
+            let context = &mut Context::new().workspace(&mut workspace[misalignment..]);
+            conv.run_into(input, output.view_mut(), context).unwrap();
+        };
+        assert_eq!(allocations_in(run), 0, "{case:?}");
+        assert_same_bits(output.data(), expected.data(), &case);
+        assert!(allocations_in(|| drop(conv.run(input))) > 0);
+    }
+}
+
+#[test]
+fn pooling_allocates_nothing() {
+    let (input, mut output) =
+        (TensorBuf::zeros([1, 4, 4, 9]).unwrap(), TensorBuf::zeros([1, 3, 3, 9]).unwrap());
+    let pool = Pool2d::max(Window::new([2, 2])).backend(Backend::fastest());
+    let run = || pool.run_into(input.view(), output.view_mut(), &mut Context::new()).unwrap();
+    assert_eq!(allocations_in(run), 0);
+}
+
+#[test]
+fn a_large_layer_needs_under_two_mebibytes_for_each_thread() {
+    let shape = [1, 1024, 1024, 64];
+    for case in [Case::dense(shape, [3, 3], 64).same(), Case::depthwise(shape, [3, 3]).same()] {
+        let data = Case { input: [1, 1, 1, 64], ..case }.data();
+        for backend in Backend::variants() {
+            let conv = case.plan(&data, backend);
+            assert_eq!(conv.output_shape(shape), Ok(shape));
+            assert!(conv.workspace_size(1) < 2 << 20 && conv.workspace_size(7) < 7 * (2 << 20));
+        }
+    }
+}
+
+/// A few pixels, spread over 10 GiB of address space that is never touched in between.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[test]
+fn offsets_may_pass_four_gibibytes() {
+    use isolane::TensorMut;
+    use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_PRIVATE, PROT_READ, PROT_WRITE};
+
+    let (shape, stride) = ([1, 3, 7, 17], (1 << 26) + 5);
+    let (len, flags) = (21 * stride, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+    // SAFETY: a fresh mapping holds zeros, and this one is never unmapped.
+    let memory: &mut [f32] = unsafe {
+        let mapping =
+            libc::mmap(std::ptr::null_mut(), 2 * len * 4, PROT_READ | PROT_WRITE, flags, -1, 0);
+        assert_ne!(mapping, MAP_FAILED);
+        std::slice::from_raw_parts_mut(mapping.cast(), 2 * len)
+    };
+    let (input, output) = memory.split_at_mut(len);
+    for case in [Case::dense(shape, [3, 3], 17).same(), Case::depthwise(shape, [3, 3]).same()] {
+        let data = case.data();
+        input
+            .chunks_mut(stride)
+            .zip(data.input.chunks(17))
+            .for_each(|(far, near)| far[..17].copy_from_slice(near));
+        for backend in Backend::variants() {
+            output.chunks_mut(stride).for_each(|pixel| pixel[..17].fill(0.0));
+            let far_input = Tensor::nhwc_strided(input, shape, stride).unwrap();
+            let far_output = TensorMut::nhwc_strided(output, shape, stride).unwrap();
+            case.plan(&data, backend).run_into(far_input, far_output, &mut Context::new()).unwrap();
+            let got: Vec<f32> =
+                output.chunks(stride).flat_map(|pixel| &pixel[..17]).copied().collect();
+            assert_same_bits(&got, case.reference(&data).data(), &(backend, case));
+        }
+    }
+}
