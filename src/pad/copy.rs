@@ -1,18 +1,23 @@
 //! Copies a padded view out.
 //!
-//! A *cell* is what one index of an axis stands for in the output. Cells that come from the source
-//! all have the same pattern of runs and borders, so a *band* of them is written as the rows of a
-//! matrix: one strided copy for each run, however short the runs are.
+//! One walk over the axes cuts the output into runs, each contiguous in the source or constant.
+//! Long runs are copied as they come. Where they are short, the walk stops at an axis whose *cells*,
+//! the output for one index, are small and many: it records the runs of one as a pattern, which
+//! is then stamped on them all.
 
 use std::ops::Range;
 
 use isolane_kernels::transpose::Transpose;
 use isolane_kernels::{Matrix, MatrixMut};
 
+use super::pattern::Recording;
 use super::{PadMode, Padded};
 
-/// The output bytes of a band. With its source it stays in a 32 KiB L1 from one run to the next.
-const BAND_BYTES: usize = 12 << 10;
+/// The bytes in the largest cell that gets a pattern.
+const LARGEST_CELL: usize = 4 << 10;
+
+/// With fewer cells than this, recording a pattern costs more than it saves.
+const FEWEST_CELLS: usize = 32;
 
 /// An axis of the output, with at least two indices.
 struct Axis {
@@ -22,8 +27,6 @@ struct Axis {
     source_stride: usize,
     /// The output elements of one index.
     cell: usize,
-    /// How many of its cells to write at once.
-    band: usize,
 }
 
 impl Axis {
@@ -49,22 +52,81 @@ impl Axis {
     }
 }
 
-/// Where the rows of a band start in the source.
-#[derive(Clone, Copy)]
-struct Rows {
-    first: usize,
-    stride: usize,
-}
-
 pub(super) fn write<T: Copy>(padded: &Padded<'_, T>, kernels: &Transpose, output: &mut [T]) {
     if size_of_val(output) == 0 {
         return;
     }
-    let Some((first, axes)) = simplify(padded) else { return output.fill(padded.value) };
-    let len = output.len();
-    let writer =
-        Writer { data: padded.source.data, mode: padded.mode, value: padded.value, kernels };
-    writer.cells(&axes, Rows { first, stride: 0 }, MatrixMut::new(output, 1, len, len));
+    let Padded { mode, value, source: super::View { data, .. }, .. } = *padded;
+    let Some((first, axes)) = simplify(padded) else { return output.fill(value) };
+
+    let repeats = |number: usize| {
+        let (axis, inner) = (&axes[number], &axes[number + 1..]);
+        let small = axis.cell * size_of::<T>() <= LARGEST_CELL;
+        small && output.len() / axis.cell >= FEWEST_CELLS && !axis.is_run(inner)
+    };
+    let Some(number) = (0..axes.len()).find(|&number| repeats(number)) else {
+        return runs(&axes, mode, first, 0..output.len(), &mut |source, target| match source {
+            Some(source) => {
+                let len = target.len();
+                let target = MatrixMut::new(&mut output[target], 1, len, len);
+                kernels.copy(Matrix::new(&data[source..], 1, len, len), target);
+            }
+            None => output[target].fill(value),
+        });
+    };
+
+    let (outer, inner) = axes.split_at(number + 1);
+    let Axis { cell, source_stride, .. } = axes[number];
+    let mut recording = Recording::new(value);
+    runs(inner, mode, 0, 0..cell, &mut |source, target| recording.push(source, target));
+    let pattern = recording.finish();
+    walk(outer, mode, first, 0..output.len(), true, &mut |source, target| match source {
+        Some(source) => {
+            pattern.stamp(kernels, &data[source..], source_stride, &mut output[target], cell)
+        }
+        None => output[target].fill(value),
+    });
+}
+
+/// Calls `visit` with the source's offset, or `None` for the constant, and the range of each run.
+fn runs(
+    axes: &[Axis],
+    mode: PadMode,
+    source: usize,
+    target: Range<usize>,
+    visit: &mut impl FnMut(Option<usize>, Range<usize>),
+) {
+    walk(axes, mode, source, target, axes.last().is_some_and(|last| last.is_run(&[])), visit);
+}
+
+/// Visits `target` in order, down to the cells of the last axis, or to its `whole_interior`.
+fn walk(
+    axes: &[Axis],
+    mode: PadMode,
+    source: usize,
+    target: Range<usize>,
+    whole_interior: bool,
+    visit: &mut impl FnMut(Option<usize>, Range<usize>),
+) {
+    let [axis, inner @ ..] = axes else { return visit(Some(source), target) };
+    let (interior, mut index) = (axis.interior(), 0);
+    while index < axis.len {
+        let offset = axis.offset(mode, index).map(|offset| source + offset);
+        let end = match offset {
+            None if index < interior.start => interior.start,
+            None => axis.len,
+            _ if whole_interior && inner.is_empty() && interior.contains(&index) => interior.end,
+            _ => index + 1,
+        };
+        let cells = target.start + index * axis.cell..target.start + end * axis.cell;
+        match offset {
+            Some(offset) if !inner.is_empty() => {
+                walk(inner, mode, offset, cells, whole_interior, visit)
+            }
+            _ => visit(offset, cells),
+        }
+        index = end;
+    }
 }
 
 /// The first offset and the fewest axes that give the same output, or `None` if it is all constant.
@@ -78,7 +140,7 @@ fn simplify<T>(padded: &Padded<'_, T>) -> Option<(usize, Vec<Axis>)> {
     for number in (0..padded.shape.len()).rev() {
         let (len, low) = (padded.shape[number], padded.lows[number]);
         let (source_len, source_stride) = (source.shape[number], source.strides[number]);
-        let mut axis = Axis { len, low, source_len, source_stride, cell, band: 1 };
+        let mut axis = Axis { len, low, source_len, source_stride, cell };
         cell *= len;
         if len == 1 || axis.interior().len() == len {
             first += axis.offset(padded.mode, 0)?;
@@ -99,97 +161,6 @@ fn simplify<T>(padded: &Padded<'_, T>) -> Option<(usize, Vec<Axis>)> {
             _ => axes.push(axis),
         }
     }
-    // An axis gets bands only if they are taller than those of the axes inside it.
-    let mut tallest = 1;
-    for number in 0..axes.len() {
-        let (inner, [axis, ..]) = axes.split_at_mut(number) else { break };
-        let band = (BAND_BYTES / (axis.cell * size_of::<T>())).min(axis.interior().len());
-        if band > tallest && !axis.is_run(inner) {
-            (axis.band, tallest) = (band, band);
-        }
-    }
     axes.reverse();
     Some((first, axes))
-}
-
-struct Writer<'a, T> {
-    data: &'a [T],
-    mode: PadMode,
-    value: T,
-    kernels: &'a Transpose,
-}
-
-impl<T: Copy> Writer<'_, T> {
-    /// Fills each row of `target` with one cell, whose axes are `axes`.
-    #[inline]
-    fn cells(&self, axes: &[Axis], source: Rows, target: MatrixMut<'_, T>) {
-        match axes {
-            [] => {
-                let (rows, columns) = (target.rows(), target.columns());
-                let runs = Matrix::new(&self.data[source.first..], rows, columns, source.stride);
-                self.kernels.copy(runs, target);
-            }
-            [axis, inner @ ..] => self.along(axis, inner, source, target),
-        }
-    }
-
-    fn along(&self, axis: &Axis, inner: &[Axis], source: Rows, mut target: MatrixMut<'_, T>) {
-        let (rows, interior) = (target.rows(), axis.interior());
-        let columns = |indices: &Range<usize>| indices.start * axis.cell..indices.end * axis.cell;
-        let from = |index| {
-            let offset = axis.offset(self.mode, index).expect("constant borders are filled");
-            Rows { first: source.first + offset, ..source }
-        };
-
-        let step = match rows {
-            _ if axis.is_run(inner) => axis.len,
-            1 => axis.band,
-            _ => 1,
-        };
-        let mut start = interior.start;
-        while start < interior.end {
-            let indices = start..interior.end.min(start + step);
-            let part = target.block(0..rows, columns(&indices));
-            if rows == 1 && axis.band > 1 {
-                let band = MatrixMut::new(part.into_row(0), indices.len(), axis.cell, axis.cell);
-                self.cells(inner, Rows { stride: axis.source_stride, ..from(start) }, band);
-            } else {
-                self.cells(inner, from(start), part);
-            }
-            start = indices.end;
-        }
-
-        for border in [0..interior.start, interior.end..axis.len] {
-            if self.mode == PadMode::Constant {
-                self.fill(target.block(0..rows, columns(&border)));
-            } else if axis.cell == 1 && border.len() >= rows {
-                // Single elements, in a border that is wider than the band is tall.
-                for row in 0..rows {
-                    let elements = &mut target.row(row)[border.clone()];
-                    for (element, index) in elements.iter_mut().zip(border.clone()) {
-                        *element = self.data[from(index).first + row * source.stride];
-                    }
-                }
-            } else {
-                for index in border {
-                    let part = target.block(0..rows, columns(&(index..index + 1)));
-                    self.cells(inner, from(index), part);
-                }
-            }
-        }
-    }
-
-    #[inline]
-    fn fill(&self, mut target: MatrixMut<'_, T>) {
-        /// Up to this width, filling a column at a time beats starting a loop for every row.
-        const NARROW: usize = 4;
-        let (rows, columns) = (target.rows(), target.columns());
-        if columns <= NARROW {
-            for column in 0..columns {
-                (0..rows).for_each(|row| target.row(row)[column] = self.value);
-            }
-        } else {
-            (0..rows).for_each(|row| target.row(row).fill(self.value));
-        }
-    }
 }

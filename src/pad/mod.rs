@@ -16,6 +16,7 @@ mod axis;
 mod copy;
 mod padded;
 mod partition;
+mod pattern;
 mod view;
 
 pub use axis::PadMode;

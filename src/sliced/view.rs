@@ -9,8 +9,9 @@ use super::Layout;
 use crate::error::{below, equal, has_length, product};
 use crate::{Backend, Result, Tensor, TensorMut};
 
-/// The dense bytes that are copied slice by slice. They stay in L1 from one slice to the next.
-const BAND_BYTES: usize = 12 << 10;
+/// The dense bytes that are copied slice by slice. Cache lines that two slices share are still
+/// close by for the second, and shorter bands only add calls (Zen 3).
+const BAND_BYTES: usize = 32 << 10;
 
 /// One slice, borrowed as `D`.
 #[derive(Clone, Debug)]

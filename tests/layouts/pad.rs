@@ -86,8 +86,29 @@ fn check(shape: &[usize], strides: &[usize], mode: PadMode, amounts: &[[isize; 2
     let mut output = Guarded::new(&vec![i32::MIN; padded.len()], guarded::Edge::End);
     padded.copy_to(&mut output)?;
     assert!(*output == *expected, "{case}");
+    assert!(copies_as(|x| x as u8, &data, [shape, strides], mode, amounts, &expected)?, "{case}");
+    assert!(
+        copies_as(|x| [x as i16; 3], &data, [shape, strides], mode, amounts, &expected)?,
+        "{case}"
+    );
     assert!(indices(padded.shape()).map(|at| padded.get(&at).unwrap()).eq(expected), "{case}");
     Ok(())
+}
+
+/// The size of an element decides how a copy is cut up.
+fn copies_as<T: Copy + Default + PartialEq>(
+    convert: fn(i32) -> T,
+    data: &[i32],
+    [shape, strides]: [&[usize]; 2],
+    mode: PadMode,
+    amounts: &[[isize; 2]],
+    expected: &[i32],
+) -> Result<bool> {
+    let data: Vec<_> = data.iter().copied().map(convert).collect();
+    let padded = View::strided(&data, shape, strides)?.pad(mode, amounts)?.value(convert(VALUE));
+    let mut output = vec![convert(77); padded.len()];
+    padded.copy_to(&mut output)?;
+    Ok(output.into_iter().eq(expected.iter().copied().map(convert)))
 }
 
 fn row_major(shape: &[usize]) -> Vec<usize> {

@@ -60,8 +60,11 @@ const GAPS: [[usize; 2]; 3] = [[0, 0], [1, 0], [0, 3]];
 
 #[test]
 fn transposes_of_every_size_leave_gaps_alone() {
-    let sizes = [0, 1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 32, 33, 49, 131];
-    for size in sizes.into_iter().flat_map(|rows| sizes.map(|columns| [rows, columns])) {
+    let sizes = [0, 1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 32, 33, 49, 128];
+    let several_bands = [[515, 17], [35, 384], [131, 128]];
+    for size in
+        sizes.into_iter().flat_map(|rows| sizes.map(|columns| [rows, columns])).chain(several_bands)
+    {
         for gaps in GAPS {
             check::<u8>(true, size, gaps);
             check::<u16>(true, size, gaps);
@@ -74,7 +77,7 @@ fn transposes_of_every_size_leave_gaps_alone() {
 
 #[test]
 fn copies_of_every_width_leave_gaps_alone() {
-    for columns in (0..200).chain([255, 256, 257, 511, 512, 1023, 1024, 2047, 2048, 2049, 5000]) {
+    for columns in (0..200).chain([255, 256, 257, 5000, 90_000]) {
         for (rows, gaps) in [(0, GAPS[0]), (1, GAPS[1]), (2, GAPS[0]), (3, GAPS[1]), (9, GAPS[2])] {
             check::<u8>(false, [rows, columns], gaps);
             check::<[u8; 3]>(false, [rows, columns], gaps);

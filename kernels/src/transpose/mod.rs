@@ -1,6 +1,7 @@
 //! Matrix copies: transposed, between NHWC and NCHW, or straight, for padded and sliced tensors.
 //! They move bits and do no arithmetic.
 
+pub(crate) mod pattern;
 pub(crate) mod rows;
 #[cfg(any(x86_kernels, neon_kernels))]
 pub(crate) mod shuffle;
@@ -11,6 +12,8 @@ use bytemuck::Pod;
 
 use crate::{Matrix, MatrixMut};
 
+pub use pattern::{Moves, WIDEST_MOVE};
+
 pub(crate) type Microkernel = unsafe fn(&Job);
 
 /// The matrix copies of one back end.
@@ -19,11 +22,13 @@ pub struct Transpose {
     /// For elements of 1, 2, 4 and 8 bytes.
     pub(crate) by_size: [Microkernel; 4],
     pub(crate) copy_rows: Microkernel,
+    pub(crate) gather: pattern::Microkernel,
 }
 
 pub(crate) const PORTABLE: Transpose = Transpose {
     by_size: [scalar::<u8>, scalar::<u16>, scalar::<u32>, scalar::<u64>],
     copy_rows: rows::copy,
+    gather: pattern::gather,
 };
 
 /// A source that is not empty, and a target with room for it. Strides are in bytes.

@@ -1,10 +1,11 @@
 //! Copies between strided matrices. A call to `memcpy` costs more than a short row does, so the
 //! width of the moves is chosen once for all rows.
 
-use super::{Job, blocks};
+use super::Job;
 
-/// From this many bytes in a row, `memcpy` is as fast as inline moves (Zen 3, glibc).
-const LONG_ROW: usize = 2048;
+/// Longer rows go to `memcpy`, which knows when to bypass the caches. On rows of a few KiB, glibc's
+/// has half the speed of inline moves if source and target are aligned differently (Zen 3).
+const LONG_ROW: usize = 256 << 10;
 
 /// # Safety
 /// `job` must come from [`super::Transpose::copy`].
@@ -21,11 +22,7 @@ pub(crate) unsafe fn copy(job: &Job) {
             16..32 => short::<16>(job),
             32..64 => short::<32>(job),
             64..=128 => short::<64>(job),
-            129..LONG_ROW => {
-                for row in 0..job.rows {
-                    blocks(0..job.columns, 64).for_each(|start| move_bytes(&job, row, start, 64));
-                }
-            }
+            129..LONG_ROW => long(job),
             _ => (0..job.rows).for_each(|row| move_bytes(&job, row, 0, job.columns)),
         }
     }
@@ -43,6 +40,24 @@ unsafe fn short<const MOVE: usize>(job: Job) {
                 move_bytes(&job, row, 0, MOVE);
                 move_bytes(&job, row, job.columns - MOVE, MOVE);
             }
+        }
+    }
+}
+
+/// Rows of more than 128 bytes: aligned stores, between a first and a last move that overlap them.
+#[inline(always)]
+unsafe fn long(job: Job) {
+    let last = job.columns - 64;
+    for row in 0..job.rows {
+        let mut start = 32 - (job.target.addr() + row * job.target_stride) % 32;
+        // SAFETY: every move starts early enough to lie within the row.
+        unsafe {
+            move_bytes(&job, row, 0, 32);
+            while start < last {
+                move_bytes(&job, row, start, 64);
+                start += 64;
+            }
+            move_bytes(&job, row, last, 64);
         }
     }
 }

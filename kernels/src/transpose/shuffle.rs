@@ -79,12 +79,33 @@ pub(crate) unsafe fn transpose<R: Register, T: Pod, const SIDE: usize>(job: &Job
 /// Needs at least `R::LANES * SIDE` rows and `SIDE` columns.
 #[inline(always)]
 unsafe fn squares<R: Register, const SIDE: usize>(job: Job) {
-    let band = 64;
+    // Rows that lie a multiple of two cache lines apart share a few cache sets, and evict each other
+    // before a column of squares can come back for the rest of each line.
+    let crowded = job.source_stride.is_multiple_of(128);
+    // SAFETY: a wide tile is used only if it fits.
+    unsafe {
+        if crowded && job.columns >= 16 * SIDE {
+            tiles::<R, SIDE, 16>(job);
+        } else if crowded && job.columns >= 4 * SIDE {
+            tiles::<R, SIDE, 4>(job);
+        } else {
+            tiles::<R, SIDE, 1>(job);
+        }
+    }
+}
+
+/// Walks down a band of rows, `ACROSS` squares abreast, and then on to the right.
+#[inline(always)]
+unsafe fn tiles<R: Register, const SIDE: usize, const ACROSS: usize>(job: Job) {
+    // 512 bytes of each target row: the best of 64 to 1024 on Zen 3.
+    let band = 32 * SIDE;
     for top in (0..job.rows).step_by(band) {
-        for column in blocks(0..job.columns, SIDE) {
+        for left in blocks(0..job.columns, ACROSS * SIDE) {
             for row in blocks(top..job.rows.min(top + band), R::LANES * SIDE) {
-                // SAFETY: `blocks` keeps the whole block inside the source.
-                unsafe { square::<R, SIDE>(&job, [row, column]) };
+                for across in 0..ACROSS {
+                    // SAFETY: `blocks` keeps the whole tile inside the source.
+                    unsafe { square::<R, SIDE>(&job, [row, left + across * SIDE]) };
+                }
             }
         }
     }
@@ -183,6 +204,12 @@ macro_rules! transposes {
             unsafe { $crate::transpose::rows::copy(job) }
         }
 
+        #[target_feature(enable = $features)]
+        unsafe fn gather(job: &$crate::transpose::Job, offsets: &[[usize; 2]], bytes: usize) {
+            // SAFETY: this function has the same contract.
+            unsafe { $crate::transpose::pattern::gather(job, offsets, bytes) }
+        }
+
         pub(crate) const TRANSPOSE: $crate::transpose::Transpose = $crate::transpose::Transpose {
             by_size: [
                 transpose::<u8, 16>,
@@ -191,6 +218,7 @@ macro_rules! transposes {
                 transpose::<u64, 2>,
             ],
             copy_rows,
+            gather,
         };
     };
 }
