@@ -32,6 +32,8 @@ const CONCATENATIONS: [(usize, &[usize]); 6] = [
     (7, &[384, 384, 128, 128]),
 ];
 
+type Work<'a, T> = &'a dyn Fn(&[T], &mut [T]) -> Result<()>;
+
 /// Times `work`, which gets a source and a target of `len` elements each.
 fn compare<T: Pod + Default>(
     name: &str,
@@ -49,19 +51,19 @@ fn compare<T: Pod + Default>(
     bytemuck::cast_slice_mut(source.data_mut()).fill(1_u8);
     let bytes = size_of_val(source.data());
     let calls = BYTES_PER_SAMPLE.div_ceil(bytes);
-    let mut speed = |work: &dyn Fn(&[T], &mut [T]) -> Result<()>| {
+    let mut speed = |work: Work<'_, T>| {
         let start = Instant::now();
         (0..calls)
             .try_for_each(|_| work(black_box(source.data()), black_box(target.data_mut())))?;
         Ok((calls * bytes) as f64 / start.elapsed().as_secs_f64() / 1e9)
     };
-    let mut samples = [[0.0; SAMPLES]; 2];
-    for sample in 0..SAMPLES {
-        samples[0][sample] = speed(&work)?;
-        samples[1][sample] = speed(&|source, target| {
+    let mut samples = [Vec::new(), Vec::new()];
+    for _ in 0..SAMPLES {
+        samples[0].push(speed(&work)?);
+        samples[1].push(speed(&|source, target| {
             target.copy_from_slice(source);
             Ok(())
-        })?;
+        })?);
     }
     let [ours, memcpy] = samples.map(|mut speeds| {
         speeds.sort_by(f64::total_cmp);
