@@ -32,7 +32,9 @@ pub(crate) struct Sink {
     /// Null if there is none.
     residual: *const f32,
     residual_stride: usize,
-    clamp: Option<[f32; 2]>,
+    /// Each is left out if it is infinite: it would take turns from the FMA units.
+    low: Option<f32>,
+    high: Option<f32>,
 }
 
 impl Sink {
@@ -42,8 +44,12 @@ impl Sink {
             assert!(residual.rows() == output.rows() && residual.columns() == output.columns());
             (residual.as_ptr(), residual.stride())
         });
-        let (output_stride, clamp) = (output.stride(), epilogue.clamp);
-        Self { output: output.as_mut_ptr(), output_stride, residual, residual_stride, clamp }
+        let bound = |side: usize, idle: f32| {
+            epilogue.clamp.map(|clamp| clamp[side]).filter(|&bound| bound != idle)
+        };
+        let (low, high) = (bound(0, f32::NEG_INFINITY), bound(1, f32::INFINITY));
+        let output_stride = output.stride();
+        Self { output: output.as_mut_ptr(), output_stride, residual, residual_stride, low, high }
     }
 
     /// The part that starts at `row` and `column`.
@@ -58,11 +64,24 @@ impl Sink {
         self
     }
 
+    /// The elements from a row of the output, and of the residual, to the one `rows` further on.
+    #[inline]
+    pub(crate) fn distance(&self, rows: usize) -> [usize; 2] {
+        [self.output_stride, self.residual_stride].map(|stride| stride.wrapping_mul(rows))
+    }
+
+    /// The part that lies a [`Self::distance`] further on. Without a residual, its stride is 0.
+    #[inline(always)]
+    pub(crate) fn advanced(mut self, [output, residual]: [usize; 2]) -> Self {
+        self.output = self.output.wrapping_add(output);
+        self.residual = self.residual.wrapping_add(residual);
+        self
+    }
+
     /// Every `step`-th row.
     #[inline]
     pub(crate) fn step_by(mut self, step: usize) -> Self {
-        self.output_stride = self.output_stride.wrapping_mul(step);
-        self.residual_stride = self.residual_stride.wrapping_mul(step);
+        [self.output_stride, self.residual_stride] = self.distance(step);
         self
     }
 
@@ -96,15 +115,14 @@ impl Sink {
                     residual = opaque(residual.wrapping_add(self.residual_stride));
                 }
             }
-            if let Some([low, high]) = self.clamp {
+            if let Some(low) = self.low {
                 for sum in sums.as_flattened_mut() {
                     *sum = sum.at_least(V::splat(low));
                 }
-                // These take turns from the FMA units, and ReLU can do without.
-                if high.to_bits() != f32::INFINITY.to_bits() {
-                    for sum in sums.as_flattened_mut() {
-                        *sum = sum.at_most(V::splat(high));
-                    }
+            }
+            if let Some(high) = self.high {
+                for sum in sums.as_flattened_mut() {
+                    *sum = sum.at_most(V::splat(high));
                 }
             }
             // Adding +0 turns -0 into +0 and changes nothing else.

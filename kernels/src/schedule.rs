@@ -3,9 +3,6 @@
 /// Repeats a block with a constant that counts from 0, whatever LLVM thinks of its size. A tile
 /// stays in registers only if every index into it is a constant.
 macro_rules! unroll {
-    ($index:ident in 0..$count:expr, at most 2 => $body:block) => {
-        unroll!(@ $index, $count, $body, 0 1)
-    };
     ($index:ident in 0..$count:expr, at most 4 => $body:block) => {
         unroll!(@ $index, $count, $body, 0 1 2 3)
     };

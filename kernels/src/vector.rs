@@ -48,6 +48,13 @@ pub(crate) trait Vector: Copy {
 
     /// The larger value, or NaN if either is one. The sign of a zero result is unspecified.
     fn maximum(self, other: Self) -> Self;
+
+    /// `self`, computed before any later load. Without such fences LLVM starts all the loads of a
+    /// large tile at once, and spills. A type whose arithmetic is in assembly needs none.
+    #[inline(always)]
+    fn fence(self) -> Self {
+        self
+    }
 }
 
 /// Implements the safe methods of a wrapper around one register, as `name(operands) = intrinsics;`.

@@ -166,8 +166,8 @@ impl Depthwise {
         let (channels, crowded) = (block.channels.len(), block.crowded);
         let shape = Shape { kernel, stride, pixels: pixels.size, channels, crowded };
         let sink = Sink::new(&mut block.output, block.epilogue);
-        let sink_of =
-            |row: usize| sink.at(pixels.first + row * pixels.steps[0], 0).step_by(pixels.steps[1]);
+        let down = sink.distance(pixels.steps[0]);
+        let mut sink = sink.at(pixels.first, 0).step_by(pixels.steps[1]);
         let mut row = 0;
         // Rows that do not fill a tall tile go to another family.
         while row < pixels.size[0] {
@@ -191,7 +191,8 @@ impl Depthwise {
                     bias: block.bias.as_ptr(),
                     weights: weights.as_ptr().wrapping_add(skipped * kernel[1] * weights.stride()),
                     tap_stride: weights.stride(),
-                    sinks: [sink_of(row), sink_of(row + family.rows - 1)],
+                    sink,
+                    down,
                 };
                 for (count, size) in tiles.clone() {
                     strip.tiles = count;
@@ -200,9 +201,10 @@ impl Depthwise {
                     unsafe { family.tiles[size - family.fewest_pixels](&strip) };
                     strip.pointers =
                         strip.pointers.wrapping_add((count * size).wrapping_mul(stride[1]));
-                    strip.sinks = strip.sinks.map(|sink| sink.at(count * size, 0));
+                    strip.sink = strip.sink.at(count * size, 0);
                 }
                 row += family.rows;
+                sink = sink.advanced(down.map(|down| down.wrapping_mul(family.rows)));
             }
         }
     }

@@ -30,15 +30,16 @@ pub(crate) struct Strip {
     pub(super) kernel_rows: usize,
     pub(super) kernel_width: usize,
     pub(super) stride: usize,
-    /// The channels to compute. The pointers, the weights and the sinks all start at channel 0.
+    /// The channels to compute. The pointers, the weights and the sink all start at channel 0.
     pub(super) first_channel: usize,
     pub(super) end_channel: usize,
     pub(super) bias: *const f32,
     /// The first tap of the first kernel row, and the distance to the next tap.
     pub(super) weights: *const f32,
     pub(super) tap_stride: usize,
-    /// The strip's output row and, for two-row tiles, the one below.
-    pub(super) sinks: [Sink; 2],
+    pub(super) sink: Sink,
+    /// The sink's distance to the next output row.
+    pub(super) down: [usize; 2],
 }
 
 /// Computes a strip in tiles of `ROWS` x `PIXELS` pixels and `VECTORS` vectors, or part of one if
@@ -73,7 +74,7 @@ pub(crate) unsafe fn strip<
         loop {
             let channels: [usize; VECTORS] = array::from_fn(|v| channel + v * V::LANES);
             // SAFETY: `run` checked that the table has every window of the strip, and that its
-            // entries, the weights and the sinks all have these channels.
+            // entries, the weights and the sink all have these channels.
             unsafe {
                 let mut bias = [V::splat(0.0); VECTORS];
                 for v in 0..VECTORS {
@@ -94,8 +95,8 @@ pub(crate) unsafe fn strip<
                 } else {
                     cursor.add_square::<V, WIDTH, STRIDE, ROWS, VECTORS, PIXELS>(&mut sums);
                 }
-                unroll!(ROW in 0..ROWS, at most 2 => {
-                    strip.sinks[ROW].finish(sums[ROW], pixel, channels, lanes);
+                unroll!(ROW in 0..ROWS, at most 4 => {
+                    strip.sink.advanced(strip.down.map(|down| ROW * down)).finish(sums[ROW], pixel, channels, lanes);
                 });
             }
             if channel == last_channel {
@@ -180,6 +181,11 @@ impl Cursor<'_> {
                 let input = unsafe { self.input(first + COLUMN, VECTOR) };
                 spread(sums, VECTOR, input, COLUMN, STRIDE, weights);
             });
+            if VECTORS > 1 {
+                for pixel in &mut *sums {
+                    pixel[VECTOR] = pixel[VECTOR].fence();
+                }
+            }
         });
         self.skip_weights(COUNT);
     }
@@ -214,6 +220,11 @@ impl Cursor<'_> {
                     }
                 }
             });
+            for r in 0..ROWS {
+                if LINE.wrapping_sub(r * STRIDE) < SIZE {
+                    for pixel in &mut sums[r] { pixel[0] = pixel[0].fence(); }
+                }
+            }
             self.line = opaque(self.line.wrapping_add(self.strip.pitch));
         });
     }

@@ -9,7 +9,7 @@
 //! ```
 
 use crate::epilogue::Sink;
-use crate::schedule::prefetch;
+use crate::schedule::{opaque, prefetch};
 use crate::vector::{Lanes, Vector};
 
 /// A column of tiles that share one panel of weights.
@@ -77,8 +77,9 @@ pub(crate) unsafe fn strip<V: Vector, const ROWS: usize, const VECTORS: usize>(s
                 let (end_of_quads, end) = (k + width / 4 * 4, k + width);
                 while k < end_of_quads {
                     prefetch(upcoming);
-                    upcoming = upcoming.wrapping_add(strip.upcoming_step);
+                    upcoming = opaque(upcoming.wrapping_add(strip.upcoming_step));
                     four_steps(&mut sums, inputs, k, &mut weights);
+                    weights = opaque(weights);
                     k += 4;
                 }
                 while k < end {

@@ -1,6 +1,7 @@
 //! Four `f32` lanes in a NEON register.
 
 use core::arch::aarch64::*;
+use core::arch::asm;
 
 use crate::vector::{Vector, lanewise};
 
@@ -85,5 +86,12 @@ impl Vector for F32x4 {
         at_least(a, low) = vmaxq_f32(a, low);
         at_most(a, high) = vminq_f32(a, high);
         maximum(a, b) = vmaxq_f32(a, b);
+    }
+
+    #[inline(always)]
+    fn fence(mut self) -> Self {
+        // SAFETY: the template holds no instruction.
+        unsafe { asm!("/* {:v} */", inout(vreg) self.0, options(nomem, nostack, preserves_flags)) };
+        self
     }
 }
