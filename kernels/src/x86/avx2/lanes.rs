@@ -3,6 +3,7 @@
 use core::arch::x86_64::*;
 
 use crate::lanes::{Job, LANE, copy_lanes};
+use crate::schedule::unroll;
 
 /// Takes two lanes from each of two rows and transposes them, so every load and store is 32 bytes.
 /// With the bias, an odd `SIZE` gives an even number of rows.
@@ -22,16 +23,16 @@ pub(super) unsafe fn square<const SIZE: usize>(job: &Job) {
             let tap = |tap: usize| {
                 weights.add(tap / SIZE * strides[0] + tap % SIZE * strides[1] + record * LANE)
             };
-            for pair in 0..rows / 2 {
+            unroll!(PAIR in 0..(1 + SIZE * SIZE) / 2, at most 24 => {
                 let upper =
-                    if pair == 0 { bias.add(record * bias_step) } else { tap(2 * pair - 1) };
+                    if PAIR == 0 { bias.add(record * bias_step) } else { tap((2 * PAIR).wrapping_sub(1)) };
                 let upper = _mm256_loadu_si256(upper.cast());
-                let lower = _mm256_loadu_si256(tap(2 * pair).cast());
-                let target = packed.add((record * rows + 2 * pair) * LANE);
+                let lower = _mm256_loadu_si256(tap(2 * PAIR).cast());
+                let target = packed.add((record * rows + 2 * PAIR) * LANE);
                 _mm256_storeu_si256(target.cast(), _mm256_permute2x128_si256::<0x20>(upper, lower));
                 let target = target.add(rows * LANE);
                 _mm256_storeu_si256(target.cast(), _mm256_permute2x128_si256::<0x31>(upper, lower));
-            }
+            });
         }
         copy_lanes(job, [SIZE, SIZE], paired);
     }
