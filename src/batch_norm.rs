@@ -39,6 +39,9 @@ impl<'a> BatchNorm<'a> {
 
     /// The weights, in the same layout, and the bias of one layer that does the work of both.
     ///
+    /// The layout's `O` must be all the output channels, which rules out grouped transposed layers,
+    /// and [`WeightLayout::Iohw`] is refused because it hides the kernel's size.
+    ///
     /// Each operation is rounded to f32, and none is fused:
     ///
     /// ```text
@@ -54,6 +57,14 @@ impl<'a> BatchNorm<'a> {
     ) -> Result<(Vec<f32>, Vec<f32>)> {
         let channels = ("the batch norm's channel count", self.scale.len());
         let count = ("the number of weights", weights.len());
+        if layout == WeightLayout::Iohw {
+            let needed = "Hwio, Oihw or Ohwi for folding";
+            return Err(Error::Unsupported {
+                name: "the weight layout",
+                got: format!("{layout:?}"),
+                needed,
+            });
+        }
         nonzero(&[channels, count])?;
         divisible(count, channels)?;
         let arrays = [

@@ -30,6 +30,7 @@ use isolane_kernels::Matrix;
 use crate::error::{at_least, equal, nonzero, product, within};
 use crate::geometry::{Geometry, Source};
 use crate::memory::Aligned;
+use crate::operand::Parts;
 use crate::{PadMode, Result, Tensor, Window};
 
 /// The part of the matrix that no input changes.
@@ -79,36 +80,37 @@ impl<T: Copy> Convolver<T> {
         equal("the input's channel count", input.shape()[3], channels)?;
         within("the column range", &columns, self.column_count())?;
         let geometry = self.window.over(input.shape(), self.mode)?;
-        Ok(Columns::new(geometry, self.source(input), channels, self.rounded, columns))
+        let (input, padding) = (Parts::One(input), self.padding());
+        Ok(Columns {
+            geometry,
+            input,
+            padding,
+            channels: 0..channels,
+            rounded: self.rounded,
+            range: columns,
+        })
     }
 
-    pub(crate) fn source<'a>(&'a self, input: Tensor<'a, T>) -> Source<'a, T> {
-        Source { pixels: input.pixels, padding: &self.padding }
+    /// A pixel of the padding value.
+    pub(crate) fn padding(&self) -> &[T] {
+        &self.padding
     }
 }
 
 /// A range of the matrix's columns.
 #[derive(Clone, Debug)]
 pub struct Columns<'a, T = f32> {
-    geometry: Geometry,
-    source: Source<'a, T>,
-    /// The real columns of a tap. The source may have more channels, for further groups.
-    channels: usize,
-    rounded: usize,
-    range: Range<usize>,
+    pub(crate) geometry: Geometry,
+    /// A tap gives a block for each part that it touches.
+    pub(crate) input: Parts<'a, T>,
+    pub(crate) padding: &'a [T],
+    /// The channels that are real columns of a tap: all of them, or one group's.
+    pub(crate) channels: Range<usize>,
+    pub(crate) rounded: usize,
+    pub(crate) range: Range<usize>,
 }
 
 impl<'a, T: Copy> Columns<'a, T> {
-    pub(crate) fn new(
-        geometry: Geometry,
-        source: Source<'a, T>,
-        channels: usize,
-        rounded: usize,
-        range: Range<usize>,
-    ) -> Self {
-        Self { geometry, source, channels, rounded, range }
-    }
-
     /// The rows of the whole matrix.
     pub fn row_count(&self) -> usize {
         self.geometry.output_pixels()
@@ -139,22 +141,28 @@ impl<'c, 'a, T: Copy> Iterator for Rows<'c, 'a, T> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        let Columns { channels, rounded, range, .. } = self.columns;
+        let Columns { input, padding, channels, rounded, range, .. } = self.columns;
         let left = range.end - self.column;
         if left == 0 {
             return None;
         }
         let (tap, offset) = (self.column / rounded, self.column % rounded);
-        let (width, read) = (left.min(rounded - offset), left.min(channels.saturating_sub(offset)));
+        let first = (channels.start + offset).min(channels.end);
+        let source = Source::new(input, padding, first);
+        let real = (channels.end - first).min(source.pixels.columns());
+        // The filler follows the last part.
+        let width = left.min(if first + real == channels.end { rounded - offset } else { real });
         self.column += width;
-        Some(Block { columns: self.columns, rows: self.rows.clone(), tap, offset, width, read })
+        let (geometry, rows) = (&self.columns.geometry, self.rows.clone());
+        Some(Block { geometry, source, rows, tap, offset, width, read: left.min(real) })
     }
 }
 
 /// The part of a rectangle that belongs to one tap.
 #[derive(Clone, Debug)]
 pub struct Block<'c, 'a, T = f32> {
-    columns: &'c Columns<'a, T>,
+    geometry: &'c Geometry,
+    source: Source<'a, T>,
     rows: Range<usize>,
     tap: usize,
     offset: usize,
@@ -185,8 +193,7 @@ impl<'a, T: Copy> Block<'_, 'a, T> {
 
     /// The [`Self::read`] values of each row. They lie in the input or in the padding row.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &'a [T]> {
-        let (geometry, source, [ky, kx]) =
-            (&self.columns.geometry, self.source(), self.kernel_position());
+        let (geometry, source, [ky, kx]) = (self.geometry, self.source, self.kernel_position());
         self.rows.clone().map(move |index| {
             let [image, y, x] = geometry.output_position(index);
             let row = geometry.input_row(image, geometry.y.position(y, ky));
@@ -198,7 +205,7 @@ impl<'a, T: Copy> Block<'_, 'a, T> {
     /// runs on to the source's last channel.
     #[inline]
     pub(crate) fn spans(&self, mut visit: impl FnMut(Matrix<'a, T>)) {
-        let (geometry, source) = (&self.columns.geometry, self.source());
+        let (geometry, source) = (self.geometry, self.source);
         if geometry.y.is_identity() && geometry.x.is_identity() {
             return visit(source.pixels.pick_rows(self.rows.start, 1, self.rows.len()));
         }
@@ -213,11 +220,7 @@ impl<'a, T: Copy> Block<'_, 'a, T> {
     }
 
     fn kernel_position(&self) -> [usize; 2] {
-        let width = self.columns.geometry.x.taps;
+        let width = self.geometry.x.taps;
         [self.tap / width, self.tap % width]
-    }
-
-    fn source(&self) -> Source<'a, T> {
-        self.columns.source.skip_channels(self.offset.min(self.columns.channels))
     }
 }

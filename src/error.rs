@@ -54,6 +54,16 @@ pub enum Error {
     #[non_exhaustive]
     KernelTooLarge { axis: &'static str, kernel: usize, input: usize },
 
+    /// The pads of a transposed convolution crop its whole output.
+    #[error("the pads crop {cropped} from the output's {axis}, but must crop less than its {size}")]
+    #[non_exhaustive]
+    NoOutput { axis: &'static str, size: usize, cropped: usize },
+
+    /// An option does not go with the rest of the layer.
+    #[error("{name} is {got}, but must be {needed}")]
+    #[non_exhaustive]
+    Unsupported { name: &'static str, got: String, needed: &'static str },
+
     /// A size is more than this machine can address.
     #[error("{name} overflows: {got} is more than this machine can address")]
     #[non_exhaustive]

@@ -46,6 +46,7 @@ mod memory;
 mod nchw;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod operand;
 mod pool;
 mod tensor;
 mod weights;
@@ -53,7 +54,7 @@ mod weights;
 pub use activation::Activation;
 pub use backend::Backend;
 pub use batch_norm::BatchNorm;
-pub use conv::{Algorithm, Conv2d, Conv2dBuilder};
+pub use conv::{Algorithm, Conv1dBuilder, Conv2d, Conv2dBuilder};
 pub use error::{Error, Result};
 #[cfg(feature = "rayon")]
 pub use exec::CurrentRayonPool;
@@ -62,6 +63,7 @@ pub use geometry::{Padding, Window};
 /// The 16-bit float of the `half` crate.
 pub use half::f16;
 pub use nchw::{Nchw, NchwMut};
+pub use operand::{Input, Output};
 pub use pad::PadMode;
 pub use pool::Pool2d;
 pub use tensor::{Tensor, TensorBuf, TensorMut};

@@ -11,6 +11,8 @@
 //! a zero is stored as +0
 //! ```
 //!
+//! A transposed convolution sums, in the same order, the taps that land on a real input pixel.
+//!
 //! A NaN appears in the same places everywhere, but its sign and payload are outside the promise:
 //! compare [`canonical_bits`].
 //!
@@ -26,8 +28,9 @@
 
 use isolane_kernels::float_env;
 
+use crate::conv::Placement;
 use crate::error::has_shape;
-use crate::geometry::Axis;
+use crate::geometry::{Axis, position};
 use crate::pool::PoolKind;
 use crate::{Conv2dBuilder, PadMode, Pool2d, Result, Tensor, TensorBuf, Weights};
 
@@ -46,8 +49,9 @@ pub fn conv2d(
 ) -> Result<TensorBuf> {
     float_env::with_defaults(|| {
         let filter = layer.filter(weights, bias)?;
-        let geometry = layer.geometry(input.shape())?;
-        let mut output = TensorBuf::zeros(geometry.output_shape(layer.outputs))?;
+        let placement = Placement::new(layer, input.shape())?;
+        let shape = placement.output_shape(layer.outputs);
+        let mut output = TensorBuf::zeros(shape)?;
         if let Some(residual) = residual {
             has_shape("the residual", residual.shape(), output.shape())?;
         }
@@ -55,17 +59,29 @@ pub fn conv2d(
         let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
 
         for (index, pixel) in output.data_mut().chunks_exact_mut(layer.outputs).enumerate() {
-            let [image, y, x] = geometry.output_position(index);
+            let [image, y, x] = position([shape[1], shape[2]], index);
             pixel.iter_mut().enumerate().for_each(|(channel, acc)| *acc = filter.bias(channel));
-            for (tap, values) in
-                window(input, image, (&geometry.y, y), (&geometry.x, x)).enumerate()
-            {
-                for channel in 0..layer.inputs {
-                    let value = values.map_or(layer.pad_value, |values| values[channel]);
-                    let (group, member) = (channel / inputs, channel % inputs);
-                    for output in group * outputs..(group + 1) * outputs {
-                        pixel[output] =
-                            fma(value, filter.weight(tap, member, output), pixel[output]);
+            for tap @ [ky, kx] in taps(layer.window.kernel) {
+                let values = match placement {
+                    Placement::Forward(geometry) => {
+                        under_tap(input, image, (&geometry.y, y, ky), (&geometry.x, x, kx))
+                    }
+                    Placement::Transposed { axes, .. } => {
+                        match (axes[0].source(y, ky), axes[1].source(x, kx)) {
+                            (Some(row), Some(column)) => {
+                                Some(pixel_at(input, [image, row, column]))
+                            }
+                            _ => continue,
+                        }
+                    }
+                };
+                for (group, sums) in pixel.chunks_exact_mut(outputs).enumerate() {
+                    for member in 0..inputs {
+                        let value = values
+                            .map_or(layer.pad_value, |values| values[group * inputs + member]);
+                        for (output, acc) in sums.iter_mut().enumerate() {
+                            *acc = fma(value, filter.weight(tap, group, member, output), *acc);
+                        }
                     }
                 }
             }
@@ -86,7 +102,9 @@ pub fn pool2d(pool: &Pool2d, input: Tensor<'_>) -> Result<TensorBuf> {
     float_env::with_defaults(|| {
         for (index, pixel) in output.data_mut().chunks_exact_mut(input.shape()[3]).enumerate() {
             let [image, y, x] = geometry.output_position(index);
-            let taps = window(input, image, (&geometry.y, y), (&geometry.x, x));
+            let taps = taps([geometry.y.taps, geometry.x.taps]).map(|[ky, kx]| {
+                under_tap(input, image, (&geometry.y, y, ky), (&geometry.x, x, kx))
+            });
             for (channel, result) in pixel.iter_mut().enumerate() {
                 let values = taps.clone().flatten().map(|values| values[channel]);
                 let sum = || values.clone().fold(0.0, |sum, value| sum + value);
@@ -103,18 +121,26 @@ pub fn pool2d(pool: &Pool2d, input: Tensor<'_>) -> Result<TensorBuf> {
     Ok(output)
 }
 
-/// The input pixel under each tap of an output's window, or `None` for the padding value.
-fn window<'a>(
+/// Every `[ky, kx]`, across and then down.
+fn taps([height, width]: [usize; 2]) -> impl Iterator<Item = [usize; 2]> + Clone {
+    (0..height).flat_map(move |ky| (0..width).map(move |kx| [ky, kx]))
+}
+
+/// The input pixel under a tap of an output's window, or `None` for the padding value.
+fn under_tap<'a>(
     input: Tensor<'a>,
     image: usize,
-    (down, y): (&'a Axis, usize),
-    (across, x): (&'a Axis, usize),
-) -> impl Iterator<Item = Option<&'a [f32]>> + Clone {
-    (0..down.taps * across.taps).map(move |tap| {
-        let row = down.source(down.position(y, tap / across.taps))?;
-        let column = across.source(across.position(x, tap % across.taps))?;
-        Some(input.pixels.row((image * down.input + row) * across.input + column))
-    })
+    (down, y, ky): (&Axis, usize, usize),
+    (across, x, kx): (&Axis, usize, usize),
+) -> Option<&'a [f32]> {
+    let (row, column) =
+        (down.source(down.position(y, ky))?, across.source(across.position(x, kx))?);
+    Some(pixel_at(input, [image, row, column]))
+}
+
+fn pixel_at(tensor: Tensor<'_>, [image, y, x]: [usize; 3]) -> &[f32] {
+    let [_, height, width, _] = tensor.shape();
+    tensor.pixels.row((image * height + y) * width + x)
 }
 
 fn positive_zero(value: f32) -> f32 {

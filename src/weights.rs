@@ -3,7 +3,8 @@
 /// The order of a filter's dimensions, from the slowest to the fastest.
 ///
 /// `H` and `W` are the kernel's rows and columns, `O` all output channels, and `I` the input
-/// channels of one group.
+/// channels of one group. In a transposed layer it is the other way round: `I` is all input
+/// channels, and `O` the output channels of one group.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WeightLayout {
@@ -14,6 +15,8 @@ pub enum WeightLayout {
     Oihw,
     /// As in TensorFlow Lite and XNNPACK.
     Ohwi,
+    /// As in the transposed layers of PyTorch and ONNX.
+    Iohw,
 }
 
 impl WeightLayout {
@@ -23,6 +26,7 @@ impl WeightLayout {
             Self::Hwio => [inputs * outputs, outputs, 1],
             Self::Oihw => [1, taps, inputs * taps],
             Self::Ohwi => [inputs, 1, taps * inputs],
+            Self::Iohw => [1, outputs * taps, taps],
         }
     }
 }
@@ -53,5 +57,11 @@ impl<'a, T> Weights<'a, T> {
     /// `[output channels, kernel height, kernel width, input channels / groups]`.
     pub fn ohwi(values: &'a [T]) -> Self {
         Self::new(values, WeightLayout::Ohwi)
+    }
+
+    /// For a transposed layer, `[input channels, output channels / groups, kernel height, kernel
+    /// width]`.
+    pub fn iohw(values: &'a [T]) -> Self {
+        Self::new(values, WeightLayout::Iohw)
     }
 }

@@ -24,7 +24,7 @@ impl Epilogue<'_> {
     }
 }
 
-/// An output and its epilogue, as a microkernel sees them.
+/// An output and its epilogue, as a microkernel sees them. A stride may be a wrapped negative one.
 #[derive(Clone, Copy)]
 pub(crate) struct Sink {
     output: *mut f32,
@@ -88,7 +88,7 @@ impl Sink {
     /// The address of an output element.
     #[inline(always)]
     pub(crate) fn address(&self, row: usize, column: usize) -> *mut f32 {
-        self.output.wrapping_add(row * self.output_stride + column)
+        self.output.wrapping_add(row.wrapping_mul(self.output_stride)).wrapping_add(column)
     }
 
     /// Applies the epilogue to a tile that starts at `row`, and stores it. `columns` says where
@@ -107,7 +107,8 @@ impl Sink {
         // SAFETY: `sums` proves the CPU's features, and the caller vouches for the elements.
         unsafe {
             if !self.residual.is_null() {
-                let mut residual = self.residual.add(row * self.residual_stride);
+                let mut residual =
+                    self.residual.wrapping_add(row.wrapping_mul(self.residual_stride));
                 for r in 0..ROWS {
                     for v in 0..VECTORS {
                         sums[r][v] = sums[r][v].add(lanes.load(residual.add(columns[v])));

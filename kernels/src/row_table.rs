@@ -1,6 +1,7 @@
 //! The indirection that GEMM and depthwise kernels read their input through.
 
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::{array, slice};
 
 use crate::Matrix;
@@ -51,6 +52,17 @@ impl<'a, T: Copy> RowTable<'a, T> {
         self.least_width = self.least_width.min(width);
         self.total_width = self.total_width.saturating_add(width);
         self.lines += 1;
+    }
+
+    /// Reverses the order of the lines, and of the entries in each.
+    pub fn reverse(&mut self) {
+        // Moving the slots as `MaybeUninit` keeps the pointers' provenance.
+        let (pitch, len) = (self.pitch(), self.lines * self.pitch());
+        // SAFETY: the slots in use exist, and are only moved.
+        let slots: &mut [MaybeUninit<usize>] =
+            unsafe { slice::from_raw_parts_mut(self.slots.as_mut_ptr().cast(), len) };
+        slots.reverse();
+        slots.chunks_exact_mut(pitch).for_each(|line| line.rotate_right(1));
     }
 
     /// The number of lines.

@@ -1,11 +1,10 @@
 //! The description of a convolution, and its validation.
 
-use super::Conv2d;
+use super::{Conv2d, Filter};
 use crate::error::{all_finite, divisible, equal, has_length, nonzero, product};
-use crate::geometry::Geometry;
 use crate::memory::filled;
 use crate::pack::DepthwiseLayout;
-use crate::{Activation, Backend, PadMode, Padding, Result, Weights, Window};
+use crate::{Activation, Backend, Error, PadMode, Padding, Result, Weights, Window};
 
 /// A method of computing a convolution. Each keeps its output bits in every later release.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,6 +31,8 @@ pub struct Conv2dBuilder {
     pub(crate) groups: usize,
     pub(crate) pad_mode: PadMode,
     pub(crate) pad_value: f32,
+    pub(crate) transposed: bool,
+    pub(crate) output_padding: [usize; 2],
     pub(crate) activation: Activation,
     pub(crate) algorithm: Algorithm,
     pub(crate) backend: Option<Backend>,
@@ -46,6 +47,8 @@ impl Conv2dBuilder {
             groups: 1,
             pad_mode: PadMode::Constant,
             pad_value: 0.0,
+            transposed: false,
+            output_padding: [0, 0],
             activation: Activation::None,
             algorithm: Algorithm::Auto,
             backend: None,
@@ -83,6 +86,25 @@ impl Conv2dBuilder {
     /// `output channels / input channels`.
     pub fn groups(self, groups: usize) -> Self {
         Self { groups, ..self }
+    }
+
+    /// Makes it a transposed convolution, with `output_padding` more outputs at the bottom and right.
+    ///
+    /// Along each axis, `output[i * stride + k * dilation - pad before] += input[i] * weight[k]`, as
+    /// in ONNX. The padding therefore crops the output, and [`Padding::Same`] leaves `input * stride`
+    /// of it. There is no padding mode or value. See [`WeightLayout`](crate::WeightLayout) for groups.
+    ///
+    /// ```
+    /// use isolane::{Conv2d, Tensor, Weights};
+    ///
+    /// let layer = Conv2d::builder([1, 3], 1, 1).stride([1, 2]).transposed([0, 0]);
+    /// let conv = layer.plan(Weights::iohw(&[1.0, 2.0, 3.0]), None)?;
+    /// let output = conv.run(Tensor::nhwc(&[1.0, 10.0], [1, 1, 2, 1])?)?;
+    /// assert_eq!(output.data(), [1.0, 2.0, 13.0, 20.0, 30.0]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
+    pub fn transposed(self, output_padding: [usize; 2]) -> Self {
+        Self { transposed: true, output_padding, ..self }
     }
 
     /// Sets the activation. The default is none.
@@ -131,6 +153,14 @@ impl Conv2dBuilder {
         divisible(inputs, groups)?;
         divisible(outputs, groups)?;
         self.activation.bounds()?;
+        if self.transposed && self.pad_mode != PadMode::Constant {
+            let (name, got) = ("the padding mode", format!("{:?}", self.pad_mode));
+            return Err(Error::Unsupported { name, got, needed: "Constant in a transposed layer" });
+        }
+        if self.transposed && self.pad_value != 0.0 {
+            let (name, got) = ("the padding value", self.pad_value.to_string());
+            return Err(Error::Unsupported { name, got, needed: "0 in a transposed layer" });
+        }
         let [height, width] = self.window.kernel;
         product("the number of weights", &[height, width, self.inputs / self.groups, self.outputs])
     }
@@ -146,36 +176,6 @@ impl Conv2dBuilder {
         if let Some(bias) = bias {
             has_length("the bias", bias.len(), self.outputs)?;
         }
-        let strides =
-            weights.layout.strides(self.window.taps(), self.inputs / self.groups, self.outputs);
-        Ok(Filter { values: weights.values, strides, bias })
-    }
-
-    /// Places the layer on an NHWC input.
-    pub(crate) fn geometry(&self, input: [usize; 4]) -> Result<Geometry> {
-        let geometry = self.window.over(input, self.pad_mode)?;
-        equal("the input's channel count", input[3], self.inputs)?;
-        product("the output's size", &geometry.output_shape(self.outputs))?;
-        Ok(geometry)
-    }
-}
-
-/// Validated weights and biases, whatever their layout.
-#[derive(Clone, Copy)]
-pub(crate) struct Filter<'a> {
-    values: &'a [f32],
-    strides: [usize; 3],
-    bias: Option<&'a [f32]>,
-}
-
-impl Filter<'_> {
-    /// The weight of one input channel of the output's group.
-    #[inline]
-    pub(crate) fn weight(&self, tap: usize, input: usize, output: usize) -> f32 {
-        self.values[tap * self.strides[0] + input * self.strides[1] + output * self.strides[2]]
-    }
-
-    pub(crate) fn bias(&self, output: usize) -> f32 {
-        self.bias.map_or(0.0, |bias| bias[output])
+        Ok(Filter::new(self, weights, bias))
     }
 }

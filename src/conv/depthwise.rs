@@ -6,14 +6,13 @@
 //!         for each row, for each tile of pixels, for each vector of channels
 //! ```
 
-use std::ops::Range;
-
 use isolane_kernels::depthwise::{Block, Lattice, Shape};
 use isolane_kernels::{Cuts, Matrix, RowTable};
 
-use super::{Conv2dBuilder, Filter, Task};
+use super::driver::Task;
+use super::{Conv2dBuilder, Filter};
 use crate::exec::{Scratch, Split};
-use crate::geometry::{Geometry, Phases, Stretch};
+use crate::geometry::{Geometry, Phases, Rectangle, Source, Stretch};
 use crate::memory::{Aligned, CACHE_LINE, L1_BUDGET, L2_BUDGET};
 use crate::{Backend, PadMode, Result};
 
@@ -41,22 +40,23 @@ pub(super) struct Depthwise {
 impl Depthwise {
     pub(super) fn new(layer: &Conv2dBuilder, filter: Filter<'_>, backend: Backend) -> Result<Self> {
         let (window, channels) = (layer.window, layer.outputs);
+        let multiplier = layer.outputs / layer.inputs;
         // An odd number of cache lines keeps the taps of a channel in different cache sets.
         let row_len = (channels.div_ceil(LINE) | 1) * LINE;
         let len = row_len.saturating_mul(1 + window.taps());
         let mut parameters = Aligned::filled("the packed weights", 0.0, len)?;
         for (row, values) in parameters.chunks_exact_mut(row_len).enumerate() {
             for (channel, value) in values[..channels].iter_mut().enumerate() {
-                *value = row
-                    .checked_sub(1)
-                    .map_or(filter.bias(channel), |tap| filter.weight(tap, 0, channel));
+                *value = row.checked_sub(1).map_or(filter.bias(channel), |tap| {
+                    let tap = [tap / window.kernel[1], tap % window.kernel[1]];
+                    filter.weight(tap, channel / multiplier, 0, channel % multiplier)
+                });
             }
         }
 
         let phases = [0, 1].map(|axis| {
             Phases::new(window.kernel[axis], window.stride[axis], window.dilation[axis])
         });
-        let multiplier = layer.outputs / layer.inputs;
         // Outputs down and across, at stride 1.
         let most_outputs = match window.kernel[0] {
             _ if multiplier > 1 => [16, 32],
@@ -82,16 +82,21 @@ impl Depthwise {
     pub(super) fn kernel_name(&self) -> String {
         let (kernel, stride) = (self.kernel, self.phases.map(|phases| phases.stride));
         let (pixels, channels) = ([usize::MAX; 2], self.channels);
-        let shape = Shape { kernel, stride, pixels, channels, crowded: self.is_crowded(channels) };
+        let shape = Shape {
+            kernel,
+            stride,
+            pixels,
+            channels,
+            crowded: self.is_crowded(self.phases[1].spacing, channels),
+        };
         self.backend.depthwise_name(self.backend.kernels().depthwise.family(shape))
     }
 
-    /// Whether the pixels of a phase, `pixel_stride` elements apart, fall into too few L1 sets for a
-    /// tile's inputs. Tiles that take whole cache lines then win by up to 60% on Zen 3.
-    fn is_crowded(&self, pixel_stride: usize) -> bool {
+    /// Whether every `spacing`-th pixel falls into too few L1 sets for a tile's inputs.
+    /// Tiles that take whole cache lines then win by up to 60% on Zen 3.
+    fn is_crowded(&self, spacing: usize, pixel_stride: usize) -> bool {
         let crowded_bytes = if self.kernel[0] > 3 { 1024 } else { 2048 };
-        let bytes =
-            pixel_stride.wrapping_mul(self.phases[1].spacing).wrapping_mul(size_of::<f32>());
+        let bytes = pixel_stride.wrapping_mul(spacing).wrapping_mul(size_of::<f32>());
         self.multiplier == 1 && bytes.is_multiple_of(crowded_bytes)
     }
 
@@ -115,25 +120,33 @@ impl Depthwise {
         Scratch::bytes::<usize>(self.table_slots()) + Scratch::bytes::<f32>(self.repeated_len())
     }
 
-    pub(super) fn split(&self, geometry: &Geometry) -> Split {
+    pub(super) fn split(&self, [batch, height, width, _]: [usize; 4]) -> Split {
         // Whole rows share the most inputs, but a signal may have just one.
-        let rows = geometry.batch * geometry.y.output;
-        let pixel_granule = if rows >= 4 { geometry.x.output } else { 8 };
+        let pixel_granule = if batch * height >= 4 { width } else { 8 };
         let work_per_output = self.kernel[0] * self.kernel[1] + 6;
         Split { granules: [pixel_granule, LINE], channels_first: false, work_per_output }
     }
 
     pub(super) fn compute(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
+        let mut first = task.channels.start;
+        while first < task.channels.end {
+            let (_, held) = task.input.holding(first / self.multiplier);
+            let end = task.channels.end.min(held.end * self.multiplier);
+            self.compute_part(task.part(first..end), scratch.reborrow());
+            first = end;
+        }
+    }
+
+    /// Computes channels whose inputs all lie in one tensor.
+    fn compute_part(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
         let slots = scratch.take(self.table_slots());
         let repeated = scratch.take(self.repeated_len());
         let geometry = task.geometry;
-        for rectangle in geometry.rectangles(task.pixels.clone()) {
-            for rows in self.phases[0].stretches(&geometry.y, rectangle.rows.clone(), self.block[0])
-            {
-                for columns in
-                    self.phases[1].stretches(&geometry.x, rectangle.columns.clone(), self.block[1])
-                {
-                    let patch = Patch { image: rectangle.image, rows: &rows, columns: &columns };
+        let phases = [&geometry.y, &geometry.x].map(Phases::of);
+        for Rectangle { image, rows, columns } in geometry.rectangles(task.pixels.clone()) {
+            for rows in phases[0].stretches(&geometry.y, rows, self.block[0]) {
+                for columns in phases[1].stretches(&geometry.x, columns.clone(), self.block[1]) {
+                    let patch = Patch { image, phases, rows: &rows, columns: &columns };
                     if self.multiplier == 1 {
                         self.compute_in_place(&mut task, patch, slots);
                     } else {
@@ -145,23 +158,23 @@ impl Depthwise {
     }
 
     fn compute_in_place(&self, task: &mut Task<'_>, patch: Patch<'_>, slots: &mut [usize]) {
-        let (geometry, source) = (task.geometry, task.source.skip_channels(task.channels.start));
-        let mut table = RowTable::new(slots, patch.columns.inputs.count);
+        let (geometry, across, width) = (task.geometry, &patch.columns.inputs, task.channels.len());
+        let source = Source::new(&task.input, task.padding, task.channels.start);
+        let mut table = RowTable::new(slots, across.count);
         for row in patch.input_rows(geometry) {
-            table.push_line(task.channels.len(), |line| {
-                geometry.spans(source, row, &patch.columns.inputs, |span| line.push(span));
+            table.push_line(width, |line| {
+                geometry.spans(source, row, across, |span| line.push(span))
             });
         }
         // A tall kernel reads each row many times, so its rows should stay in L1: 15% on Zen 3.
-        let column_bytes = (self.kernel[0] + 1) * table.entries() * size_of::<f32>();
-        let most_channels = if self.kernel[0] > 3 {
-            (L1_BUDGET / column_bytes).max(2 * LINE)
+        let channel_bytes = (self.kernel[0] + 1) * across.count * size_of::<f32>();
+        let most = if self.kernel[0] > 3 {
+            (L1_BUDGET / channel_bytes).max(2 * LINE)
         } else {
-            task.channels.len() + LINE
+            width + LINE
         };
-        for channels in Cuts::at_most(task.channels.len(), LINE, most_channels).iter() {
-            self.run_kernel(task, patch, &table, channels.start, channels);
-        }
+        let crowded = self.is_crowded(across.step, source.pixels.stride());
+        self.run_kernel(task, patch, table, Cuts::at_most(width, LINE, most), crowded);
     }
 
     /// A depth multiplier becomes an ordinary layer once each input channel is repeated.
@@ -175,7 +188,7 @@ impl Depthwise {
         let (geometry, across) = (task.geometry, &patch.columns.inputs);
         for channels in Cuts::at_most(task.channels.len(), LINE, REPEATED_CHANNELS).iter() {
             let (first, width) = (task.channels.start + channels.start, channels.len());
-            let source = task.source.skip_channels(first / self.multiplier);
+            let source = Source::new(&task.input, task.padding, first / self.multiplier);
             let mut table = RowTable::new(slots, across.count);
             for (row, staged) in
                 patch.input_rows(geometry).zip(repeated.chunks_exact_mut(across.count * width))
@@ -188,54 +201,58 @@ impl Depthwise {
                     line.push(Matrix::new(staged, across.count, width, width))
                 });
             }
-            self.run_kernel(task, patch, &table, 0, channels);
+            self.run_kernel(
+                &mut task.part(first..first + width),
+                patch,
+                table,
+                Cuts::new(width, 1, 1),
+                false,
+            );
         }
     }
 
-    /// Computes `channels` of the task, whose inputs lie `input_offset` into the table's entries.
+    /// Computes a patch of the task from the table of its inputs, a cut of the channels at a time.
     fn run_kernel(
         &self,
         task: &mut Task<'_>,
-        Patch { image, rows, columns }: Patch<'_>,
-        table: &RowTable<'_, f32>,
-        input_offset: usize,
-        channels: Range<usize>,
+        patch: Patch<'_>,
+        mut table: RowTable<'_, f32>,
+        cuts: Cuts,
+        crowded: bool,
     ) {
-        let parameters = Matrix::new(
-            &self.parameters,
-            1 + self.kernel[0] * self.kernel[1],
-            self.channels,
-            self.row_len,
-        )
-        .pick_columns(task.channels.clone())
-        .pick_columns(channels.start - input_offset..channels.end);
-        let all_pixels = 0..task.pixels.len();
-        let outputs = channels.start - input_offset..channels.end;
-        self.backend.kernels().depthwise.run(Block {
-            inputs: table,
-            live_lines: if self.skips_padding {
-                rows.inputs.inside.clone()
-            } else {
-                0..table.lines()
-            },
-            kernel: self.kernel,
-            stride: self.phases.map(|phases| phases.stride),
-            crowded: self.is_crowded(task.input.pixel_stride()),
-            bias: parameters.row(0),
-            weights: parameters.pick_rows(1, 1, parameters.rows() - 1),
-            channels: input_offset..input_offset + channels.len(),
-            pixels: Lattice {
-                first: task.geometry.output_index(image, rows.first, columns.first)
-                    - task.pixels.start,
-                size: [rows.count, columns.count],
-                steps: [
-                    self.phases[0].period.saturating_mul(task.geometry.x.output),
-                    self.phases[1].period,
-                ],
-            },
-            epilogue: task.epilogue.block(all_pixels.clone(), outputs.clone()),
-            output: task.output.block(all_pixels, outputs),
-        });
+        let (geometry, Patch { image, phases, rows, columns }) = (task.geometry, patch);
+        let mut live_lines =
+            if self.skips_padding { rows.inputs.inside.clone() } else { 0..table.lines() };
+        // The taps of a transposed layer walk backwards. So does all else, and they meet in order.
+        let backwards = geometry.x.dilation < 0;
+        if backwards {
+            table.reverse();
+            live_lines = table.lines() - live_lines.end..table.lines() - live_lines.start;
+        }
+        let pixels = Lattice {
+            first: geometry.output_index(image, rows.first, columns.first) - task.pixels.start,
+            size: [rows.count, columns.count],
+            steps: [phases[0].period.saturating_mul(geometry.x.output), phases[1].period],
+            backwards,
+        };
+        let taps = self.kernel[0] * self.kernel[1];
+        let parameters = Matrix::new(&self.parameters, 1 + taps, self.channels, self.row_len)
+            .pick_columns(task.channels.clone());
+        for channels in cuts.iter() {
+            self.backend.kernels().depthwise.run(Block {
+                inputs: &table,
+                live_lines: live_lines.clone(),
+                kernel: self.kernel,
+                stride: phases.map(|phases| phases.stride),
+                crowded,
+                bias: parameters.row(0),
+                weights: parameters.pick_rows(1, 1, taps),
+                channels,
+                pixels,
+                epilogue: task.epilogue,
+                output: task.output.reborrow(),
+            });
+        }
     }
 }
 
@@ -243,6 +260,7 @@ impl Depthwise {
 #[derive(Clone, Copy)]
 struct Patch<'a> {
     image: usize,
+    phases: [Phases; 2],
     rows: &'a Stretch,
     columns: &'a Stretch,
 }

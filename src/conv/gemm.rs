@@ -12,12 +12,13 @@ use std::ops::Range;
 use isolane_kernels::gemm::{Panels, Product};
 use isolane_kernels::{Cuts, Line, Matrix, RowTable};
 
-use super::{Conv2dBuilder, Filter, Task};
+use super::driver::Task;
+use super::{Conv2dBuilder, Filter};
 use crate::convolver::Columns;
 use crate::exec::{Scratch, Split};
-use crate::geometry::Geometry;
+use crate::geometry::Source;
 use crate::memory::{Aligned, L2_BUDGET};
-use crate::{Backend, Result};
+use crate::{Backend, Result, Tensor};
 
 /// The most steps in one stretch of the sum. A panel this deep leaves L1, but on Zen 3 streaming it
 /// from L2 costs less than storing and reloading the sums: 1152 beats 384 by 1 to 4%.
@@ -59,17 +60,23 @@ impl Gemm {
             Aligned::filled("the packed weights", 0.0, group_len.saturating_mul(layer.groups))?;
         for (group, packed) in weights.chunks_exact_mut(group_len).enumerate() {
             panels.pack(packed, |row, columns, target| {
-                let step = row.checked_sub(1).map(|step| (step / inputs, step % inputs));
-                for (value, output) in target.iter_mut().zip(group * outputs + columns.start..) {
-                    *value = step.map_or(filter.bias(output), |(tap, input)| {
-                        filter.weight(tap, input, output)
-                    });
+                let (width, step) = (layer.window.kernel[1], row.checked_sub(1));
+                let place = step
+                    .map(|step| ([step / inputs / width, step / inputs % width], step % inputs));
+                for (value, output) in target.iter_mut().zip(columns) {
+                    *value = match place {
+                        None => filter.bias(group * outputs + output),
+                        Some((tap, input)) => filter.weight(tap, group, input, output),
+                    };
                 }
             });
         }
 
         let kernel_row = layer.window.kernel[1] * inputs;
-        let joins = layer.groups == 1 && inputs < FEW_CHANNELS && layer.window.kernel[1] > 1;
+        let joins = layer.groups == 1
+            && !layer.transposed
+            && inputs < FEW_CHANNELS
+            && layer.window.kernel[1] > 1;
         let joined_row = (joins && layer.window.dilation[1] == 1 && kernel_row <= MOST_STEPS)
             .then_some(kernel_row);
         let granule = joined_row.unwrap_or(if inputs <= MOST_STEPS { inputs } else { 16 });
@@ -117,11 +124,12 @@ impl Gemm {
         Scratch::bytes::<usize>(self.table_slots()) + Scratch::bytes::<f32>(self.border_len())
     }
 
-    pub(super) fn split(&self, geometry: &Geometry) -> Split {
+    pub(super) fn split(&self, [batch, height, width, _]: [usize; 4]) -> Split {
         let outputs = self.panels.columns();
         let channel_granule = if self.groups > 1 { outputs } else { self.panels.granule() };
         // Workers should divide whichever is larger, the weights or the input.
-        let channels_first = geometry.y.taps * geometry.x.taps * outputs > geometry.output_pixels();
+        let channels_first =
+            self.panels.depth() / self.group_inputs * outputs > batch * height * width;
         Split {
             granules: [self.tile()[0], channel_granule],
             channels_first,
@@ -130,13 +138,27 @@ impl Gemm {
     }
 
     pub(super) fn compute(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
+        let (inputs, outputs) = (self.group_inputs, self.panels.columns());
+        let mut first = task.channels.start;
+        while first < task.channels.end {
+            // The groups within one part of the input share tables. One across a border is alone.
+            let (_, held) = task.input.holding(first / outputs * inputs);
+            let end =
+                ((held.end / inputs).max(first / outputs + 1) * outputs).min(task.channels.end);
+            self.compute_groups(task.part(first..end), scratch.reborrow());
+            first = end;
+        }
+    }
+
+    fn compute_groups(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
         let slots = scratch.take(self.table_slots());
         let borders = scratch.take(self.border_len());
         let (inputs, outputs, depth) =
             (self.group_inputs, self.panels.columns(), self.panels.depth());
         let group_len = self.weights.len() / self.groups;
         let groups = task.channels.start / outputs..task.channels.end.div_ceil(outputs);
-        let joined_row = self.joined_row.filter(|_| task.input.pixel_stride() == inputs);
+        let joined =
+            self.joined_row.zip(task.input.single().filter(|input| input.pixel_stride() == inputs));
 
         for block in Cuts::at_most(task.pixels.len(), self.tile()[0], self.block_pixels).iter() {
             let pixels = task.pixels.start + block.start..task.pixels.start + block.end;
@@ -144,15 +166,22 @@ impl Gemm {
             while step < depth {
                 let steps = step..depth.min(step + self.stretch);
                 let mut table = RowTable::new(slots, pixels.len());
-                if let Some(row_len) = joined_row {
+                if let Some((row_len, input)) = joined {
                     let mut borders = &mut *borders;
                     for ky in (steps.start / row_len..steps.end / row_len).take(MOST_LINES) {
                         table.push_line(row_len, |line| {
-                            join_kernel_row(&task, pixels.clone(), ky, &mut borders, line)
+                            join_kernel_row(&task, input, pixels.clone(), ky, &mut borders, line)
                         });
                     }
                 } else {
-                    let columns = Columns::new(*task.geometry, task.source, inputs, inputs, steps);
+                    let columns = Columns {
+                        geometry: *task.geometry,
+                        input: task.input,
+                        padding: task.padding,
+                        channels: groups.start * inputs..(groups.start + 1) * inputs,
+                        rounded: inputs,
+                        range: steps,
+                    };
                     for tap in columns.blocks(pixels.clone()).take(MOST_LINES) {
                         table.push_line(tap.read(), |line| tap.spans(|span| line.push(span)));
                     }
@@ -164,7 +193,7 @@ impl Gemm {
                     let columns = first - task.channels.start..end - task.channels.start;
                     self.backend.kernels().gemm.run(Product {
                         inputs: &table,
-                        input_offset: group * inputs,
+                        input_offset: (group - groups.start) * inputs,
                         panels: self.panels,
                         weights: &self.weights[group * group_len..][..group_len],
                         prefetch: size_of_val(&*self.weights) > L2_BUDGET / 4,
@@ -184,19 +213,20 @@ impl Gemm {
 /// reaches into the padding is put together in `borders`.
 fn join_kernel_row<'a>(
     task: &Task<'a>,
+    input: Tensor<'a>,
     pixels: Range<usize>,
     ky: usize,
     borders: &mut &'a mut [f32],
     line: &mut Line<'_, 'a, f32>,
 ) {
-    let (geometry, channels) = (task.geometry, task.input.shape()[3]);
+    let (geometry, channels) = (task.geometry, input.shape()[3]);
+    let source = Source { pixels: input.pixels, padding: task.padding };
     let (across, len) = (&geometry.x, geometry.x.taps * channels);
     let mut assemble = |row: Option<usize>, x: usize| -> &'a [f32] {
         let run = borders.split_off_mut(..len).expect("the plan sized its scratch");
         for (kx, target) in run.chunks_exact_mut(channels).enumerate() {
-            target.copy_from_slice(
-                &geometry.pixel(task.source, row, across.position(x, kx))[..channels],
-            );
+            target
+                .copy_from_slice(&geometry.pixel(source, row, across.position(x, kx))[..channels]);
         }
         run
     };
@@ -216,12 +246,7 @@ fn join_kernel_row<'a>(
             if !inside.is_empty() {
                 let first = first_pixel + across.position(inside.start, 0).unsigned_abs();
                 let stride = across.stride.saturating_mul(channels);
-                line.push(Matrix::new(
-                    &task.input.data[first * channels..],
-                    inside.len(),
-                    len,
-                    stride,
-                ));
+                line.push(Matrix::new(&input.data[first * channels..], inside.len(), len, stride));
             }
             (inside.end..end).for_each(|x| line.push(Matrix::repeat(assemble(row, x), 1)));
         }

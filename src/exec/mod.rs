@@ -98,7 +98,7 @@ impl<'a> Context<'a> {
     }
 
     /// Aligned room for `workers` shares. A lent workspace must have one for every thread, so that
-    /// whether it is enough does not depend on the image.
+    /// whether it is enough does not depend on the image's size.
     fn bytes(&mut self, share: usize, threads: usize, workers: usize) -> Result<&mut [u8]> {
         let len = share.saturating_mul(workers);
         if let Some(lent) = &mut self.lent {

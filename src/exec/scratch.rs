@@ -11,7 +11,7 @@ pub(crate) struct Scratch<'a>(pub(super) &'a mut [u8]);
 impl<'a> Scratch<'a> {
     /// The bytes that [`Self::take`] uses up for `len` elements.
     pub(crate) const fn bytes<T>(len: usize) -> usize {
-        (len * size_of::<T>()).next_multiple_of(CACHE_LINE)
+        len.saturating_mul(size_of::<T>()).saturating_add(CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE
     }
 
     /// The next `len` elements, holding whatever was left there.
@@ -19,5 +19,10 @@ impl<'a> Scratch<'a> {
         let bytes =
             self.0.split_off_mut(..Self::bytes::<T>(len)).expect("the plan sized its scratch");
         if len == 0 { &mut [] } else { &mut bytemuck::cast_slice_mut(bytes)[..len] }
+    }
+
+    /// What is left, for a shorter time.
+    pub(crate) fn reborrow(&mut self) -> Scratch<'_> {
+        Scratch(self.0)
     }
 }

@@ -25,6 +25,12 @@ pub(crate) struct Split {
 }
 
 impl Split {
+    /// The split of a matrix of channels by pixels.
+    pub(crate) fn transposed(self) -> Self {
+        let [pixels, channels] = self.granules;
+        Self { granules: [channels, pixels], channels_first: !self.channels_first, ..self }
+    }
+
     /// The workers worth using, and the cuts of the pixels and of the channels.
     pub(super) fn plan(&self, size: [usize; 2], threads: usize) -> (usize, [Cuts; 2]) {
         let work = (size[0] * size[1]).saturating_mul(self.work_per_output);

@@ -26,7 +26,7 @@ pub(crate) struct Phases {
 pub(crate) struct Stretch {
     pub(crate) first: usize,
     pub(crate) count: usize,
-    /// The inputs under them.
+    /// The inputs under them, in ascending order even if the taps walk backwards.
     pub(crate) inputs: Walk,
 }
 
@@ -36,6 +36,10 @@ impl Phases {
         let spacing = if taps == 1 { stride } else { dilation };
         let common = gcd(stride, spacing);
         Self { period: spacing / common, stride: stride / common, spacing, taps }
+    }
+
+    pub(crate) fn of(axis: &Axis) -> Self {
+        Self::new(axis.taps, axis.stride, axis.dilation.unsigned_abs())
     }
 
     /// The most outputs whose windows fit in `inputs` inputs, but at least one.
@@ -59,14 +63,26 @@ impl Phases {
         outputs.take(self.period).flat_map(move |start| {
             Cuts::at_most((end - start).div_ceil(self.period), 1, most).iter().map(move |part| {
                 let first = start + part.start * self.period;
-                let inputs =
-                    axis.walk(axis.position(first, 0), self.spacing, self.inputs_under(part.len()));
+                let inputs = axis.walk(
+                    axis.position(first, 0).min(axis.position(first, self.taps - 1)),
+                    self.spacing,
+                    self.inputs_under(part.len()),
+                );
                 Stretch { first, count: part.len(), inputs }
             })
         })
     }
 }
 
-pub(crate) fn gcd(a: usize, b: usize) -> usize {
+impl Stretch {
+    /// The part of `axis` that has only these outputs.
+    pub(crate) fn axis(&self, axis: &Axis, phases: Phases) -> Axis {
+        // A lone output never takes its stride, which might overflow.
+        let stride = if self.count > 1 { axis.stride * phases.period } else { axis.stride };
+        Axis { output: self.count, origin: axis.position(self.first, 0), stride, ..*axis }
+    }
+}
+
+pub(super) fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -2,6 +2,7 @@
 
 mod axis;
 mod lattice;
+mod transposed;
 mod window;
 
 use std::iter;
@@ -9,8 +10,11 @@ use std::ops::Range;
 
 use isolane_kernels::Matrix;
 
+use crate::operand::Parts;
+
 pub(crate) use axis::{Axis, Walk};
 pub(crate) use lattice::{Phases, Stretch};
+pub(crate) use transposed::{Embedding, PhaseTaps, TransposedAxis};
 pub use window::{Padding, Window};
 
 /// A window on a batch of images of known size.
@@ -54,25 +58,12 @@ impl Geometry {
     /// The image, row and column of an output pixel.
     #[inline]
     pub(crate) fn output_position(&self, index: usize) -> [usize; 3] {
-        let row = index / self.x.output;
-        [row / self.y.output, row % self.y.output, index % self.x.output]
+        position([self.y.output, self.x.output], index)
     }
 
-    /// Cuts a range of output pixels into the fewest rectangles, in order.
     #[inline]
-    pub(crate) fn rectangles(&self, mut pixels: Range<usize>) -> impl Iterator<Item = Rectangle> {
-        let (height, width) = (self.y.output, self.x.output);
-        iter::from_fn(move || {
-            let left = pixels.len();
-            let [image, y, x] = (left > 0).then(|| self.output_position(pixels.start))?;
-            let (rows, columns) = if x > 0 || left < width {
-                (y..y + 1, x..width.min(x + left))
-            } else {
-                (y..height.min(y + left / width), 0..width)
-            };
-            pixels.start += rows.len() * columns.len();
-            Some(Rectangle { image, rows, columns })
-        })
+    pub(crate) fn rectangles(&self, pixels: Range<usize>) -> impl Iterator<Item = Rectangle> {
+        rectangles([self.y.output, self.x.output], pixels)
     }
 
     /// The index of the first input pixel in the row at `position`, or `None` for a row of padding.
@@ -117,11 +108,38 @@ impl Geometry {
     }
 }
 
-impl<T: Copy> Source<'_, T> {
-    /// The same pixels from channel `count` on.
+impl<'a, T: Copy> Source<'a, T> {
+    /// The channels of `input` from `channel` to the end of the part that holds it.
     #[inline]
-    pub(crate) fn skip_channels(self, count: usize) -> Self {
-        let pixels = self.pixels.pick_columns(count..self.pixels.columns());
-        Self { pixels, padding: &self.padding[count..] }
+    pub(crate) fn new(input: &Parts<'a, T>, padding: &'a [T], channel: usize) -> Self {
+        let (part, held) = input.holding(channel);
+        let pixels = part.pixels.pick_columns(channel - held.start..held.len());
+        Self { pixels, padding: &padding[channel..] }
     }
+}
+
+/// The image, row and column of a pixel, among images of this size.
+#[inline]
+pub(crate) fn position([height, width]: [usize; 2], index: usize) -> [usize; 3] {
+    let row = index / width;
+    [row / height, row % height, index % width]
+}
+
+/// Cuts a range of pixels into the fewest rectangles, in order.
+#[inline]
+pub(crate) fn rectangles(
+    size @ [height, width]: [usize; 2],
+    mut pixels: Range<usize>,
+) -> impl Iterator<Item = Rectangle> {
+    iter::from_fn(move || {
+        let left = pixels.len();
+        let [image, y, x] = (left > 0).then(|| position(size, pixels.start))?;
+        let (rows, columns) = if x > 0 || left < width {
+            (y..y + 1, x..width.min(x + left))
+        } else {
+            (y..height.min(y + left / width), 0..width)
+        };
+        pixels.start += rows.len() * columns.len();
+        Some(Rectangle { image, rows, columns })
+    })
 }

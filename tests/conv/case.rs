@@ -75,6 +75,8 @@ pub(crate) struct Case {
     pub(crate) padding: Padding,
     pub(crate) pad_mode: PadMode,
     pub(crate) pad_value: f32,
+    /// The output padding of a transposed layer.
+    pub(crate) transposed: Option<[usize; 2]>,
     pub(crate) layout: WeightLayout,
     pub(crate) activation: Activation,
     pub(crate) bias: bool,
@@ -105,6 +107,7 @@ impl Case {
             padding: Padding::Valid,
             pad_mode: PadMode::Constant,
             pad_value: 0.0,
+            transposed: None,
             layout: WeightLayout::Hwio,
             activation: Activation::None,
             bias: true,
@@ -124,14 +127,15 @@ impl Case {
     }
 
     pub(crate) fn layer(&self) -> Conv2dBuilder {
-        Conv2d::builder(self.kernel, self.input[3], self.outputs)
+        let layer = Conv2d::builder(self.kernel, self.input[3], self.outputs)
             .groups(self.groups)
             .stride(self.stride)
             .dilation(self.dilation)
             .padding(self.padding)
             .pad_mode(self.pad_mode)
             .pad_value(self.pad_value)
-            .activation(self.activation)
+            .activation(self.activation);
+        self.transposed.map_or(layer, |output_padding| layer.transposed(output_padding))
     }
 
     pub(crate) fn plan(&self, data: &Data, backend: Backend) -> Conv2d {

@@ -7,6 +7,7 @@ mod float_env;
 #[path = "../support/guarded.rs"]
 mod guarded;
 mod kernels;
+mod layouts;
 mod memory;
 mod packing;
 mod pitfalls;
@@ -14,3 +15,4 @@ mod pooling;
 mod properties;
 mod reference;
 mod threads;
+mod transposed;

@@ -25,6 +25,10 @@ fn channels() -> impl Strategy<Value = (usize, usize, usize)> {
 }
 
 pub(crate) fn cases() -> impl Strategy<Value = Case> {
+    any_cases().prop_filter("the window must fit", |case| case.output_shape().is_ok())
+}
+
+pub(crate) fn any_cases() -> impl Strategy<Value = Case> {
     let pair = |values: &'static [usize]| [select(values), select(values)];
     let window = (
         pair(&[1, 1, 2, 3, 3, 3, 4, 5, 7]),
@@ -41,7 +45,9 @@ pub(crate) fn cases() -> impl Strategy<Value = Case> {
     ];
     let options = (
         select(modes.to_vec()),
-        select(&[WeightLayout::Hwio, WeightLayout::Oihw, WeightLayout::Ohwi][..]),
+        select(
+            &[WeightLayout::Hwio, WeightLayout::Oihw, WeightLayout::Ohwi, WeightLayout::Iohw][..],
+        ),
         select(
             &[Activation::None, Activation::Relu, Activation::Relu6, Activation::Clamp(-0.5, 0.25)]
                 [..],
@@ -49,8 +55,8 @@ pub(crate) fn cases() -> impl Strategy<Value = Case> {
         any::<[bool; 2]>(),
         prop::array::uniform3(select(&[0_usize, 0, 1, 5][..])),
     );
-    ((1..3_usize, 1..10_usize, 1..14_usize), channels(), window, options, 0..1000_u64)
-        .prop_map(|((batch, height, width), (groups, inputs, outputs), window, options, seed)| {
+    ((1..3_usize, 1..10_usize, 1..14_usize), channels(), window, options, 0..1000_u64).prop_map(
+        |((batch, height, width), (groups, inputs, outputs), window, options, seed)| {
             let (kernel, stride, dilation, padding) = window;
             let ((pad_mode, pad_value), layout, activation, [bias, residual], gaps) = options;
             let (input, outputs, threads) =
@@ -65,6 +71,7 @@ pub(crate) fn cases() -> impl Strategy<Value = Case> {
                 padding,
                 pad_mode,
                 pad_value,
+                transposed: None,
                 layout,
                 activation,
                 bias,
@@ -73,8 +80,8 @@ pub(crate) fn cases() -> impl Strategy<Value = Case> {
                 threads,
                 seed,
             }
-        })
-        .prop_filter("the window must fit", |case| case.output_shape().is_ok())
+        },
+    )
 }
 
 proptest! {

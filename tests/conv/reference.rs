@@ -63,6 +63,7 @@ fn exact(case: &Case, data: &Data) -> Vec<(f64, f64)> {
                     });
                     let weight = data.weights[match case.layout {
                         WeightLayout::Oihw => ((o * inputs + i) * kh + ky) * kw + kx,
+                        WeightLayout::Iohw => ((i * outputs + o) * kh + ky) * kw + kx,
                         WeightLayout::Ohwi => ((o * kh + ky) * kw + kx) * inputs + i,
                         _ => ((ky * kw + kx) * inputs + i) * outputs + o,
                     }];

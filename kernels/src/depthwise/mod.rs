@@ -100,6 +100,8 @@ pub struct Lattice {
     pub size: [usize; 2],
     /// The matrix rows from a pixel to the next one down, and across.
     pub steps: [usize; 2],
+    /// Whether the first window belongs to the bottom right pixel, and so on back to the top left.
+    pub backwards: bool,
 }
 
 /// A block of a depthwise convolution.
@@ -166,8 +168,12 @@ impl Depthwise {
         let (channels, crowded) = (block.channels.len(), block.crowded);
         let shape = Shape { kernel, stride, pixels: pixels.size, channels, crowded };
         let sink = Sink::new(&mut block.output, block.epilogue);
-        let down = sink.distance(pixels.steps[0]);
-        let mut sink = sink.at(pixels.first, 0).step_by(pixels.steps[1]);
+        let (first, steps) = match pixels.backwards {
+            false => (pixels.first, pixels.steps),
+            true => (last_pixel, pixels.steps.map(usize::wrapping_neg)),
+        };
+        let down = sink.distance(steps[0]);
+        let mut sink = sink.at(first, 0).step_by(steps[1]);
         let mut row = 0;
         // Rows that do not fill a tall tile go to another family.
         while row < pixels.size[0] {

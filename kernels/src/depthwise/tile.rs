@@ -96,7 +96,7 @@ pub(crate) unsafe fn strip<
                     cursor.add_square::<V, WIDTH, STRIDE, ROWS, VECTORS, PIXELS>(&mut sums);
                 }
                 unroll!(ROW in 0..ROWS, at most 4 => {
-                    strip.sink.advanced(strip.down.map(|down| ROW * down)).finish(sums[ROW], pixel, channels, lanes);
+                    strip.sink.advanced(strip.down.map(|down| down.wrapping_mul(ROW))).finish(sums[ROW], pixel, channels, lanes);
                 });
             }
             if channel == last_channel {

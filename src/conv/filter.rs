@@ -1,0 +1,61 @@
+//! Validated weights and biases, whatever their layout.
+
+use super::Conv2dBuilder;
+use crate::Weights;
+use crate::geometry::PhaseTaps;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Filter<'a> {
+    values: &'a [f32],
+    /// The elements between neighbouring kernel rows, kernel columns, groups, inputs and outputs.
+    strides: [usize; 5],
+    bias: Option<&'a [f32]>,
+}
+
+impl<'a> Filter<'a> {
+    pub(super) fn new(
+        layer: &Conv2dBuilder,
+        weights: Weights<'a>,
+        bias: Option<&'a [f32]>,
+    ) -> Self {
+        // One channel dimension spans all groups, and the other just one.
+        let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
+        let stored =
+            if layer.transposed { [layer.inputs, outputs] } else { [inputs, layer.outputs] };
+        let [tap, input, output] =
+            weights.layout.strides(layer.window.taps(), stored[0], stored[1]);
+        let group = if layer.transposed { inputs * input } else { outputs * output };
+        Self {
+            values: weights.values,
+            strides: [layer.window.kernel[1] * tap, tap, group, input, output],
+            bias,
+        }
+    }
+
+    /// The filter that just these taps make.
+    pub(super) fn phase(mut self, taps: [PhaseTaps; 2]) -> Self {
+        for (stride, taps) in self.strides.iter_mut().zip(taps) {
+            self.values = &self.values[taps.first * *stride..];
+            *stride = stride.saturating_mul(taps.step);
+        }
+        self
+    }
+
+    /// The weight from one of a group's inputs to one of its outputs.
+    #[inline]
+    pub(crate) fn weight(
+        &self,
+        [ky, kx]: [usize; 2],
+        group: usize,
+        input: usize,
+        output: usize,
+    ) -> f32 {
+        let [a, b, c, d, e] = self.strides;
+        self.values[ky * a + kx * b + group * c + input * d + output * e]
+    }
+
+    /// The bias of an output channel, counted through all groups.
+    pub(crate) fn bias(&self, channel: usize) -> f32 {
+        self.bias.map_or(0.0, |bias| bias[channel])
+    }
+}
