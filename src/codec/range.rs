@@ -59,6 +59,11 @@ impl ValueRange {
         }
     }
 
+    /// Whether the scan met only finite values, and at least one.
+    pub(crate) fn is_finite(self) -> bool {
+        !self.nan && self.min.is_finite() && self.max.is_finite()
+    }
+
     /// The constants for 8-bit codes, if every code would decode to a finite value.
     pub(crate) fn levels(self) -> Result<Levels> {
         let Self { min, max, .. } = self;
@@ -141,7 +146,7 @@ impl Codec {
     /// The range of `values`, or an error that names the first one that is not finite.
     pub(crate) fn finite_range(&self, values: &[f32]) -> crate::Result<ValueRange> {
         let range = self.range(values);
-        if range.nan || range.min.is_infinite() || range.max.is_infinite() {
+        if !range.is_finite() {
             all_finite("values", values)?;
         }
         Ok(range)

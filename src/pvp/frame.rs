@@ -1,0 +1,279 @@
+//! What a frame's header says, and whether it fits the caller's weights.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use super::error::require;
+use super::geometry::{AXES, Axis};
+use super::header::{self, file_type};
+use super::{Error, Geometry, Part, Result};
+use crate::codec::{Rounding, ValueRange};
+
+/// The bytes before the values of each patch.
+pub(super) const PREFIX: usize = 8;
+
+/// How a frame's values are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Encoding {
+    /// Exactly.
+    F32,
+    /// In 8 bits, over the range of the frame's active weights, which must be finite.
+    U8(Rounding),
+}
+
+/// A size, if it is positive and fits a header's 32-bit field.
+pub(super) fn fits_header(name: impl Display, size: u128) -> Result<i64> {
+    let valid = (1..=i32::MAX as u128).contains(&size);
+    require(valid, name, size, format_args!("from 1 to {}", i32::MAX))?;
+    Ok(size as i64)
+}
+
+/// The sizes of a frame. Each fits its header field, and the frame's length fits in 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Shape {
+    pub(super) shared: bool,
+    pub(super) arbors: usize,
+    /// `[NX, NY, nf]`.
+    pub(super) grid: [usize; 3],
+    /// `[nxp, nyp, nfp]`.
+    pub(super) patch: [usize; 3],
+}
+
+impl Shape {
+    /// Checks sizes that are in file order.
+    pub(super) fn new(shared: bool, sizes: [usize; 7]) -> Result<Self> {
+        let names = ["the arbor count", "NY", "NX", "the pre layer's nf", "nyp", "nxp", "nfp"];
+        for (name, size) in names.into_iter().zip(sizes) {
+            fits_header(name, size as u128)?;
+        }
+        let [arbors, ny, nx, nf, nyp, nxp, nfp] = sizes;
+        fits_header("the number of patches", nx as u128 * ny as u128 * nf as u128)?;
+        let shape = Self { shared, arbors, grid: [nx, ny, nf], patch: [nxp, nyp, nfp] };
+        let bytes = shape.bytes(PREFIX, size_of::<f32>());
+        require(i64::try_from(bytes).is_ok(), "a frame's length in bytes", bytes, "below 2^63")?;
+        Ok(shape)
+    }
+
+    /// In file order.
+    pub(super) fn sizes(&self) -> [usize; 7] {
+        let ([nx, ny, nf], [nxp, nyp, nfp]) = (self.grid, self.patch);
+        [self.arbors, ny, nx, nf, nyp, nxp, nfp]
+    }
+
+    pub(super) fn patches(&self) -> usize {
+        self.grid.iter().product()
+    }
+
+    pub(super) fn patch_len(&self) -> u64 {
+        self.patch.iter().map(|&size| size as u64).product()
+    }
+
+    /// The number of values.
+    pub(super) fn len(&self) -> u64 {
+        self.arbors as u64 * self.patches() as u64 * self.patch_len()
+    }
+
+    /// A frame's length. This alone may be asked before the sizes are known to fit in 64 bits.
+    pub(super) fn bytes(&self, prefix: usize, value_size: usize) -> u128 {
+        let values: u128 = self.patch.iter().map(|&size| size as u128).product();
+        let records = self.arbors as u128 * self.patches() as u128;
+        let record = prefix as u128 + values * value_size as u128;
+        records.saturating_mul(record).saturating_add(header::LEN as u128)
+    }
+}
+
+/// The header of one frame of a [`WeightFile`](super::WeightFile).
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    pub(super) index: usize,
+    pub(super) offset: u64,
+    /// Its grid is `[1, 1, patches]` unless `has_grid`.
+    pub(super) shape: Shape,
+    pub(super) has_grid: bool,
+    /// The fields nx, ny and nf, which old files fill in many ways.
+    pub(super) layer: [i32; 3],
+    pub(super) compressed: bool,
+    pub(super) timestamp: f64,
+    pub(super) range: ValueRange,
+}
+
+impl Frame {
+    /// Its place in the file, from 0.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// The time that its writer gave it.
+    pub fn timestamp(&self) -> f64 {
+        self.timestamp
+    }
+
+    /// Whether all neurons share its kernels.
+    pub fn is_shared(&self) -> bool {
+        self.shape.shared
+    }
+
+    /// Whether its values have 8 bits. Nothing tells how they were rounded.
+    pub fn is_compressed(&self) -> bool {
+        self.compressed
+    }
+
+    /// The header's minVal and maxVal. In old f32 files they may not be the true extremes.
+    pub fn range(&self) -> ValueRange {
+        self.range
+    }
+
+    /// The number of arbors.
+    pub fn arbors(&self) -> usize {
+        self.shape.arbors
+    }
+
+    /// The number of patches in an arbor.
+    pub fn patches(&self) -> usize {
+        self.shape.patches()
+    }
+
+    /// A patch's `[nxp, nyp, nfp]`.
+    pub fn patch(&self) -> [usize; 3] {
+        self.shape.patch
+    }
+
+    /// The `[NX, NY, nf]` that its patches form, unless the header contradicts itself, as old ones do.
+    pub fn grid(&self) -> Option<[usize; 3]> {
+        self.has_grid.then_some(self.shape.grid)
+    }
+
+    /// The shape of its values: `[arbors, NY, NX, nf, nyp, nxp, nfp]`. Without a [`Self::grid`],
+    /// `NY` and `NX` are 1 and `nf` counts the patches.
+    pub fn shape(&self) -> [usize; 7] {
+        self.shape.sizes()
+    }
+
+    /// The number of its values, inactive ones included.
+    pub fn value_count(&self) -> u64 {
+        self.shape.len()
+    }
+
+    /// Its length in the file, header included.
+    pub fn bytes(&self) -> u64 {
+        self.shape.bytes(PREFIX, self.value_size()) as u64
+    }
+
+    /// The geometry that it has between layers of `[nx, ny]` neurons, which no header records.
+    /// Whether the frame fits that geometry is checked when it is read.
+    pub fn geometry(&self, pre: [usize; 2], post: [usize; 2]) -> Result<Geometry> {
+        let [nxp, nyp, nfp] = self.patch();
+        let features = if self.is_shared() {
+            let stride = |axis: usize| {
+                Axis::new(AXES[axis], pre[axis], post[axis], self.patch()[axis])
+                    .map(|axis| axis.stride)
+            };
+            (self.patches() as i64 / (stride(0)? * stride(1)?)) as usize
+        } else {
+            usize::try_from(self.layer[2]).unwrap_or(0)
+        };
+        let (pre, post) = ([pre[0], pre[1], features.max(1)], [post[0], post[1], nfp]);
+        Geometry::new(self.is_shared(), pre, post, [nxp, nyp])?.with_arbors(self.arbors())
+    }
+
+    pub(super) fn value_size(&self) -> usize {
+        if self.compressed { 1 } else { size_of::<f32>() }
+    }
+
+    /// The value that zero bytes stand for.
+    pub(super) fn blank(&self) -> f32 {
+        if self.compressed { self.range.min() } else { 0.0 }
+    }
+
+    pub(super) fn check_range(&self, path: &Path) -> Result<()> {
+        match self.range.levels() {
+            Err(cause) if self.compressed => {
+                Err(Error::Range { path: path.to_owned(), frame: self.index, cause: cause.into() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks that its values can be loaded into `part`.
+    pub(super) fn check_loads_into(&self, path: &Path, part: &Part) -> Result<()> {
+        let (wanted, check) = (part.shape, Check { frame: self, path });
+        if wanted.shared {
+            check.equal("fileType", file_type(self.is_shared()), file_type(true))?;
+        }
+        let enough = self.arbors() >= wanted.arbors;
+        check.that(enough, "nBands", self.arbors(), format_args!("at least {}", wanted.arbors))?;
+        check.patch(wanted.patch)?;
+        let Some(geometry) = part.geometry else {
+            return check.equal("numPatches", self.patches(), wanted.patches());
+        };
+        if self.is_shared() {
+            let [kx, ky] = geometry.each_axis(|axis| axis.stride);
+            let kernels = kx as u128 * ky as u128 * wanted.grid[2] as u128;
+            return check.equal("numPatches", self.patches() as u128, kernels);
+        }
+        check.equal("nf", i64::from(self.layer[2]), wanted.grid[2] as i64)?;
+        check.equal("numPatches", self.patches(), wanted.patches())?;
+        // Layers of other sizes can have as many patches. Only old headers cannot tell them apart.
+        if self.has_grid {
+            check.equal("nxExtended", self.shape.grid[0], wanted.grid[0])?;
+            if geometry.margin() != [0, 0] {
+                check.equal("nx", i64::from(self.layer[0]), geometry.axes[0].pre)?;
+                check.equal("ny", i64::from(self.layer[1]), geometry.axes[1].pre)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that a frame of `part` may follow or replace it. PetaVision seeks by multiplying, so
+    /// the frames of a file must be alike.
+    pub(super) fn check_is_like(&self, path: &Path, part: &Part, compressed: bool) -> Result<()> {
+        let check = Check { frame: self, path };
+        check.equal("fileType", file_type(self.is_shared()), file_type(part.shape.shared))?;
+        check.equal(
+            "dataSize",
+            self.value_size(),
+            if compressed { 1 } else { size_of::<f32>() },
+        )?;
+        check.equal("nBands", self.arbors(), part.shape.arbors)?;
+        self.check_loads_into(path, part)
+    }
+}
+
+/// Compares the fields of a frame with what the caller needs.
+struct Check<'a> {
+    frame: &'a Frame,
+    path: &'a Path,
+}
+
+impl Check<'_> {
+    fn that(
+        &self,
+        valid: bool,
+        field: &'static str,
+        got: impl Display,
+        needed: impl Display,
+    ) -> Result<()> {
+        if valid {
+            return Ok(());
+        }
+        let (got, needed) = (got.to_string(), format!("{needed} to fit the weights"));
+        Err(Error::Header {
+            path: self.path.to_owned(),
+            frame: self.frame.index,
+            field,
+            got,
+            needed,
+        })
+    }
+
+    fn equal<T: Display + PartialEq>(&self, field: &'static str, got: T, needed: T) -> Result<()> {
+        self.that(got == needed, field, got, needed)
+    }
+
+    fn patch(&self, needed: [usize; 3]) -> Result<()> {
+        let mut fields = ["nxp", "nyp", "nfp"].into_iter().enumerate();
+        fields
+            .try_for_each(|(axis, field)| self.equal(field, self.frame.patch()[axis], needed[axis]))
+    }
+}

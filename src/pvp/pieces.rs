@@ -1,0 +1,219 @@
+//! Moves a frame between rank 0 and the others, one bounded piece at a time.
+//!
+//! A piece is a range of the frame's values in file order. Both ends work out from the geometry
+//! which runs of it belong to a rank, so a message is just those values, back to back.
+
+use std::ops::Range;
+
+use super::{Part, Result};
+use crate::ranks::Communicator;
+
+/// The rank that has the file.
+pub(super) const ROOT: usize = 0;
+
+/// The values in a piece: 256 KiB of f32, which stays in the L2 cache between steps.
+pub(super) const PIECE: usize = 1 << 16;
+
+/// Cuts `len` values into pieces.
+pub(super) fn pieces(len: u64) -> impl Iterator<Item = Range<u64>> {
+    (0..len).step_by(PIECE).map(move |start| start..len.min(start + PIECE as u64))
+}
+
+pub(super) fn len_of(piece: &Range<u64>) -> usize {
+    (piece.end - piece.start) as usize
+}
+
+/// Which of a rank's values are meant.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Selection {
+    /// The whole patches within its margin. Neighbours overlap.
+    Held,
+    /// Those that feed its own post neurons. Neighbours do not overlap.
+    Active,
+}
+
+/// Values that follow each other both in a piece and in a rank's slice.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub(super) in_piece: usize,
+    pub(super) in_slice: usize,
+    pub(super) len: usize,
+}
+
+/// Some values of one piece, in order.
+pub(super) struct Runs {
+    piece: Range<u64>,
+    list: Vec<Run>,
+}
+
+impl Runs {
+    pub(super) fn new(part: &Part, selection: Selection, piece: &Range<u64>) -> Self {
+        let mut runs = Self { piece: piece.clone(), list: Vec::new() };
+        let Some([x, y]) = part.spans() else {
+            runs.add(piece.start, piece.start, piece.end - piece.start);
+            return runs;
+        };
+        let [arbors, ny, nx, nf, nyp, nxp, nfp] = part.shape.sizes().map(|size| size as u64);
+        let (line_len, patch_len) = (nxp * nfp, nyp * nxp * nfp);
+        let neuron_len = nf * patch_len;
+        for (arbor, start) in runs.touched(0, ny * nx * neuron_len, 0..arbors) {
+            for (row, start) in runs.touched(start, nx * neuron_len, y.held.clone()) {
+                let local_row = (arbor * y.local_len + y.local(row)) * x.local_len;
+                let local = |column| (local_row + x.local(column)) * neuron_len;
+                if selection == Selection::Held {
+                    let Range { start: first, end } = x.held;
+                    runs.add(start + first * neuron_len, local(first), (end - first) * neuron_len);
+                    continue;
+                }
+                let lines = y.active(row);
+                for (column, neuron) in runs.touched(start, neuron_len, x.held.clone()) {
+                    let across = x.active(column);
+                    if lines == (0..nyp) && across == (0..nxp) {
+                        runs.add(neuron, local(column), neuron_len);
+                        continue;
+                    }
+                    for (_, patch) in runs.touched(neuron, patch_len, 0..nf) {
+                        for (_, line) in runs.touched(patch, line_len, lines.clone()) {
+                            let first = line + across.start * nfp;
+                            let len = (across.end - across.start) * nfp;
+                            runs.add(first, local(column) + (first - neuron), len);
+                        }
+                    }
+                }
+            }
+        }
+        runs
+    }
+
+    /// Those of `blocks` that overlap the piece, with their starts. Block 0 is at `origin`.
+    fn touched(
+        &self,
+        origin: u64,
+        block_len: u64,
+        blocks: Range<u64>,
+    ) -> impl Iterator<Item = (u64, u64)> + use<> {
+        let first = self.piece.start.saturating_sub(origin) / block_len;
+        let end = self.piece.end.saturating_sub(origin).div_ceil(block_len);
+        (blocks.start.max(first)..blocks.end.min(end))
+            .map(move |block| (block, origin + block * block_len))
+    }
+
+    /// Adds what lies within the piece of `len` values that start at `in_frame`.
+    fn add(&mut self, in_frame: u64, in_slice: u64, len: u64) {
+        let (start, end) = (in_frame.max(self.piece.start), (in_frame + len).min(self.piece.end));
+        if start >= end {
+            return;
+        }
+        let run = Run {
+            in_piece: (start - self.piece.start) as usize,
+            in_slice: (in_slice + (start - in_frame)) as usize,
+            len: (end - start) as usize,
+        };
+        match self.list.last_mut() {
+            Some(last)
+                if last.in_piece + last.len == run.in_piece
+                    && last.in_slice + last.len == run.in_slice =>
+            {
+                last.len += run.len;
+            }
+            _ => self.list.push(run),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.list.iter().map(|run| run.len).sum()
+    }
+
+    /// Where the piece lies in the rank's slice, if all of it does, unbroken.
+    pub(super) fn as_whole_piece(&self) -> Option<Range<usize>> {
+        match self.list[..] {
+            [run] if run.len == len_of(&self.piece) => Some(run.in_slice..run.in_slice + run.len),
+            _ => None,
+        }
+    }
+
+    /// The index in the frame of each value.
+    pub(super) fn indices(&self) -> impl Iterator<Item = u64> {
+        let in_piece = self.list.iter().flat_map(|run| run.in_piece..run.in_piece + run.len);
+        in_piece.map(|index| self.piece.start + index as u64)
+    }
+
+    /// Copies the values out of `source`, in which `start` tells where a run lies.
+    pub(super) fn pack(&self, source: &[f32], start: impl Fn(&Run) -> usize) -> Vec<f32> {
+        let mut packed = Vec::with_capacity(self.len());
+        for run in &self.list {
+            packed.extend_from_slice(&source[start(run)..][..run.len]);
+        }
+        packed
+    }
+
+    /// The reverse of [`Self::pack`].
+    pub(super) fn unpack(
+        &self,
+        mut packed: &[f32],
+        target: &mut [f32],
+        start: impl Fn(&Run) -> usize,
+    ) {
+        for run in &self.list {
+            let (values, rest) = packed.split_at(run.len);
+            target[start(run)..][..run.len].copy_from_slice(values);
+            packed = rest;
+        }
+    }
+}
+
+/// On the root: sends every other rank its selection of `values`, which are those of `piece`.
+pub(super) fn deal(
+    ranks: &dyn Communicator,
+    part: &Part,
+    selection: Selection,
+    piece: &Range<u64>,
+    values: &[f32],
+) -> Result<()> {
+    let cells = part.grid.cells();
+    let wanted = |cell| cell != ROOT || ranks.size() > cells;
+    let pack =
+        |cell| Runs::new(&part.of_rank(cell), selection, piece).pack(values, |run| run.in_piece);
+    let messages: Vec<_> =
+        (0..cells).map(|cell| if wanted(cell) { pack(cell) } else { Vec::new() }).collect();
+    let sends = (1..ranks.size()).map(|rank| (rank, bytemuck::cast_slice(&messages[rank % cells])));
+    Ok(ranks.exchange(&sends.collect::<Vec<_>>(), &mut [])?)
+}
+
+/// The packed values of `runs`, from rank `sender`.
+pub(super) fn receive(ranks: &dyn Communicator, sender: usize, runs: &Runs) -> Result<Vec<f32>> {
+    let mut packed = vec![0.0; runs.len()];
+    ranks.exchange(&[], &mut [(sender, bytemuck::cast_slice_mut(&mut packed))])?;
+    Ok(packed)
+}
+
+/// Puts the active values of `piece` together in the root's `merged`. Each rank passes its own as
+/// `packed`. Of several batch copies the last one counts. Collective.
+pub(super) fn merge(
+    ranks: &dyn Communicator,
+    part: &Part,
+    piece: &Range<u64>,
+    (runs, packed): (&Runs, &[f32]),
+    merged: &mut [f32],
+) -> Result<()> {
+    let senders = if part.shape.shared {
+        ROOT..ROOT + 1
+    } else {
+        ranks.size() - part.grid.cells()..ranks.size()
+    };
+    if ranks.rank() != ROOT {
+        if senders.contains(&ranks.rank()) {
+            ranks.exchange(&[(ROOT, bytemuck::cast_slice(packed))], &mut [])?;
+        }
+        return Ok(());
+    }
+    for sender in senders {
+        if sender == ROOT {
+            runs.unpack(packed, merged, |run| run.in_piece);
+        } else {
+            let runs = Runs::new(&part.of_rank(sender), Selection::Active, piece);
+            runs.unpack(&receive(ranks, sender, &runs)?, merged, |run| run.in_piece);
+        }
+    }
+    Ok(())
+}
