@@ -1,0 +1,102 @@
+//! Shared frames as convolutions, against PetaVision's scattering written out.
+
+use isolane::pvp::{Error, Filter, Geometry, Part, WeightFile};
+use isolane::{Tensor, Weights};
+
+use crate::{F32, assert_refused};
+
+/// `[y][x][f]`. Small integers, so that a sum is exact in any order.
+pub(crate) fn activity([nx, ny, nf]: [usize; 3]) -> Vec<f32> {
+    let value = |index| {
+        ((3 * (index / nf % nx) + 5 * (index / nf / nx) + 7 * (index % nf)) % 11) as f32 - 5.0
+    };
+    (0..ny * nx * nf).map(value).collect()
+}
+
+pub(crate) fn deliver(filter: &Filter) -> Vec<f32> {
+    let [nx, ny, nf] = filter.geometry().pre();
+    let input = activity([nx, ny, nf]);
+    filter
+        .plan()
+        .unwrap()
+        .run(Tensor::nhwc(&input, [1, ny, nx, nf]).unwrap())
+        .unwrap()
+        .data()
+        .to_vec()
+}
+
+fn scatter(geometry: Geometry, kernels: &[f32]) -> Vec<f32> {
+    let ([nx, _, nf], [width, height, nfp]) = (geometry.pre(), geometry.post());
+    let ([_, ky, kx, _, nyp, nxp, _], [mx, my]) = (geometry.shape(), geometry.margin());
+    let target = |i: usize, margin: usize, stride: usize, element: usize, len: usize| {
+        let start = (i.cast_signed() - margin.cast_signed()).div_euclid(stride.cast_signed());
+        element.checked_add_signed(start).filter(|&target| target < len)
+    };
+    let mut post = vec![0.0; height * width * nfp];
+    for (index, value) in activity(geometry.pre()).into_iter().enumerate() {
+        let (y, x, f) = (index / nf / nx, index / nf % nx, index % nf);
+        let patch = kernels.chunks(nyp * nxp * nfp).nth((y % ky * kx + x % kx) * nf + f).unwrap();
+        for (k, weight) in patch.iter().enumerate() {
+            let (row, column) =
+                (target(y, my, ky, k / nfp / nxp, height), target(x, mx, kx, k / nfp % nxp, width));
+            if let (Some(row), Some(column)) = (row, column) {
+                post[(row * width + column) * nfp + k % nfp] += value * weight;
+            }
+        }
+    }
+    post
+}
+
+#[test]
+fn a_plan_delivers_as_petavision_does_and_its_filter_is_saved_unchanged() {
+    let (folder, axes) =
+        (tempfile::tempdir().unwrap(), [(1, 1), (1, 5), (2, 1), (2, 2), (2, 3), (4, 2), (8, 3)]);
+    for ((sx, nxp), (sy, nyp)) in axes.into_iter().flat_map(|x| axes.map(|y| (x, y))) {
+        let geometry = Geometry::shared([3 * sx, 4 * sy, 2], [3, 4, 3], [nxp, nyp]).unwrap();
+        let part = Part::whole(geometry.with_arbors(2).unwrap()).unwrap();
+        let kernels: Vec<_> =
+            (0..part.value_count()).map(|index| (index * 7 % 101) as f32 - 50.0).collect();
+        let mut file = WeightFile::create(folder.path().join("file")).unwrap();
+        file.append(&part, &kernels, 0.0, F32).unwrap();
+
+        let (filter, second) =
+            (file.read_filter(0, geometry, 1).unwrap(), &kernels[kernels.len() / 2..]);
+        assert_eq!(deliver(&filter), scatter(geometry, second), "{geometry:?}");
+        assert_refused(file.read_filter(0, geometry, 2), "nBands is 2, but must be at least 3");
+
+        let copy = Filter::new(filter.weights(), filter.kernel(), [sy, sx], 2, 3).unwrap();
+        let mut saved = WeightFile::create(folder.path().join("saved")).unwrap();
+        saved.append_filter(&copy, 0.0, F32).unwrap();
+        assert_eq!(saved.decode(0).unwrap(), second);
+    }
+}
+
+#[test]
+fn a_filter_may_come_in_any_layout() {
+    let oihw: Vec<_> = (0..12).map(|index| index as f32).collect();
+    let filter = Filter::new(Weights::oihw(&oihw), [1, 3], [1, 1], 2, 2).unwrap();
+    assert_eq!(filter.hwio(), [0.0, 6.0, 3.0, 9.0, 1.0, 7.0, 4.0, 10.0, 2.0, 8.0, 5.0, 11.0]);
+}
+
+#[test]
+fn a_one_to_many_filter_is_not_flipped_and_has_no_plan() {
+    let (geometry, taps) =
+        (Geometry::shared([2, 2, 1], [4, 2, 1], [4, 1]).unwrap(), [1.0, 2.0, 3.0, 4.0]);
+    let filter = Filter::with_geometry(Weights::hwio(&taps), geometry).unwrap();
+    assert_eq!(filter.to_kernels().unwrap(), taps);
+    assert!(matches!(filter.plan(), Err(Error::OneToMany { axis: 'x', factor: 2, .. })));
+}
+
+#[test]
+fn a_filter_that_the_format_cannot_hold_is_refused() {
+    let new = |kernel, stride| Filter::new(Weights::hwio(&[0.0; 9]), kernel, stride, 1, 1);
+    assert_refused(
+        new([3, 3], [2, 1]),
+        "the kernel height is 3, but must be a multiple of the vertical stride",
+    );
+    assert_refused(new([3, 3], [1, 3]), "the horizontal stride is 3, but must be a power of two");
+    assert_refused(new([3, 2], [1, 1]), "the kernel width is 2, but must be odd");
+    assert_refused(new([3, 1], [1, 1]), "length 9, but must have length 3");
+    let non_shared = Geometry::non_shared([1; 3], [1; 3], [1; 2]).unwrap();
+    assert_refused(Filter::with_geometry(Weights::hwio(&[0.0]), non_shared), "must be shared");
+}

@@ -1,0 +1,106 @@
+//! Files that PetaVision wrote, which are not part of this repository.
+//!
+//! `ISOLANE_PVP_FILES` names a folder with `golden/` and `public/`, each of which has a `manifest.json`.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use isolane::Backend;
+use isolane::pvp::{Error, Options, Part, WeightFile};
+use serde_json::Value;
+
+use crate::{filters, golden, sha256};
+
+fn files(set: &str) -> Vec<(PathBuf, Value)> {
+    let folder =
+        Path::new(&env::var_os("ISOLANE_PVP_FILES").expect("ISOLANE_PVP_FILES is set")).join(set);
+    let manifest: Value =
+        serde_json::from_slice(&fs::read(folder.join("manifest.json")).unwrap()).unwrap();
+    let files = manifest["files"].as_array().unwrap();
+    assert!(!files.is_empty());
+    files
+        .iter()
+        .map(|entry| (folder.join(entry["file"].as_str().unwrap()), entry.clone()))
+        .collect()
+}
+
+fn check_frames(path: &Path, entry: &Value, backend: Backend) {
+    let (file, frames) =
+        (Options::new().backend(backend).open(path).unwrap(), entry["frames"].as_array().unwrap());
+    assert_eq!((file.frame_count(), file.torn_tail()), (frames.len(), None), "{path:?}");
+    for (frame, expected) in file.frames().map(Result::unwrap).zip(frames) {
+        let values = file.decode(frame.index().cast_signed()).unwrap();
+        let bytes: Vec<_> = values.into_iter().flat_map(f32::to_le_bytes).collect();
+        assert_eq!(expected["decoded_sha256"], sha256(&bytes), "{path:?} on {backend}");
+        assert_eq!(expected["timestamp"], frame.timestamp());
+        let range =
+            ["header_min", "header_max"].map(|field| expected[field].as_f64().unwrap() as f32);
+        assert_eq!(range, [frame.range().min(), frame.range().max()]);
+        assert_eq!(entry["shared"], frame.is_shared());
+        assert_eq!(entry["compressed"], frame.is_compressed());
+        assert_eq!(entry["arbors"], frame.arbors());
+    }
+}
+
+#[test]
+#[ignore = "needs ISOLANE_PVP_FILES"]
+fn every_file_decodes_to_its_hashes_or_is_refused_for_its_reason() {
+    for (path, entry) in files("golden").into_iter().chain(files("public")) {
+        match (entry["error"].as_str(), WeightFile::open(&path)) {
+            (None, _) => {
+                Backend::variants().for_each(|backend| check_frames(&path, &entry, backend))
+            }
+            (Some("truncated"), Err(Error::Truncated { .. }))
+            | (Some("not_a_weight_file"), Err(Error::NotWeights { .. })) => {}
+            (Some(reason), outcome) => panic!("{path:?} is {reason}, but gave {outcome:?}"),
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ISOLANE_PVP_FILES"]
+fn the_recipes_cover_the_golden_files_and_their_plans_deliver() {
+    let mut delivered = 0;
+    for (path, entry) in files("golden") {
+        let recipe =
+            golden::RECIPES.iter().find(|recipe| path.file_stem().unwrap() == recipe.name).unwrap();
+        assert_eq!(recipe.sha256, sha256(&fs::read(&path).unwrap()));
+        let (geometry, Some(expected)) = (recipe.geometry(), entry["delivery"].as_array()) else {
+            continue;
+        };
+        let filter = WeightFile::open(&path).unwrap().read_filter(0, geometry, 0).unwrap();
+        if geometry.post()[0] > geometry.pre()[0] {
+            assert!(matches!(filter.plan(), Err(Error::OneToMany { .. })));
+            continue;
+        }
+        let post = filters::deliver(&filter);
+        assert_eq!(post.len(), expected.len());
+        for (got, expected) in post.into_iter().zip(expected) {
+            assert!((f64::from(got) - expected.as_f64().unwrap()).abs() <= 1e-3, "{path:?}");
+        }
+        delivered += 1;
+    }
+    assert_eq!(delivered, 2);
+}
+
+#[test]
+#[ignore = "needs ISOLANE_PVP_FILES"]
+fn old_files_load_into_their_geometries() {
+    let layers = [
+        ("nonshared_shrunken_prefixes", 16, 16),
+        ("nonshared_no_margin", 2, 8),
+        ("tutorial_dictionary", 16, 32),
+    ];
+    for (name, pre, post) in layers {
+        let (path, _) = files("public")
+            .into_iter()
+            .find(|(path, _)| path.file_stem().unwrap() == name)
+            .unwrap();
+        let file = WeightFile::open(path).unwrap();
+        let part =
+            Part::whole(file.frame(0).unwrap().geometry([pre; 2], [post; 2]).unwrap()).unwrap();
+        let mut values = part.zeros().unwrap();
+        file.read(0, &part, &mut values).unwrap();
+        assert_eq!(values, file.decode(0).unwrap());
+    }
+}
