@@ -25,6 +25,7 @@ const CONVERT_TARGET_MIB: f64 = 128.0;
 const SAMPLES: usize = 5;
 /// 256 MiB of f32, several times any last-level cache that one core can use.
 const CODEC_VALUES: usize = 1 << 26;
+const PAGE: usize = 4096;
 const CHANNELS: usize = 1 << 10;
 const NEAREST: Encoding = Encoding::U8(Rounding::Nearest);
 
@@ -41,8 +42,7 @@ fn main() -> Result {
     if let Some(path) = env::var_os(LOAD) {
         return load_and_save(path.as_ref());
     }
-    let groups: [(&str, fn() -> Result); 3] =
-        [("codecs", codecs), ("read", read), ("memory", memory)];
+    let groups = [("codecs", codecs as fn() -> Result), ("read", read), ("memory", memory)];
     let wanted = env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let mut chosen =
         groups.into_iter().filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == name));
@@ -141,13 +141,16 @@ fn read() -> Result {
         let path = folder.path().join("weights.pvp");
         write(&path, &part)?;
         let len = fs::metadata(&path)?.len() as usize;
-        let mut memory = vec![1.0_f32; len / size_of::<f32>()];
+        // On Zen 3 a plain read is several times slower if its target starts just past a page.
+        let mut memory = vec![1.0_f32; len / size_of::<f32>() + PAGE];
+        let start = memory.as_ptr().align_offset(PAGE);
+        let memory = &mut memory[start..][..len / size_of::<f32>()];
         let [ours, plain] = alternate(|ours| {
             if ours {
                 WeightFile::open(&path)?.read(0, &part, &mut memory[..part.value_count()])?;
                 return Ok(());
             }
-            Ok(File::open(&path)?.read_exact(bytemuck::cast_slice_mut(&mut memory))?)
+            Ok(File::open(&path)?.read_exact(bytemuck::cast_slice_mut(memory))?)
         })?;
         let (ratio, size) = (ours / plain, len as f64 / f64::from(1 << 30));
         println!(

@@ -96,8 +96,10 @@ impl Codec {
         rounding: Rounding,
         codes: &mut [u8],
     ) -> Result<ValueRange> {
-        let range =
-            if values.is_empty() { ValueRange::new(0.0, 0.0) } else { self.finite_range(values)? };
+        let range = if values.is_empty() { ValueRange::new(0.0, 0.0) } else { self.range(values) };
+        if !range.is_finite() {
+            all_finite("values", values)?;
+        }
         self.encode_u8(values, range, rounding, codes)?;
         Ok(range)
     }
@@ -141,14 +143,5 @@ impl Codec {
         let levels = range.levels()?;
         self.run(|kernels| kernels.decode_u8(codes, levels, values));
         Ok(())
-    }
-
-    /// The range of `values`, or an error that names the first one that is not finite.
-    pub(crate) fn finite_range(&self, values: &[f32]) -> crate::Result<ValueRange> {
-        let range = self.range(values);
-        if !range.is_finite() {
-            all_finite("values", values)?;
-        }
-        Ok(range)
     }
 }

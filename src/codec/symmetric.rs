@@ -2,6 +2,7 @@
 
 use super::{Codec, Result};
 use crate::error::{all_finite, divisible, has_length, nonzero};
+use crate::memory::filled;
 
 /// The greatest code. -128 is not used, so that negating a weight negates its code.
 const TOP: f32 = 127.0;
@@ -59,27 +60,31 @@ impl Codec {
     ) -> Result<()> {
         has_length("the code array", codes.len(), values.len())?;
         let row_len = axis.row_len(values.len(), scales.len())?;
-        self.finite_range(values)?;
+        let mut peaks = filled("the channels' peaks", 0.0, scales.len())?;
         self.run(|kernels| {
-            scales.fill(0.0);
+            let mut nan = false;
             for (row, values) in values.chunks_exact(row_len).enumerate() {
-                if axis == ChannelAxis::First {
+                nan |= if axis == ChannelAxis::First {
                     let extremes = kernels.scan(values);
-                    scales[row] = extremes.max.max(-extremes.min);
+                    peaks[row] = extremes.max.max(-extremes.min);
+                    extremes.nan
                 } else {
-                    kernels.raise_peaks(values, scales);
-                }
+                    kernels.raise_peaks(values, &mut peaks)
+                };
             }
-            for peak in scales.iter_mut() {
-                let scale = (*peak / TOP).clamp(f32::MIN_POSITIVE, GREATEST_SCALE);
-                *peak = if *peak == 0.0 { 1.0 } else { scale };
+            if nan || peaks.contains(&f32::INFINITY) {
+                all_finite("values", values)?;
+            }
+            for (scale, &peak) in scales.iter_mut().zip(&peaks) {
+                let normal = (peak / TOP).clamp(f32::MIN_POSITIVE, GREATEST_SCALE);
+                *scale = if peak == 0.0 { 1.0 } else { normal };
             }
             let rows = values.chunks_exact(row_len).zip(codes.chunks_exact_mut(row_len));
             for (row, (values, codes)) in rows.enumerate() {
                 kernels.encode_i8(values, axis.scales_of(row, scales), codes);
             }
-        });
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Decodes to `code * scale`. The scales must be finite.

@@ -167,10 +167,11 @@ fn what_cannot_be_encoded_is_refused() {
             values[place] = bad;
             let message = format!("values[{place}] is {bad}");
             assert_refused(codec.compress_u8(&values, Rounding::Floor, &mut codes), &message);
-            assert_refused(
-                codec.encode_i8(&values, ChannelAxis::Last, &mut signed, &mut [0.0]),
-                &message,
-            );
+            for (axis, scales) in [(ChannelAxis::First, 1), (ChannelAxis::Last, 41)] {
+                let scales = &mut [9.0; 41][..scales];
+                assert_refused(codec.encode_i8(&values, axis, &mut signed, scales), &message);
+                assert!(scales.iter().all(|&scale| scale == 9.0));
+            }
             assert_eq!((codes, signed), ([9; 41], [9; 41]));
         }
         assert_refused(

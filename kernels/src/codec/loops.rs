@@ -7,7 +7,8 @@
 
 use super::{Extremes, Lanes, Levels};
 
-/// The vectors that a scan keeps in flight, to hide the latency of a comparison.
+/// A scan reads this many parts of its array side by side. That hides the latency of a comparison,
+/// and one core draws more from memory over several streams than over one.
 const CHAINS: usize = 4;
 
 /// The most lanes that any vector has.
@@ -36,15 +37,15 @@ fn lanes<V: Lanes>(vector: V) -> impl Iterator<Item = f32> {
 
 #[inline(always)]
 pub(crate) unsafe fn scan<V: Lanes>(values: &[f32]) -> Extremes {
-    let blocks = values.chunks_exact(CHAINS * V::COUNT);
+    let each = values.len() / (CHAINS * V::COUNT);
     let (mut min, mut max, mut nan) = (f32::INFINITY, f32::NEG_INFINITY, false);
-    // SAFETY: the caller vouches for the CPU, and a block holds `CHAINS` vectors.
+    // SAFETY: the caller vouches for the CPU, and each chain has `each` vectors to itself.
     unsafe {
         let (mut lows, mut highs) = ([V::splat(min); CHAINS], [V::splat(max); CHAINS]);
         let mut nans = [V::splat(0.0); CHAINS];
-        for block in blocks.clone() {
+        for vector in 0..each {
             for chain in 0..CHAINS {
-                let value = V::load(block.as_ptr().add(chain * V::COUNT));
+                let value = V::load(values.as_ptr().add((chain * each + vector) * V::COUNT));
                 lows[chain] = value.at_most(lows[chain]);
                 highs[chain] = value.at_least(highs[chain]);
                 nans[chain] = value.nan_if_either(nans[chain]);
@@ -56,7 +57,7 @@ pub(crate) unsafe fn scan<V: Lanes>(values: &[f32]) -> Extremes {
             nan |= lanes(nans[chain]).any(f32::is_nan);
         }
     }
-    for &value in blocks.remainder() {
+    for &value in &values[each * CHAINS * V::COUNT..] {
         (min, max, nan) = (value.at_most(min), value.at_least(max), nan | value.is_nan());
     }
     // Which zero came first depends on the lane count. Adding +0 makes either one +0.
@@ -105,16 +106,18 @@ pub(crate) unsafe fn decode_u8<V: Lanes>(codes: &[u8], levels: Levels, values: &
 }
 
 #[inline(always)]
-pub(crate) unsafe fn raise_peaks<V: Lanes>(values: &[f32], peaks: &mut [f32]) {
+pub(crate) unsafe fn raise_peaks<V: Lanes>(values: &[f32], peaks: &mut [f32]) -> bool {
     // SAFETY: the caller vouches for the CPU, and each step gets one vector of both slices.
     unsafe {
+        let mut nans = V::splat(0.0);
         for (_, value, peak) in vectors::<V, _, _>(values, peaks) {
-            V::load(value).abs().at_least(V::load(peak)).store(peak);
+            let value = V::load(value);
+            nans = value.nan_if_either(nans);
+            value.abs().at_least(V::load(peak)).store(peak);
         }
         let done = values.len() / V::COUNT * V::COUNT;
-        if V::COUNT > 1 {
-            raise_peaks::<f32>(&values[done..], &mut peaks[done..]);
-        }
+        lanes(nans).any(f32::is_nan)
+            | (V::COUNT > 1 && raise_peaks::<f32>(&values[done..], &mut peaks[done..]))
     }
 }
 

@@ -63,7 +63,7 @@ pub struct Codecs {
     pub(crate) scan: unsafe fn(&[f32]) -> Extremes,
     pub(crate) encode_u8: unsafe fn(&[f32], Levels, f32, &mut [u8]) -> bool,
     pub(crate) decode_u8: unsafe fn(&[u8], Levels, &mut [f32]),
-    pub(crate) raise_peaks: unsafe fn(&[f32], &mut [f32]),
+    pub(crate) raise_peaks: unsafe fn(&[f32], &mut [f32]) -> bool,
     pub(crate) encode_i8: unsafe fn(&[f32], &[f32], &mut [i8]),
     pub(crate) decode_i8: unsafe fn(&[i8], &[f32], &mut [f32]),
     pub(crate) encode_f16: unsafe fn(&[f32], &mut [u16]),
@@ -92,8 +92,8 @@ impl Codecs {
         unsafe { (self.decode_u8)(codes, levels, values) }
     }
 
-    /// Raises each of `peaks` to the magnitude of its value.
-    pub fn raise_peaks(&self, values: &[f32], peaks: &mut [f32]) {
+    /// Raises each of `peaks` to the magnitude of its value. Tells whether any value is NaN.
+    pub fn raise_peaks(&self, values: &[f32], peaks: &mut [f32]) -> bool {
         assert!(values.len() == peaks.len());
         // SAFETY: owning `self` proves the CPU's features, and the lengths fit.
         unsafe { (self.raise_peaks)(values, peaks) }
@@ -135,7 +135,7 @@ macro_rules! codecs {
             scan(values: &[f32]) -> $crate::codec::Extremes;
             encode_u8(values: &[f32], levels: $crate::codec::Levels, offset: f32, codes: &mut [u8]) -> bool;
             decode_u8(codes: &[u8], levels: $crate::codec::Levels, values: &mut [f32]) -> ();
-            raise_peaks(values: &[f32], peaks: &mut [f32]) -> ();
+            raise_peaks(values: &[f32], peaks: &mut [f32]) -> bool;
             encode_i8(values: &[f32], scales: &[f32], codes: &mut [i8]) -> ();
             decode_i8(codes: &[i8], scales: &[f32], values: &mut [f32]) -> ();
             encode_f16(values: &[f32], codes: &mut [u16]) -> ();
