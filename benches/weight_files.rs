@@ -22,7 +22,7 @@ const COMPRESSION_TARGET: f64 = 50.0;
 const READ_TARGET: f64 = 1.5;
 const CONVERT_TARGET_MIB: f64 = 128.0;
 
-const SAMPLES: usize = 5;
+const SAMPLES: usize = 9;
 /// 256 MiB of f32, several times any last-level cache that one core can use.
 const CODEC_VALUES: usize = 1 << 26;
 const PAGE: usize = 4096;

@@ -29,11 +29,12 @@ impl<R: Communicator> WeightFile<R> {
     pub fn read(&self, index: isize, part: &Part, values: &mut [f32]) -> Result<Frame> {
         part.check_on(&self.ranks, Some(values.len()))?;
         let frame = self.frame_for(index, part)?;
+        let is_whole = self.ranks.size() == 1 && values.len() as u64 == part.shape.len();
         match part.geometry {
             Some(geometry) if frame.is_shared() && !geometry.is_shared() => {
                 self.spread(&frame, geometry, part, values)?;
             }
-            _ if frame.is_shared() => self.broadcast(&frame, 0, values)?,
+            _ if frame.is_shared() || is_whole => self.broadcast(&frame, 0, values)?,
             _ => self.scatter(&frame, part, values)?,
         }
         Ok(frame)

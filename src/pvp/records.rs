@@ -1,14 +1,13 @@
 //! Reads and writes a range of a frame's values, taking the records' prefixes out or putting them in.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 
 use super::frame::PREFIX;
-use super::pieces::PIECE;
 use super::{Frame, header};
 
-/// Records up to this long are moved by one copy of fixed size, which needs no call.
-const SHORT: usize = 64;
+/// The bytes read at a time. On Zen 3 fewer cost more in system calls, and more leave the L2 cache.
+const BLOCK: usize = 1 << 18;
 
 /// Where the values of one frame lie. A *position* counts their bytes, without the prefixes.
 #[derive(Clone, Copy)]
@@ -49,7 +48,7 @@ impl Records {
         mut target: &mut [u8],
     ) -> io::Result<()> {
         while !target.is_empty() {
-            let len = target.len().min(PIECE * size_of::<f32>());
+            let len = target.len().min(BLOCK);
             read_at(file, self.offset(position), &mut target[..len])?;
             let kept = self.squeeze(&mut target[..len], self.rest(position));
             position += kept as u64;
@@ -65,13 +64,14 @@ impl Records {
         let mut next = kept + PREFIX;
         while next < bytes.len() {
             let len = record.min(bytes.len() - next);
-            // A longer copy is harmless once it cannot reach what is still to be moved.
-            if len <= SHORT && kept + SHORT <= next && next + SHORT <= bytes.len() {
-                bytes.copy_within(next..next + SHORT, kept);
-            } else {
-                bytes.copy_within(next..next + len, kept);
-            }
+            bytes.copy_within(next..next + len, kept);
             (kept, next) = (kept + len, next + len + PREFIX);
+            (kept, next) = match record {
+                ..=16 => move_short::<16>(bytes, record, kept, next),
+                17..=48 => move_short::<48>(bytes, record, kept, next),
+                49..=112 => move_short::<112>(bytes, record, kept, next),
+                _ => (kept, next),
+            };
         }
         kept
     }
@@ -93,9 +93,34 @@ impl Records {
     }
 }
 
+/// Moves records of at most `N` bytes from `next` to `kept` for as long as it can, and returns both.
+///
+/// A copy of fixed size needs no call. Its excess is harmless once it cannot reach `next`.
+fn move_short<const N: usize>(
+    bytes: &mut [u8],
+    record: usize,
+    mut kept: usize,
+    mut next: usize,
+) -> (usize, usize) {
+    while let Some((front, back)) = bytes.split_at_mut_checked(next)
+        && let (Some(target), Some(source)) =
+            (front[kept..].first_chunk_mut::<N>(), back.first_chunk())
+    {
+        *target = *source;
+        (kept, next) = (kept + record, next + record + PREFIX);
+    }
+    (kept, next)
+}
+
+#[cfg(unix)]
+pub(super) fn read_at(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset)
+}
+
+#[cfg(not(unix))]
 pub(super) fn read_at(mut file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
     file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(bytes)
+    io::Read::read_exact(&mut file, bytes)
 }
 
 pub(super) fn write_at(mut file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
