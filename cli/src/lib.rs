@@ -11,7 +11,9 @@ pub mod suite;
 
 mod commands;
 mod files;
+mod job;
 mod memory;
+mod pvp;
 mod seeded;
 mod timing;
 

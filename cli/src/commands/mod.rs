@@ -28,6 +28,9 @@ pub(crate) enum Command {
     Bench(bench::Options),
     /// Compare every back end with the reference and with recorded digests
     Check(check::Options),
+    /// Inspect, convert and draw PetaVision weight files
+    #[command(subcommand)]
+    Pvp(crate::pvp::Command),
 }
 
 impl Command {
@@ -39,6 +42,7 @@ impl Command {
             Self::Pack(options) => options.execute(),
             Self::Bench(options) => options.execute(out),
             Self::Check(options) => options.execute(out),
+            Self::Pvp(command) => command.execute(out),
         }
     }
 }

@@ -5,7 +5,13 @@ use crate::Folder;
 const CONV: &str = "conv --input x.npy --weights w.npy --output y.npy";
 
 /// Built by hand, so that the reader is not tested against its own crate.
-fn npy_bytes(version: u8, descr: &str, fortran: &str, shape: &[usize], data: &[u8]) -> Vec<u8> {
+pub(crate) fn npy_bytes(
+    version: u8,
+    descr: &str,
+    fortran: &str,
+    shape: &[usize],
+    data: &[u8],
+) -> Vec<u8> {
     let shape: String = shape.iter().map(|len| format!("{len},")).collect();
     let header =
         format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': ({shape})}}\n");
@@ -13,7 +19,7 @@ fn npy_bytes(version: u8, descr: &str, fortran: &str, shape: &[usize], data: &[u
     [b"\x93NUMPY", &[version, 0][..], len, header.as_bytes(), data].concat()
 }
 
-fn npy(shape: &[usize], values: &[i8]) -> Vec<u8> {
+pub(crate) fn npy(shape: &[usize], values: &[i8]) -> Vec<u8> {
     let data: Vec<_> = values.iter().flat_map(|&value| f32::from(value).to_le_bytes()).collect();
     npy_bytes(1, "<f4", "False", shape, &data)
 }

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod reports;
+mod weight_files;
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
