@@ -88,7 +88,7 @@ impl<R: Communicator> Options<R> {
             };
             let source = Source::Stream(&mut decode);
             output.write(
-                Place::AppendUnchecked,
+                Place::AppendAsIn(&input.path),
                 &part,
                 source,
                 frame.timestamp,

@@ -4,6 +4,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::path::Path;
 
 use super::pieces::{PIECE, ROOT, Runs, Selection, deal, len_of, merge, pieces, receive};
 use super::store::Store;
@@ -21,11 +22,11 @@ pub(super) enum Source<'a> {
 
 /// Where a frame goes.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum Place<'a> {
     /// After the last frame, which it must be like.
     Append,
-    /// After the last frame, whatever that is like.
-    AppendUnchecked,
+    /// After the last frame, whatever that is like, as in this file that is being converted.
+    AppendAsIn(&'a Path),
     Replace(isize),
 }
 
@@ -108,7 +109,7 @@ impl<R: Communicator> WeightFile<R> {
 
     pub(super) fn write(
         &mut self,
-        place: Place,
+        place: Place<'_>,
         part: &Part,
         mut source: Source<'_>,
         timestamp: f64,
@@ -130,18 +131,19 @@ impl<R: Communicator> WeightFile<R> {
 
         let compressed = encoding != Encoding::F32;
         let (index, offset) = self.make_room(place, part, compressed)?;
-        let range = self.scan(index, part, &mut source, compressed)?;
+        let origin = if let Place::AppendAsIn(input) = place { input } else { &self.path };
+        let range = self.scan(origin, index, part, &mut source, compressed)?;
         let shape = part.shape;
         let layer =
             part.geometry.filter(|_| !shape.shared).map_or(shape.grid, |geometry| geometry.pre());
         let layer = layer.map(|size| size as i32);
         let frame =
             Frame { index, offset, shape, has_grid: true, layer, compressed, timestamp, range };
-        self.on_root(|_| frame.check_range(&self.path))?;
+        self.on_root(|_| frame.check_range(origin))?;
 
         let written = self.write_frame(&frame, part, &mut source, encoding);
         let written = written.and_then(|()| self.change(|store| store.finish(frame)));
-        if let (Err(_), Place::Append | Place::AppendUnchecked, Some(store)) =
+        if let (Err(_), Place::Append | Place::AppendAsIn(_), Some(store)) =
             (&written, place, &mut self.store)
         {
             // Should this fail too, what is left is a torn tail, which the next opening reports.
@@ -151,7 +153,7 @@ impl<R: Communicator> WeightFile<R> {
     }
 
     /// Checks that the frame may go there, and returns its index and, on rank 0, its offset.
-    fn make_room(&self, place: Place, part: &Part, compressed: bool) -> Result<(usize, u64)> {
+    fn make_room(&self, place: Place<'_>, part: &Part, compressed: bool) -> Result<(usize, u64)> {
         let replaced =
             if let Place::Replace(index) = place { Some(self.frame(index)?) } else { None };
         let end = self.on_root(|store: &Store| {
@@ -167,9 +169,10 @@ impl<R: Communicator> WeightFile<R> {
         Ok(replaced.map_or((self.count, end), |frame| (frame.index, frame.offset)))
     }
 
-    /// The range of the active values of all ranks.
+    /// The range of the active values of all ranks. An error blames the file `origin`.
     fn scan(
         &self,
+        origin: &Path,
         frame: usize,
         part: &Part,
         source: &mut Source<'_>,
@@ -183,7 +186,7 @@ impl<R: Communicator> WeightFile<R> {
             if compressed && outcome.is_ok() && !here.is_finite() {
                 let culprit = runs.indices().zip(packed).find(|(_, value)| !value.is_finite());
                 if let Some((index, got)) = culprit {
-                    outcome = Err(Error::NotFinite { path: self.path.clone(), frame, index, got });
+                    outcome = Err(Error::NotFinite { path: origin.to_owned(), frame, index, got });
                 }
             }
         }

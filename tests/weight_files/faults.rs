@@ -276,6 +276,16 @@ fn what_8_bits_cannot_hold_is_refused_before_the_file_is_touched() {
 }
 
 #[test]
+fn converting_a_nan_to_8_bits_blames_the_input_and_leaves_no_output() {
+    let sample = Sample::new(2, F32);
+    sample.open_with(&[(192 + 116, -1)]).unwrap();
+    let output = sample.folder.path().join("output.pvp");
+    let converted = Options::new().convert(&sample.path, output, Conversion::to(FLOOR), |_| {});
+    assert_refused(converted, "sample.pvp: frame 1: weight 1 is NaN");
+    assert_eq!(fs::read_dir(sample.folder.path()).unwrap().count(), 1);
+}
+
+#[test]
 fn a_draft_changes_nothing_until_it_is_committed() {
     let sample = Sample::new(2, F32);
     for start in [Options::create, Options::edit_copy] {
