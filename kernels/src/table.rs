@@ -38,6 +38,8 @@ pub struct Kernels {
 /// The fastest first.
 static TABLES: &[&Kernels] = &[
     #[cfg(x86_kernels)]
+    &crate::x86::avx512::KERNELS,
+    #[cfg(x86_kernels)]
     &crate::x86::avx2::KERNELS,
     #[cfg(neon_kernels)]
     &crate::aarch64::neon::KERNELS,
