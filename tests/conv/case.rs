@@ -188,7 +188,7 @@ impl Case {
     #[track_caller]
     pub(crate) fn check_with(&self, data: &Data) -> Vec<f32> {
         let expected = self.reference(data);
-        Backend::variants().for_each(|backend| self.check_on(backend, data, &expected));
+        crate::backends::tested().for_each(|backend| self.check_on(backend, data, &expected));
         expected.data().to_vec()
     }
 

@@ -8,7 +8,9 @@ use crate::case::Case;
 
 fn tables() -> impl Iterator<Item = (Backend, &'static Kernels)> {
     Backend::unavailable().for_each(|name| println!("skipped: this CPU cannot run {name}"));
-    Backend::variants().zip(Kernels::usable())
+    Backend::variants()
+        .zip(Kernels::usable())
+        .filter(|(backend, _)| crate::backends::tested().any(|tested| tested == *backend))
 }
 
 /// Runs a case bare against the end of its buffers, and with a full epilogue against their start.

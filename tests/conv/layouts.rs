@@ -72,7 +72,7 @@ fn check(case: Case, [input, residual]: [&Form; 2], planar_output: bool) {
     let expected =
         if planar_output { to_planes(expected.data(), shape) } else { expected.data().to_vec() };
     let (pool, mut workspace) = (InTurn(case.threads), Vec::new());
-    for backend in Backend::variants() {
+    for backend in crate::backends::tested() {
         let conv = case.plan(&data, backend);
         workspace.resize(conv.workspace_size(case.threads), 0xff);
         let context = &mut Context::new().threads(&pool).workspace(&mut workspace);
@@ -113,7 +113,7 @@ proptest! {
         let padded = View::new(&data.input, &case.input)?.pad(case.pad_mode, &pads)?.value(case.pad_value);
         let plain = Case { input: padded.shape().try_into()?, padding: Padding::Valid, ..case };
         let expected = plain.reference(&Data { input: padded.to_vec()?, ..case.data() });
-        Backend::variants().for_each(|backend| case.check_on(backend, &data, &expected));
+        crate::backends::tested().for_each(|backend| case.check_on(backend, &data, &expected));
     }
 
     #[test]

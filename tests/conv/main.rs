@@ -1,5 +1,7 @@
 //! Convolution and pooling on every back end, against the reference and against known values.
 
+#[path = "../support/backends.rs"]
+mod backends;
 mod case;
 mod convolver;
 mod errors;

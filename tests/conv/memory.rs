@@ -74,7 +74,7 @@ fn a_large_layer_needs_under_two_mebibytes_for_each_thread() {
     let shape = [1, 1024, 1024, 64];
     for case in [Case::dense(shape, [3, 3], 64).same(), Case::depthwise(shape, [3, 3]).same()] {
         let data = Case { input: [1, 1, 1, 64], ..case }.data();
-        for backend in Backend::variants() {
+        for backend in crate::backends::tested() {
             let conv = case.plan(&data, backend);
             assert_eq!(conv.output_shape(shape), Ok(shape));
             assert!(conv.workspace_size(1) < 2 << 20 && conv.workspace_size(7) < 7 * (2 << 20));
@@ -105,7 +105,7 @@ fn offsets_may_pass_four_gibibytes() {
             .chunks_mut(stride)
             .zip(data.input.chunks(17))
             .for_each(|(far, near)| far[..17].copy_from_slice(near));
-        for backend in Backend::variants() {
+        for backend in crate::backends::tested() {
             output.chunks_mut(stride).for_each(|pixel| pixel[..17].fill(0.0));
             let far_input = Tensor::nhwc_strided(input, shape, stride).unwrap();
             let far_output = TensorMut::nhwc_strided(output, shape, stride).unwrap();

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use bytemuck::{bytes_of, cast_slice_mut};
 use isolane::pack::{DepthwiseLayout, Element};
-use isolane::{Backend, Conv2d, Tensor};
+use isolane::{Conv2d, Tensor};
 
 use crate::case::{Case, assert_same_bits};
 use crate::errors::refused;
@@ -46,7 +46,7 @@ fn check<T: Element<Bias = T> + PartialEq + Debug>(
         }
         let expected: Vec<u8> = expected.iter().flat_map(bytes_of).copied().collect();
 
-        for backend in Backend::variants() {
+        for backend in crate::backends::tested() {
             let layout = DepthwiseLayout::<T>::new(kernel, channels)
                 .unwrap()
                 .strides(strides[0], strides[1]);
@@ -111,7 +111,7 @@ fn every_back_end_plans_from_packed_bytes() {
             .unwrap()
             .pack(&data.weights, data.bias.as_deref())
             .unwrap();
-        for backend in Backend::variants() {
+        for backend in crate::backends::tested() {
             let conv = case.layer().backend(backend).plan_packed(&packed).unwrap();
             let output = conv.run(Tensor::nhwc(&data.input, case.input).unwrap()).unwrap();
             assert_same_bits(output.data(), case.reference(&data).data(), &(backend, case));

@@ -1,6 +1,6 @@
 //! Faults that convolution libraries have shipped, each with its right answer.
 
-use isolane::{Activation, Backend, Padding, Tensor};
+use isolane::{Activation, Padding, Tensor};
 
 use crate::case::{Case, Data, assert_same_bits};
 
@@ -176,7 +176,7 @@ fn a_plan_keeps_nothing_from_an_earlier_input() {
     for case in
         [Case::dense([1, 6, 6, 5], [3, 3], 9).same(), Case::depthwise([1, 6, 6, 9], [3, 3]).same()]
     {
-        for backend in Backend::variants() {
+        for backend in crate::backends::tested() {
             let conv = case.plan(&case.data(), backend);
             for (seed, [height, width]) in [(7, [6, 6]), (8, [6, 6]), (9, [3, 11])] {
                 let next = Case { input: [1, height, width, case.input[3]], ..case };

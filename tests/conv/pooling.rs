@@ -1,6 +1,6 @@
 //! Pooling, against known values and the reference.
 
-use isolane::{Backend, Context, PadMode, Padding, Pool2d, Tensor, TensorMut, Window, reference};
+use isolane::{Context, PadMode, Padding, Pool2d, Tensor, TensorMut, Window, reference};
 use proptest::prelude::*;
 
 use crate::case::{InTurn, MARKER, assert_same_bits, noise, seeded, spread};
@@ -11,7 +11,7 @@ fn check(pool: Pool2d, values: &[f32], shape: [usize; 4], gap: usize) -> Vec<f32
     let expected = reference::pool2d(&pool, Tensor::nhwc(values, shape).unwrap()).unwrap();
     let (channels, edge) = (shape[3], if gap == 0 { Edge::End } else { Edge::Start });
     let input = Guarded::new(&spread(values, channels, gap), edge);
-    for backend in Backend::variants() {
+    for backend in crate::backends::tested() {
         let mut got =
             Guarded::new(&spread(&vec![MARKER; expected.data().len()], channels, gap), edge);
         let input = Tensor::nhwc_strided(&input, shape, channels + gap).unwrap();
