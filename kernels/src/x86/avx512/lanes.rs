@@ -3,6 +3,7 @@
 use core::arch::x86_64::*;
 
 use crate::lanes::{Job, LANE, copy_lanes};
+use crate::schedule::unroll;
 
 /// Zips four lanes from each of two rows, and stores a pair of lanes in each record. Records start
 /// at odd multiples of 32 bytes too, where wider stores would straddle cache lines.
@@ -30,17 +31,20 @@ pub(super) unsafe fn square<const SIZE: usize>(job: &Job) {
                 _mm512_loadu_si512(row.add(record * LANE).cast())
             };
             let biases = _mm512_maskz_loadu_epi64(bias_mask, bias.add(record * bias_step).cast());
-            for pair in 0..(SIZE * SIZE).div_ceil(2) {
-                let upper = if pair == 0 { biases } else { tap(2 * pair - 1) };
-                let lower = tap(2 * pair);
+            unroll!(PAIR in 0..(SIZE * SIZE).div_ceil(2), at most 24 => {
+                let upper = match (2 * PAIR).checked_sub(1) {
+                    Some(index) => tap(index),
+                    None => biases,
+                };
+                let lower = tap(2 * PAIR);
                 for half in 0..2 {
                     let zipped = _mm512_permutex2var_epi64(upper, zips[half], lower);
-                    let target = packed.add((record + 2 * half) * record_len + 2 * pair * LANE);
+                    let target = packed.add((record + 2 * half) * record_len + 2 * PAIR * LANE);
                     _mm256_storeu_si256(target.cast(), _mm512_castsi512_si256(zipped));
                     let target = target.add(record_len);
                     _mm256_storeu_si256(target.cast(), _mm512_extracti64x4_epi64::<1>(zipped));
                 }
-            }
+            });
         }
         copy_lanes(job, [SIZE, SIZE], grouped);
     }

@@ -22,10 +22,11 @@ pub(crate) static KERNELS: Kernels = Kernels {
         lanes: LANES,
         usual_vectors: 4,
         // Each row's pointer takes a general register, which keeps the narrow tiles to 8 rows.
+        // At 8 rows of 3 vectors, LLVM stops unrolling and leaves the sums in memory.
         tiles: gemm_tiles! {
             1 => [1, 2, 3, 4, 5, 6, 7, 8],
             2 => [1, 2, 3, 4, 5, 6, 7, 8],
-            3 => [1, 2, 3, 4, 5, 6, 7, 8],
+            3 => [1, 2, 3, 4, 5, 6, 7],
             4 => [1, 2, 3, 4, 5, 6],
         },
     },
