@@ -2,6 +2,8 @@
 
 #[cfg(feature = "ndarray")]
 mod arrays;
+#[path = "../support/backends.rs"]
+mod backends;
 #[path = "../support/guarded.rs"]
 mod guarded;
 mod pad;

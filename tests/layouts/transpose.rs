@@ -38,7 +38,9 @@ fn check<T: Pod + PartialEq + Debug>(
     }
     for edge in [Edge::Start, Edge::End] {
         let (source, mut target) = (Guarded::new(&source, edge), Guarded::new(&before, edge));
-        for kernels in Kernels::usable() {
+        for kernels in Kernels::usable().filter(|kernels| {
+            crate::backends::tested().any(|tested| tested.name() == kernels.backend)
+        }) {
             target.copy_from_slice(&before);
             let from = Matrix::new(&source, rows, columns, source_stride);
             let to = MatrixMut::new(&mut target, height, width, target_stride);

@@ -1,14 +1,14 @@
 //! Every back end against each codec's definition and error bound.
 
 use isolane::codec::{ChannelAxis, Codec, Rounding, ValueRange};
-use isolane::{Backend, f16};
+use isolane::f16;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
 use crate::{assert_refused, bits, seeded};
 
 fn codecs() -> impl Iterator<Item = Codec> {
-    Backend::variants().map(Codec::with_backend)
+    crate::backends::tested().map(Codec::with_backend)
 }
 
 /// Values of one magnitude, from subnormal to nearly the greatest, and of every tail length.

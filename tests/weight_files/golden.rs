@@ -136,7 +136,7 @@ pub(crate) fn reproduce(
 
 #[test]
 fn one_process_reproduces_them_on_every_back_end() {
-    for backend in Backend::variants() {
+    for backend in crate::backends::tested() {
         reproduce(&OneProcess, [1, 1, 1], backend, tempfile::tempdir().unwrap().path());
     }
 }

@@ -1,5 +1,7 @@
 //! Codecs and PetaVision weight files: in one process, on threads as ranks, and under `mpirun`.
 
+#[path = "../support/backends.rs"]
+mod backends;
 #[cfg(unix)]
 mod child;
 mod codecs;

@@ -48,7 +48,7 @@ fn every_file_decodes_to_its_hashes_or_is_refused_for_its_reason() {
     for (path, entry) in files("golden").into_iter().chain(files("public")) {
         match (entry["error"].as_str(), WeightFile::open(&path)) {
             (None, _) => {
-                Backend::variants().for_each(|backend| check_frames(&path, &entry, backend))
+                crate::backends::tested().for_each(|backend| check_frames(&path, &entry, backend))
             }
             (Some("truncated"), Err(Error::Truncated { .. }))
             | (Some("not_a_weight_file"), Err(Error::NotWeights { .. })) => {}
