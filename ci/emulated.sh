@@ -13,6 +13,8 @@ declare -A CPUS=(
 
 # Each of these runs whole networks, and on an emulated CPU would add nothing to `check_passes`.
 SKIPPED=(--skip network::models:: --skip recorded_digests --skip reports::run_)
+# These spend their time on files and ranks, whose code is the same on every CPU.
+SKIPPED+=(--skip weight_files:: --skip model::any_grid --skip model::frames_of --skip scenarios::they)
 
 [ $# -gt 0 ] || set -- "${!CPUS[@]}"
 for cpu; do
