@@ -1,4 +1,4 @@
-"""Finds the inner loops of the NEON kernels in assembly, counts spills, and models their speed."""
+"""Finds the inner loops of the kernels in assembly, counts spills, and models their speed."""
 
 from __future__ import annotations
 
@@ -10,100 +10,169 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-# The vector multiply-adds that each core can start in a cycle.
-PIPES = {"neoverse-n1": 2, "neoverse-v1": 4}
-MAIN_GEMM = "f32_gemm::<4, 5>"
 LEAST_GEMM_SHARE = 0.9
 ITERATIONS = 200
 
-KERNEL = re.compile(r"^isolane_kernels::aarch64::\w+::(\w+_(?:gemm|depthwise)::<.*>):$")
-MULTIPLY = re.compile(r"^\s+fmla\s")
-BRANCH = re.compile(r"^\s+(?:b|b\.\w+|cbn?z|tbn?z)\s.*(\.LBB\w+)$")
-# A store to the stack, or a vector load from it. Reading a constant scalar there costs no more than
-# reading it from the kernel's arguments.
-SPILL = re.compile(r"^\s+(?:st\w+\s.*|ld\w+\s+[qdsv{].*)\[(?:sp|x29, #-)")
+# The only spills allowed, in the tiles that overfill AVX2's registers. Those of one row park input
+# pointers. Those of two rows reload the clamp's bounds, and the largest also parks three vectors.
+KNOWN_SPILLS = {
+    ("avx2", "f32_depthwise::<3, 1, false, 2, 1, 4>"): 4,
+    ("avx2", "f32_depthwise::<3, 2, false, 2, 1, 3>"): 4,
+    ("avx2", "f32_depthwise::<3, 2, false, 2, 1, 4>"): 10,
+    ("avx2", "f32_depthwise::<3, 2, false, 1, 2, 5>"): 1,
+    ("avx2", "f32_depthwise::<5, 1, false, 1, 2, 4>"): 1,
+    ("avx2", "f32_depthwise::<5, 1, false, 1, 2, 5>"): 1,
+    ("avx2", "f32_depthwise::<5, 2, false, 1, 2, 3>"): 1,
+    ("avx2", "f32_depthwise::<5, 2, false, 1, 2, 4>"): 1,
+    ("avx2", "f32_depthwise::<5, 2, false, 1, 2, 5>"): 4,
+}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """How its assembly spells the instructions that matter here."""
+
+    name: str
+    multiply: re.Pattern[str]
+    branch: re.Pattern[str]
+    # A store to the stack, or a vector or indexed load from it. Reading a constant scalar there
+    # costs no more than reading it from the kernel's arguments.
+    spill: re.Pattern[str]
+
+
+AARCH64 = Architecture(
+    "aarch64",
+    multiply=re.compile(r"\s+fmla\s"),
+    branch=re.compile(r"\s+(?:b|b\.\w+|cbn?z|tbn?z)\s.*(\.LBB\w+)$"),
+    spill=re.compile(r"\s+(?:st\w+\s.*|ld\w+\s+[qdsv{].*)\[(?:sp|x29, #-)"),
+)
+X86_64 = Architecture(
+    "x86_64",
+    multiply=re.compile(r"\s+vfmadd\d+ps\s"),
+    branch=re.compile(r"\s+j\w+\s+(\.LBB\w+)$"),
+    spill=re.compile(r"\s+(?:(?!cmp|test)\w+\s.*\(%rsp\)$|v\w+\s.*\(%rsp\)|.*\(%rsp,)"),
+)
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    architecture: Architecture
+    main_gemm: str
+    pipes: dict[str, int]  # the vector multiply-adds that each core can start in a cycle
+
+
+BACKENDS = [
+    Backend("neon", AARCH64, "f32_gemm::<4, 5>", {"neoverse-n1": 2, "neoverse-v1": 4}),
+    Backend("avx2", X86_64, "f32_gemm::<2, 6>", {"znver3": 2, "skylake-avx512": 2}),
+    Backend("avx512", X86_64, "f32_gemm::<4, 6>", {"skylake-avx512": 2}),
+]
+
+
+@dataclass(frozen=True)
+class Loop:
+    lines: list[str]
+    multiplies: int
+    spills: int
 
 
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    loops: list[list[str]]  # the innermost ones that multiply
+    loops: list[Loop]  # the innermost ones that multiply
 
     @property
     def spills(self) -> int:
-        return sum(bool(SPILL.match(line)) for loop in self.loops for line in loop)
+        return sum(loop.spills for loop in self.loops)
 
     @property
-    def main_loop(self) -> list[str]:
-        return max(self.loops, key=multiplies)
+    def main_loop(self) -> Loop:
+        return max(self.loops, key=lambda loop: loop.multiplies)
 
 
-def multiplies(loop: list[str]) -> int:
-    return sum(bool(MULTIPLY.match(line)) for line in loop)
-
-
-def inner_loops(lines: list[str]) -> list[list[str]]:
+def inner_loops(lines: list[str], architecture: Architecture) -> list[Loop]:
+    branch, multiply, spill = architecture.branch, architecture.multiply, architecture.spill
     labels = {line[:-1]: index for index, line in enumerate(lines) if line.endswith(":")}
-    jumps = [(labels[m[1]], end) for end, line in enumerate(lines) if (m := BRANCH.match(line))]
+    jumps = [(labels[m[1]], end) for end, line in enumerate(lines) if (m := branch.match(line))]
     # An outer loop's latch may be laid out in front of the inner loop, and jump back too. Of the
     # loops around the same multiplies, the inner one starts last.
     loops = {
         body: lines[start : end + 1]
         for start, end in sorted(jumps)
-        if (body := frozenset(i for i in range(start, end) if MULTIPLY.match(lines[i])))
+        if (body := frozenset(i for i in range(start, end) if multiply.match(lines[i])))
     }
-    return [loop for body, loop in loops.items() if not any(other < body for other in loops)]
+    return [
+        Loop(loop, len(body), sum(bool(spill.match(line)) for line in loop))
+        for body, loop in loops.items()
+        if not any(other < body for other in loops)
+    ]
 
 
-def kernels(assembly: str) -> Iterator[Kernel]:
+def kernels(assembly: str, backend: Backend) -> Iterator[Kernel]:
+    label = re.compile(rf"isolane_kernels::\w+::{backend.name}::(\w+_(?:gemm|depthwise)::<.*>):$")
     for function in assembly.split(".cfi_endproc"):
         lines = function.splitlines()
         for index, line in enumerate(lines):
-            if match := KERNEL.match(line):
-                yield Kernel(match[1], inner_loops(lines[index:]))
+            if match := label.match(line):
+                yield Kernel(match[1], inner_loops(lines[index:], backend.architecture))
 
 
 def tool(command: list[str], text: str) -> str:
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
-def share_of_limit(loop: list[str], cpu: str, suffix: str) -> float:
+def share_of_limit(loop: Loop, backend: Backend, cpu: str, suffix: str) -> float:
     """The least cycles that the multiplies need, over the modelled cycles."""
-    instructions = "\n".join(line for line in loop if re.match(r"\s+[a-z]", line))
-    options = ["-mtriple=aarch64", f"-mcpu={cpu}", f"-iterations={ITERATIONS}"]
+    instructions = "\n".join(line for line in loop.lines if re.match(r"\s+[a-z]", line))
+    options = [f"-mtriple={backend.architecture.name}", f"-mcpu={cpu}", f"-iterations={ITERATIONS}"]
     report = tool([f"llvm-mca{suffix}", *options], instructions)
     cycles = int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / ITERATIONS
-    return multiplies(loop) / PIPES[cpu] / cycles
+    return loop.multiplies / backend.pipes[cpu] / cycles
 
 
 def largest_of_each_family(found: list[Kernel]) -> list[Kernel]:
     """The last generic argument of a kernel is its size."""
-    by_size = sorted(found, key=lambda kernel: multiplies(kernel.main_loop))
+    by_size = sorted(found, key=lambda kernel: kernel.main_loop.multiplies)
     largest = {kernel.name.rpartition(",")[0]: kernel for kernel in by_size}
     return [largest[family] for family in sorted(largest)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("assembly", type=Path)
-    parser.add_argument("--llvm-suffix", default="")
-    args = parser.parse_args()
-    found = list(kernels(tool([f"llvm-cxxfilt{args.llvm_suffix}"], args.assembly.read_text())))
-
+def review(assembly: str, backend: Backend, suffix: str) -> list[str]:
+    """Prints the back end's table, and returns its faults."""
+    found = list(kernels(assembly, backend))
     faults = [f"{k.name} has no loop that multiplies" for k in found if not k.loops]
-    faults += [f"{k.name} has {k.spills} spills in its inner loops" for k in found if k.spills]
-    if MAIN_GEMM not in {kernel.name for kernel in found}:
-        faults.append(f"{MAIN_GEMM} is not in the assembly")
+    faults += [
+        f"{kernel.name} has {kernel.spills} spills in its inner loops"
+        for kernel in found
+        if kernel.spills > KNOWN_SPILLS.get((backend.name, kernel.name), 0)
+    ]
+    if backend.main_gemm not in {kernel.name for kernel in found}:
+        faults.append(f"{backend.main_gemm} is not in the assembly")
 
-    print(f"{len(found)} kernels, {sum(kernel.spills for kernel in found)} spills in inner loops")
-    print("Modelled share of the multiply-add limit, for the largest tile of each family:")
-    print(f"{'':44}{'multiplies':>11}", *(f"{cpu:>12}" for cpu in PIPES))
+    spills = sum(kernel.spills for kernel in found)
+    print(f"\n{backend.name}: {len(found)} kernels, {spills} spills in inner loops")
+    print(f"{'':44}{'multiplies':>11}", *(f"{cpu:>15}" for cpu in backend.pipes))
     for kernel in largest_of_each_family([kernel for kernel in found if kernel.loops]):
         loop = kernel.main_loop
-        shares = [share_of_limit(loop, cpu, args.llvm_suffix) for cpu in PIPES]
-        print(f"{kernel.name:44}{multiplies(loop):11}", *(f"{share:12.0%}" for share in shares))
-        if kernel.name == MAIN_GEMM and min(shares) < LEAST_GEMM_SHARE:
-            faults.append(f"{MAIN_GEMM} is modelled below {LEAST_GEMM_SHARE:.0%} of the limit")
+        shares = [share_of_limit(loop, backend, cpu, suffix) for cpu in backend.pipes]
+        print(f"{kernel.name:44}{loop.multiplies:11}", *(f"{share:15.0%}" for share in shares))
+        if kernel.name == backend.main_gemm and min(shares) < LEAST_GEMM_SHARE:
+            faults.append(f"{kernel.name} is modelled below {LEAST_GEMM_SHARE:.0%} of the limit")
+    return [f"{backend.name}: {fault}" for fault in faults]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds aarch64.s and x86_64.s")
+    parser.add_argument("--llvm-suffix", default="")
+    args = parser.parse_args()
+
+    print("Modelled share of the multiply-add limit, for the largest tile of each family.")
+    faults = []
+    for backend in BACKENDS:
+        mangled = (args.folder / f"{backend.architecture.name}.s").read_text()
+        assembly = tool([f"llvm-cxxfilt{args.llvm_suffix}"], mangled)
+        faults += review(assembly, backend, args.llvm_suffix)
     if faults:
         sys.exit("\n".join(f"error: {fault}" for fault in faults))
 
