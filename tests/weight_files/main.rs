@@ -5,6 +5,7 @@ mod backends;
 #[cfg(unix)]
 mod child;
 mod codecs;
+mod f16_without_ties;
 mod faults;
 mod files;
 mod filters;
