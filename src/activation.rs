@@ -18,13 +18,13 @@ pub enum Activation {
 }
 
 impl Activation {
-    /// The validated bounds of the clamp, if there is one.
-    pub(crate) fn bounds(self) -> Result<Option<[f32; 2]>> {
+    /// The validated bounds of the clamp.
+    pub(crate) fn bounds(self) -> Result<[f32; 2]> {
         match self {
-            Self::None => Ok(None),
-            Self::Relu => Ok(Some([0.0, f32::INFINITY])),
-            Self::Relu6 => Ok(Some([0.0, 6.0])),
-            Self::Clamp(low, high) if low <= high => Ok(Some([low, high])),
+            Self::None => Ok([f32::NEG_INFINITY, f32::INFINITY]),
+            Self::Relu => Ok([0.0, f32::INFINITY]),
+            Self::Relu6 => Ok([0.0, 6.0]),
+            Self::Clamp(low, high) if low <= high => Ok([low, high]),
             Self::Clamp(low, high) => Err(Error::Clamp { low, high }),
         }
     }

@@ -79,6 +79,21 @@ pub enum Error {
     #[non_exhaustive]
     NotFinite { name: &'static str, index: usize, got: f32 },
 
+    /// A zero point, padding value or clamp does not fit its type.
+    #[error("{name} is {got}, but must lie in {low}..={high}")]
+    #[non_exhaustive]
+    OutOfRange { name: &'static str, got: i32, low: i32, high: i32 },
+
+    /// A quantization scale is unusable.
+    #[error("{name}[{index}] is {got}, but must be positive and finite")]
+    #[non_exhaustive]
+    Scale { name: &'static str, index: usize, got: f32 },
+
+    /// Some input would take an int8 sum out of i32.
+    #[error("the sum of output channel {channel} can reach {got}, but must fit in i32")]
+    #[non_exhaustive]
+    SumOverflow { channel: usize, got: i64 },
+
     /// The bounds of a clamp are NaN or out of order.
     #[error("the clamp is [{low}, {high}], but must be two numbers in ascending order")]
     #[non_exhaustive]
@@ -155,6 +170,21 @@ pub enum Error {
     Backend { got: String, available: Vec<&'static str> },
 }
 
+impl Error {
+    pub(crate) fn unplanned_residual() -> Self {
+        let needed = "absent, unless the layer has `Quantization::residual`";
+        Self::Unsupported { name: "the residual", got: "given".to_owned(), needed }
+    }
+}
+
+pub(crate) fn in_range(name: &'static str, got: i32, [low, high]: [i32; 2]) -> Result<()> {
+    if (low..=high).contains(&got) {
+        Ok(())
+    } else {
+        Err(Error::OutOfRange { name, got, low, high })
+    }
+}
+
 pub(crate) fn nonzero(values: &[(&'static str, usize)]) -> Result<()> {
     match values.iter().find(|(_, value)| *value == 0) {
         Some(&(name, _)) => Err(Error::Zero { name }),
@@ -199,9 +229,9 @@ pub(crate) fn divisible(
     Err(Error::Indivisible { name, got, divisor_name, divisor })
 }
 
-pub(crate) fn all_finite(name: &'static str, values: &[f32]) -> Result<()> {
-    match values.iter().position(|value| !value.is_finite()) {
-        Some(index) => Err(Error::NotFinite { name, index, got: values[index] }),
+pub(crate) fn all_finite<T: Copy + Into<f32>>(name: &'static str, values: &[T]) -> Result<()> {
+    match values.iter().position(|&value| !value.into().is_finite()) {
+        Some(index) => Err(Error::NotFinite { name, index, got: values[index].into() }),
         None => Ok(()),
     }
 }

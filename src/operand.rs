@@ -8,6 +8,7 @@ use isolane_kernels::transpose::Transpose;
 use isolane_kernels::{Matrix, MatrixMut};
 
 use crate::error::{addressable, has_shape, nonzero};
+use crate::exec::Scratch;
 use crate::tensor::pixel_count;
 use crate::{Nchw, NchwMut, Result, Tensor, TensorBuf, TensorMut};
 
@@ -183,7 +184,23 @@ pub(crate) struct PixelRun {
     pub(crate) step: usize,
 }
 
-impl<T: Pod> Input<'_, T> {
+impl<'a, T: Pod> Input<'a, T> {
+    /// Some channels of `count` pixels: where they lie if that is one matrix, and else in `scratch`.
+    pub(crate) fn pixels(
+        &self,
+        kernels: &Transpose,
+        (run, count): (PixelRun, usize),
+        channels: Range<usize>,
+        scratch: &mut Scratch<'a>,
+    ) -> Matrix<'a, T> {
+        if let Some(tensor) = self.parts().and_then(|parts| parts.single()) {
+            return tensor.pixels.pick_rows(run.first, run.step, count).pick_columns(channels);
+        }
+        let mut gathered = scratch.take_matrix(count, channels.len());
+        self.gather(kernels, run, channels.start, gathered.reborrow());
+        gathered.into_const()
+    }
+
     /// Copies a pixel of `run` to each row of `target`, from `first_channel` on.
     pub(crate) fn gather(
         &self,
@@ -234,12 +251,22 @@ pub(crate) struct OutputTile<'a, T> {
 }
 
 impl<T: Pod> OutputTile<'_, T> {
-    /// Copies each row of `source` to a pixel of `run`.
-    pub(crate) fn scatter(&mut self, kernels: &Transpose, run: PixelRun, source: Matrix<'_, T>) {
-        let (first, count) = (run.first - self.pixels.start, source.rows());
+    /// Has `fill` write a row for each of `count` pixels: in place, or to be transposed from `scratch`.
+    pub(crate) fn write(
+        &mut self,
+        kernels: &Transpose,
+        (run, count): (PixelRun, usize),
+        mut scratch: Scratch<'_>,
+        fill: impl FnOnce(MatrixMut<'_, T>),
+    ) {
+        let first = run.first - self.pixels.start;
         if !self.planar {
-            kernels.copy(source, self.matrix.reborrow().pick_rows(first, run.step, count));
-        } else if run.step == 1 {
+            return fill(self.matrix.reborrow().pick_rows(first, run.step, count));
+        }
+        let mut source = scratch.take_matrix(count, self.channels.len());
+        fill(source.reborrow());
+        let source = source.into_const();
+        if run.step == 1 {
             kernels.run(source, self.matrix.reborrow().pick_columns(first..first + count));
         } else {
             for channel in 0..source.columns() {

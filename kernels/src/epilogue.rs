@@ -1,76 +1,126 @@
 //! What happens to a finished sum on its way to the output.
 
+use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr;
 
-use crate::schedule::opaque;
+use bytemuck::Pod;
+
+use crate::format::{Code, Format};
+use crate::schedule::{opaque, unroll};
 use crate::vector::{Lanes, Vector};
 use crate::{Matrix, MatrixMut};
 
-/// The steps after the sum, in the order in which they apply. Last, `-0` becomes `+0`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Epilogue<'a> {
+/// The steps after the sum, in the order in which they apply. Last comes the output's rounding.
+#[derive(Clone, Copy, Debug)]
+pub struct Epilogue<'a, T> {
+    /// For an int8 output, and only then.
+    pub scaling: Option<Scaling<'a>>,
     /// Added element by element. It has the output's shape.
-    pub residual: Option<Matrix<'a, f32>>,
-    /// The lowest and the highest result.
-    pub clamp: Option<[f32; 2]>,
+    pub residual: Option<Matrix<'a, T>>,
+    /// The lowest and the highest result. For int8, less the zero point.
+    pub clamp: [f32; 2],
 }
 
-impl Epilogue<'_> {
+/// How an integer sum becomes a byte.
+#[derive(Clone, Copy, Debug)]
+pub struct Scaling<'a> {
+    /// A factor for each column.
+    pub scales: &'a [f32],
+    /// What the residual's bytes stand for.
+    pub residual_code: Code,
+    /// The factor of the residual.
+    pub residual_scale: f32,
+    /// Added after rounding.
+    pub zero_point: u8,
+}
+
+impl<T: Copy> Epilogue<'_, T> {
+    /// Leaves every sum as it is.
+    pub const NONE: Self =
+        Self { scaling: None, residual: None, clamp: [f32::NEG_INFINITY, f32::INFINITY] };
+
     /// The epilogue of a rectangle of the output.
     #[inline]
     pub fn block(self, rows: Range<usize>, columns: Range<usize>) -> Self {
-        Self { residual: self.residual.map(|residual| residual.block(rows, columns)), ..self }
+        let scaling = self
+            .scaling
+            .map(|scaling| Scaling { scales: &scaling.scales[columns.clone()], ..scaling });
+        Self {
+            scaling,
+            residual: self.residual.map(|residual| residual.block(rows, columns)),
+            ..self
+        }
     }
 }
 
-/// An output and its epilogue, as a microkernel sees them. A stride may be a wrapped negative one.
+/// What a family of kernels takes its elements to be. Only their layout matters to safety.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Storage {
+    element: Layout,
+    scaled: bool,
+}
+
+impl Storage {
+    pub(crate) const fn of<F: Format>() -> Self {
+        Self { element: Layout::new::<F::Element>(), scaled: F::SCALED }
+    }
+
+    #[inline]
+    pub(crate) fn holds<T: Pod>(self) -> bool {
+        self.element == Layout::new::<T>()
+    }
+}
+
+/// An output and its epilogue, as a microkernel sees them. Strides are in bytes, and may be wrapped
+/// negative ones.
 #[derive(Clone, Copy)]
 pub(crate) struct Sink {
-    output: *mut f32,
-    output_stride: usize,
-    /// Null if there is none.
-    residual: *const f32,
-    residual_stride: usize,
-    /// Each is left out if it is infinite: it would take turns from the FMA units.
-    low: Option<f32>,
-    high: Option<f32>,
+    output: *mut u8,
+    /// Null, with stride 0, if there is none.
+    residual: *const u8,
+    strides: [usize; 2],
+    clamp: [f32; 2],
+    scales: *const f32,
+    residual_scale: f32,
+    residual_code: Code,
+    zero_point: u8,
 }
 
 impl Sink {
     #[inline]
-    pub(crate) fn new(output: &mut MatrixMut<'_, f32>, epilogue: Epilogue<'_>) -> Self {
+    pub(crate) fn new<T: Pod>(
+        storage: Storage,
+        output: &mut MatrixMut<'_, T>,
+        epilogue: Epilogue<'_, T>,
+    ) -> Self {
+        assert!(storage.holds::<T>() && storage.scaled == epilogue.scaling.is_some());
         let (residual, residual_stride) = epilogue.residual.map_or((ptr::null(), 0), |residual| {
             assert!(residual.rows() == output.rows() && residual.columns() == output.columns());
-            (residual.as_ptr(), residual.stride())
+            (residual.as_ptr().cast(), residual.stride())
         });
-        let bound = |side: usize, idle: f32| {
-            epilogue.clamp.map(|clamp| clamp[side]).filter(|&bound| bound != idle)
+        let unscaled = Scaling {
+            scales: &[],
+            residual_code: Code::default(),
+            residual_scale: 1.0,
+            zero_point: 0,
         };
-        let (low, high) = (bound(0, f32::NEG_INFINITY), bound(1, f32::INFINITY));
-        let output_stride = output.stride();
-        Self { output: output.as_mut_ptr(), output_stride, residual, residual_stride, low, high }
+        let Scaling { scales, residual_code, residual_scale, zero_point } =
+            epilogue.scaling.unwrap_or(unscaled);
+        assert!(!storage.scaled || scales.len() == output.columns());
+        let strides =
+            [output.stride(), residual_stride].map(|stride| stride.wrapping_mul(size_of::<T>()));
+        let (output, scales, clamp) = (output.as_mut_ptr().cast(), scales.as_ptr(), epilogue.clamp);
+        Self { output, residual, strides, clamp, scales, residual_scale, residual_code, zero_point }
     }
 
-    /// The part that starts at `row` and `column`.
+    /// The bytes from a row of the output, and of the residual, to the one `rows` further on.
     #[inline(always)]
-    pub(crate) fn at(mut self, row: usize, column: usize) -> Self {
-        // Stepping past the last row is allowed, and may wrap.
-        let offset = |stride: usize| row.wrapping_mul(stride).wrapping_add(column);
-        self.output = self.output.wrapping_add(offset(self.output_stride));
-        if !self.residual.is_null() {
-            self.residual = self.residual.wrapping_add(offset(self.residual_stride));
-        }
-        self
-    }
-
-    /// The elements from a row of the output, and of the residual, to the one `rows` further on.
-    #[inline]
     pub(crate) fn distance(&self, rows: usize) -> [usize; 2] {
-        [self.output_stride, self.residual_stride].map(|stride| stride.wrapping_mul(rows))
+        [self.strides[0].wrapping_mul(rows), self.strides[1].wrapping_mul(rows)]
     }
 
-    /// The part that lies a [`Self::distance`] further on. Without a residual, its stride is 0.
+    /// The part that lies a [`Self::distance`] further on.
     #[inline(always)]
     pub(crate) fn advanced(mut self, [output, residual]: [usize; 2]) -> Self {
         self.output = self.output.wrapping_add(output);
@@ -78,84 +128,87 @@ impl Sink {
         self
     }
 
+    /// The part from `row` on.
+    #[inline(always)]
+    pub(crate) fn skip(self, row: usize) -> Self {
+        self.advanced(self.distance(row))
+    }
+
     /// Every `step`-th row.
     #[inline]
-    pub(crate) fn step_by(mut self, step: usize) -> Self {
-        [self.output_stride, self.residual_stride] = self.distance(step);
-        self
+    pub(crate) fn step_by(self, step: usize) -> Self {
+        Self { strides: self.distance(step), ..self }
     }
 
-    /// The address of an output element.
-    #[inline(always)]
-    pub(crate) fn address(&self, row: usize, column: usize) -> *mut f32 {
-        self.output.wrapping_add(row.wrapping_mul(self.output_stride)).wrapping_add(column)
-    }
-
-    /// Applies the epilogue to a tile that starts at `row`, and stores it. `columns` says where
-    /// each of a row's vectors goes.
+    /// Applies the epilogue to a tile in the first rows, and stores it. `columns` says where each of
+    /// a row's vectors goes.
     ///
     /// # Safety
-    /// The output and the residual must have all those elements.
+    /// The sink must have been made for `F`, and have all those elements.
     #[inline(always)]
-    pub(crate) unsafe fn finish<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    pub(crate) unsafe fn finish<V: Vector, F: Format, const ROWS: usize, const VECTORS: usize>(
         &self,
         mut sums: [[V; VECTORS]; ROWS],
-        row: usize,
         columns: [usize; VECTORS],
         lanes: Lanes,
     ) {
         // SAFETY: `sums` proves the CPU's features, and the caller vouches for the elements.
         unsafe {
-            if !self.residual.is_null() {
-                let mut residual =
-                    self.residual.wrapping_add(row.wrapping_mul(self.residual_stride));
-                for r in 0..ROWS {
-                    for v in 0..VECTORS {
-                        sums[r][v] = sums[r][v].add(lanes.load(residual.add(columns[v])));
+            if F::SCALED {
+                for v in 0..VECTORS {
+                    let scale = lanes.load(self.scales.add(columns[v]));
+                    for r in 0..ROWS {
+                        sums[r][v] = sums[r][v].mul(scale);
                     }
-                    residual = opaque(residual.wrapping_add(self.residual_stride));
                 }
             }
-            if let Some(low) = self.low {
-                for sum in sums.as_flattened_mut() {
-                    *sum = sum.at_least(V::splat(low));
+            if !self.residual.is_null() {
+                let mut row = self.residual;
+                unroll!(R in 0..ROWS, at most 8 => {
+                    for v in 0..VECTORS {
+                        let value = F::load(row.cast::<F::Element>().add(columns[v]), lanes, self.residual_code);
+                        sums[R][v] = match F::SCALED {
+                            true => sums[R][v].add_product(value, V::splat(self.residual_scale)),
+                            false => sums[R][v].add(value),
+                        };
+                    }
+                    row = opaque(row.wrapping_add(self.strides[1]));
+                });
+            }
+            // Each vector is clamped just before its store, even between infinite bounds. A burst of
+            // stores holds up the next tile: spacing them gains 19% on sums of 16 steps on Zen 3.
+            let (low, high) = (V::splat(self.clamp[0]), V::splat(self.clamp[1]));
+            let mut row = self.output.cast_const();
+            unroll!(R in 0..ROWS, at most 8 => {
+                for v in 0..VECTORS {
+                    let target = row.cast::<F::Element>().add(columns[v]).cast_mut();
+                    F::store(sums[R][v].at_least(low).at_most(high), target, lanes, self.zero_point);
                 }
-            }
-            if let Some(high) = self.high {
-                for sum in sums.as_flattened_mut() {
-                    *sum = sum.at_most(V::splat(high));
-                }
-            }
-            // Adding +0 turns -0 into +0 and changes nothing else.
-            let zero = V::splat(0.0);
-            for sum in sums.as_flattened_mut() {
-                *sum = sum.add(zero);
-            }
-            self.store(sums, row, columns, lanes);
+                row = opaque(row.wrapping_add(self.strides[0]));
+            });
         }
     }
 
     /// Loads a tile that [`Self::store`] left in the output.
     ///
     /// # Safety
-    /// As for [`Self::finish`], and the CPU must have `V`'s features.
+    /// The output must have all those elements, of 32 bits, and the CPU must have `V`'s features.
     #[inline(always)]
     pub(crate) unsafe fn load<V: Vector, const ROWS: usize, const VECTORS: usize>(
         &self,
-        row: usize,
         columns: [usize; VECTORS],
         lanes: Lanes,
     ) -> [[V; VECTORS]; ROWS] {
-        let mut output = self.address(row, 0).cast_const();
+        let mut row = self.output.cast_const();
         // SAFETY: passed on to the caller.
         unsafe {
             let mut sums = [[V::splat(0.0); VECTORS]; ROWS];
-            for r in 0..ROWS {
+            unroll!(R in 0..ROWS, at most 8 => {
                 for v in 0..VECTORS {
-                    sums[r][v] = lanes.load(output.add(columns[v]));
+                    sums[R][v] = lanes.load(row.cast::<f32>().add(columns[v]));
                 }
-                output = opaque(output.wrapping_add(self.output_stride));
-            }
+                row = opaque(row.wrapping_add(self.strides[0]));
+            });
             sums
         }
     }
@@ -163,22 +216,27 @@ impl Sink {
     /// Stores a tile as it is.
     ///
     /// # Safety
-    /// As for [`Self::finish`].
+    /// As for [`Self::load`].
     #[inline(always)]
     pub(crate) unsafe fn store<V: Vector, const ROWS: usize, const VECTORS: usize>(
         &self,
         sums: [[V; VECTORS]; ROWS],
-        row: usize,
         columns: [usize; VECTORS],
         lanes: Lanes,
     ) {
-        let mut output = self.address(row, 0).cast_const();
-        for r in 0..ROWS {
+        let mut row = self.output.cast_const();
+        unroll!(R in 0..ROWS, at most 8 => {
             for v in 0..VECTORS {
                 // SAFETY: the caller vouches for the elements.
-                unsafe { lanes.store(sums[r][v], output.add(columns[v]).cast_mut()) };
+                unsafe { lanes.store(sums[R][v], row.cast::<f32>().add(columns[v]).cast_mut()) };
             }
-            output = opaque(output.wrapping_add(self.output_stride));
-        }
+            row = opaque(row.wrapping_add(self.strides[0]));
+        });
+    }
+
+    /// The first row of the output.
+    #[inline(always)]
+    pub(crate) fn first_row<T>(&self) -> *mut T {
+        self.output.cast()
     }
 }

@@ -20,6 +20,7 @@
 extern crate std;
 
 pub mod codec;
+pub mod convert;
 pub mod cpu;
 pub mod depthwise;
 pub mod float_env;
@@ -28,7 +29,9 @@ pub mod lanes;
 pub mod pool;
 pub mod transpose;
 
+mod entry;
 mod epilogue;
+mod format;
 mod matrix;
 mod row_table;
 mod schedule;
@@ -42,7 +45,8 @@ mod portable;
 #[cfg(x86_kernels)]
 mod x86;
 
-pub use epilogue::Epilogue;
+pub use epilogue::{Epilogue, Scaling};
+pub use format::Code;
 pub use matrix::{Matrix, MatrixMut};
 pub use row_table::{Line, RowTable};
 pub use table::Kernels;

@@ -1,8 +1,11 @@
 //! Strided views. Unlike slices, two of them can interleave in one buffer.
 
+use core::alloc::Layout;
 use core::marker::PhantomData;
 use core::ops::Range;
 use core::slice;
+
+use bytemuck::Pod;
 
 /// Where the elements of a view lie, counted from its first.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +45,12 @@ impl Extent {
     fn pick_columns(self, columns: Range<usize>) -> (usize, Self) {
         assert!(columns.start <= columns.end && columns.end <= self.columns, "columns lie outside");
         (columns.start, Self { columns: columns.len(), ..self })
+    }
+
+    #[inline]
+    fn joined(self) -> Option<Self> {
+        let len = self.rows.checked_mul(self.columns)?;
+        (self.stride == self.columns).then_some(Self { rows: 1, columns: len, stride: len })
     }
 
     #[inline]
@@ -124,6 +133,25 @@ impl<'a, T: Copy> Matrix<'a, T> {
         Self { first: self.first.wrapping_add(offset), extent, borrow: PhantomData }
     }
 
+    /// The same bits as another type of the same size and alignment.
+    #[inline]
+    pub fn cast<U: Pod>(self) -> Matrix<'a, U>
+    where
+        T: Pod,
+    {
+        assert!(Layout::new::<T>() == Layout::new::<U>());
+        Matrix { first: self.first.cast(), extent: self.extent, borrow: PhantomData }
+    }
+
+    /// This matrix and `other`, each as one long row if neither has gaps.
+    #[inline]
+    pub fn joined_with<'b, U>(mut self, mut other: MatrixMut<'b, U>) -> (Self, MatrixMut<'b, U>) {
+        if let (Some(ours), Some(theirs)) = (self.extent.joined(), other.extent.joined()) {
+            (self.extent, other.extent) = (ours, theirs);
+        }
+        (self, other)
+    }
+
     pub(crate) fn as_ptr(&self) -> *const T {
         self.first
     }
@@ -172,6 +200,12 @@ impl<'a, T: Copy> MatrixMut<'a, T> {
         Matrix { first: self.first, extent: self.extent, borrow: PhantomData }
     }
 
+    /// The same elements, for reading from now on.
+    #[inline]
+    pub fn into_const(self) -> Matrix<'a, T> {
+        Matrix { first: self.first, extent: self.extent, borrow: PhantomData }
+    }
+
     /// The same elements, for a shorter time.
     #[inline]
     pub fn reborrow(&mut self) -> MatrixMut<'_, T> {
@@ -216,6 +250,16 @@ impl<'a, T: Copy> MatrixMut<'a, T> {
     #[inline]
     fn part(self, (offset, extent): (usize, Extent)) -> Self {
         Self { first: self.first.wrapping_add(offset), extent, borrow: PhantomData }
+    }
+
+    /// The same bits as another type of the same size and alignment.
+    #[inline]
+    pub fn cast<U: Pod>(self) -> MatrixMut<'a, U>
+    where
+        T: Pod,
+    {
+        assert!(Layout::new::<T>() == Layout::new::<U>());
+        MatrixMut { first: self.first.cast(), extent: self.extent, borrow: PhantomData }
     }
 
     /// A second view of the same elements.

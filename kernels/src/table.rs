@@ -1,9 +1,10 @@
 //! One table of kernels for each instruction set. Dispatch, tests and reports all read these.
 
 use crate::codec::Codecs;
+use crate::convert::Convert;
 use crate::cpu;
 use crate::depthwise::Depthwise;
-use crate::gemm::Gemm;
+use crate::gemm::{Gemm, IntegerGemm};
 use crate::lanes::Interleave;
 use crate::pool::Pool;
 use crate::transpose::Transpose;
@@ -23,8 +24,18 @@ pub struct Kernels {
     pub software_fma: bool,
     /// Indirect GEMM.
     pub gemm: Gemm,
+    /// The same with f16 weights.
+    pub f16_gemm: Gemm,
+    /// Integer GEMM, the fastest first. The last takes pairs, which hold any int8 operands.
+    pub int8_gemms: &'static [IntegerGemm],
     /// Depthwise convolution.
     pub depthwise: Depthwise,
+    /// The same from f16 to f16.
+    pub f16_depthwise: Depthwise,
+    /// The same from int8 to int8.
+    pub int8_depthwise: Depthwise,
+    /// Passes before and after a GEMM.
+    pub convert: Convert,
     /// Pooling.
     pub pool: Pool,
     /// Depthwise packing.
@@ -38,9 +49,15 @@ pub struct Kernels {
 /// The fastest first.
 static TABLES: &[&Kernels] = &[
     #[cfg(x86_kernels)]
+    &crate::x86::avx512_vnni::KERNELS,
+    #[cfg(x86_kernels)]
     &crate::x86::avx512::KERNELS,
     #[cfg(x86_kernels)]
+    &crate::x86::avx_vnni::KERNELS,
+    #[cfg(x86_kernels)]
     &crate::x86::avx2::KERNELS,
+    #[cfg(neon_kernels)]
+    &crate::aarch64::dotprod::KERNELS,
     #[cfg(neon_kernels)]
     &crate::aarch64::neon::KERNELS,
     #[cfg(x86_kernels)]
@@ -64,78 +81,24 @@ impl Kernels {
             .map(|table| (table.backend, table.features))
     }
 
+    /// This table with other integer kernels. Their `features` must start with this table's.
+    #[cfg(any(x86_kernels, neon_kernels))]
+    pub(crate) const fn extended(
+        self,
+        backend: &'static str,
+        features: &'static str,
+        int8_gemms: &'static [IntegerGemm],
+    ) -> Self {
+        let mut index = 0;
+        while index < self.features.len() {
+            assert!(features.as_bytes()[index] == self.features.as_bytes()[index]);
+            index += 1;
+        }
+        assert!(features.as_bytes()[index] == b',');
+        Self { backend, features, int8_gemms, ..self }
+    }
+
     fn is_usable(&self) -> bool {
         self.features.split_terminator(',').all(cpu::has)
     }
 }
-
-/// Instantiates the generic kernels for a vector type.
-///
-/// The one feature list both compiles the entry points and, as `FEATURES`, decides whether the table
-/// is usable, so the two cannot disagree.
-macro_rules! entry_points {
-    ($vector:ty $(, $features:literal)?) => {
-        const FEATURES: &str = concat!($($features)?);
-        const LANES: usize = <$vector as $crate::vector::Vector>::LANES;
-
-        $(#[target_feature(enable = $features)])?
-        unsafe fn f32_gemm<const VECTORS: usize, const ROWS: usize>(strip: &$crate::gemm::tile::Strip) {
-            // SAFETY: this function has the same contract.
-            unsafe { $crate::gemm::tile::strip::<$vector, ROWS, VECTORS>(strip) }
-        }
-
-        $(#[target_feature(enable = $features)])?
-        unsafe fn f32_depthwise<
-            const WIDTH: usize,
-            const STRIDE: usize,
-            const NARROW: bool,
-            const ROWS: usize,
-            const VECTORS: usize,
-            const PIXELS: usize,
-        >(
-            strip: &$crate::depthwise::tile::Strip,
-        ) {
-            // SAFETY: this function has the same contract.
-            unsafe { $crate::depthwise::tile::strip::<$vector, WIDTH, STRIDE, NARROW, ROWS, VECTORS, PIXELS>(strip) }
-        }
-
-        $(#[target_feature(enable = $features)])?
-        unsafe fn f32_pool<const AVERAGE: bool>(window: &$crate::pool::Window) {
-            // SAFETY: this function has the same contract.
-            unsafe { $crate::pool::reduce::<$vector, AVERAGE>(window) }
-        }
-
-        const POOL: $crate::pool::Pool =
-            $crate::pool::Pool { maximum: f32_pool::<false>, average: f32_pool::<true> };
-    };
-}
-
-/// Lists GEMM tiles as `vectors => [rows]`. Both count up from 1.
-macro_rules! gemm_tiles {
-    ($($vectors:literal => [$($rows:literal),+]),+ $(,)?) => {
-        &[$(&[$(f32_gemm::<$vectors, $rows>),+]),+]
-    };
-}
-
-/// Lists a depthwise family: the kernel rows that it takes, then its tiles as rows x pixels x
-/// vectors, where the pixels count up by one. `narrow` is part of one vector.
-macro_rules! depthwise_family {
-    (width $width:tt, stride $stride:tt: 1 x $pixels:tt x narrow) => {
-        depthwise_family!(@ $width, $stride, true, 1, 1, $pixels)
-    };
-    (width $width:tt, stride $stride:tt: $rows:tt x $pixels:tt x $vectors:tt) => {
-        depthwise_family!(@ $width, $stride, false, $rows, $vectors, $pixels)
-    };
-    (@ $width:tt, $stride:tt, $narrow:tt, $rows:tt, $vectors:tt, [$($pixels:literal),+]) => {
-        $crate::depthwise::Family {
-            width: $width,
-            stride: $stride,
-            rows: $rows,
-            vectors: if $narrow { 0 } else { $vectors },
-            fewest_pixels: [$($pixels),+][0],
-            tiles: &[$(f32_depthwise::<$width, $stride, $narrow, $rows, $vectors, $pixels>),+],
-        }
-    };
-}
-
-pub(crate) use {depthwise_family, entry_points, gemm_tiles};

@@ -1,5 +1,8 @@
 //! The vector operations that the generic kernels are written in.
 
+/// The most lanes that any [`Vector`] has.
+pub(crate) const MOST_LANES: usize = 16;
+
 /// A register of `f32` lanes.
 ///
 /// Only the `unsafe` functions make a vector from nothing, and all of them require a CPU that has
@@ -27,6 +30,21 @@ pub(crate) trait Vector: Copy {
     /// Writes `count <= LANES` values and touches no others.
     unsafe fn store_first(self, target: *mut f32, count: usize);
 
+    /// Reads and widens `LANES` f16.
+    unsafe fn load_f16(source: *const u16) -> Self;
+
+    /// Rounds to nearest even and writes `LANES` f16. A zero is written as `+0`.
+    unsafe fn store_f16(self, target: *mut u16);
+
+    /// Reads `LANES` integers and rounds them to nearest even.
+    unsafe fn load_i32(source: *const i32) -> Self;
+
+    /// Reads `LANES` bytes as `INTEGER_BASE + (byte ^ flip)`, which takes no conversion.
+    unsafe fn load_above_base(source: *const u8, flip: u8) -> Self;
+
+    /// Rounds lanes in `-255..=255` to nearest even, adds `offset`, and writes the low bytes.
+    unsafe fn store_rounded(self, target: *mut u8, offset: u8);
+
     /// The four values at `source`, which must stay readable while the result is in use.
     unsafe fn load_quad(source: *const f32) -> Self::Quad;
 
@@ -37,6 +55,8 @@ pub(crate) trait Vector: Copy {
     fn add_product(self, a: Self, b: Self) -> Self;
 
     fn add(self, other: Self) -> Self;
+
+    fn mul(self, other: Self) -> Self;
 
     fn div(self, divisor: Self) -> Self;
 
@@ -81,6 +101,22 @@ pub(crate) enum Lanes {
 }
 
 impl Lanes {
+    /// Where a whole vector that starts with the lanes at `source` can be read: there, or in `spare`.
+    ///
+    /// # Safety
+    /// `source` must have those lanes.
+    #[inline(always)]
+    pub(crate) unsafe fn padded<T>(
+        self,
+        source: *const T,
+        spare: &mut [T; MOST_LANES],
+    ) -> *const T {
+        let Self::First(count) = self else { return source };
+        // SAFETY: the caller vouches for the elements, and a vector fits in `spare`.
+        unsafe { source.copy_to_nonoverlapping(spare.as_mut_ptr(), count) };
+        spare.as_ptr()
+    }
+
     /// # Safety
     /// As for [`Vector::load`] or [`Vector::load_first`].
     #[inline(always)]

@@ -1,10 +1,15 @@
 //! The description of a convolution, and its validation.
 
-use super::{Conv2d, Filter};
-use crate::error::{all_finite, divisible, equal, has_length, nonzero, product};
+use isolane_kernels::float_env;
+
+use super::{Conv2d, Filter, plan_float, plan_int8};
+use crate::error::{divisible, equal, has_length, nonzero, product};
 use crate::memory::filled;
 use crate::pack::DepthwiseLayout;
-use crate::{Activation, Backend, Error, PadMode, Padding, Result, Weights, Window};
+use crate::{
+    Activation, Backend, ByteElement, Error, FloatElement, IntegerElement, PadMode, Padding,
+    Quantization, Result, Weights, Window, f16,
+};
 
 /// A method of computing a convolution. Each keeps its output bits in every later release.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -126,7 +131,40 @@ impl Conv2dBuilder {
     ///
     /// The weights must be finite. The bias has one value for each output channel.
     pub fn plan(&self, weights: Weights<'_>, bias: Option<&[f32]>) -> Result<Conv2d> {
-        isolane_kernels::float_env::with_defaults(|| Conv2d::new(self, self.filter(weights, bias)?))
+        float_env::with_defaults(|| plan_float::plan(self, weights, bias))
+    }
+
+    /// Plans a layer whose weights stay f16 in memory, for tensors of f16 or f32. Sums are f32, and
+    /// an f16 output is rounded once. With f16 tensors the padding value is rounded to f16 too.
+    ///
+    /// ```
+    /// use isolane::{Conv2d, Tensor, Weights, f16};
+    ///
+    /// let (weights, input) = ([f16::ONE; 3], [2048.0, 1.0, 1.0].map(f16::from_f32));
+    /// let conv = Conv2d::builder([1, 1], 3, 1).plan_f16(Weights::hwio(&weights), None)?;
+    /// let output = conv.run(Tensor::nhwc(&input, [1, 1, 1, 3])?)?;
+    /// assert_eq!(output.data()[0].to_f32(), 2050.0);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
+    pub fn plan_f16<T: FloatElement>(
+        &self,
+        weights: Weights<'_, f16>,
+        bias: Option<&[f32]>,
+    ) -> Result<Conv2d<T>> {
+        float_env::with_defaults(|| plan_float::plan(self, weights, bias))
+    }
+
+    /// Plans an exact int8 layer. Inputs and weights are `u8` or `i8`, and outputs those or `i32`.
+    ///
+    /// The activation and the padding value are quantized, so they belong to `quantization`, which
+    /// has an example. Weights whose sum some input could take out of i32 are refused.
+    pub fn plan_int8<In: ByteElement, Out: IntegerElement>(
+        &self,
+        weights: Weights<'_, impl ByteElement>,
+        bias: Option<&[i32]>,
+        quantization: &Quantization<'_>,
+    ) -> Result<Conv2d<In, Out>> {
+        float_env::with_defaults(|| plan_int8::plan(self, weights, bias, quantization))
     }
 
     /// Plans a depthwise layer from f32 weights and biases that [`DepthwiseLayout`] packed.
@@ -165,17 +203,13 @@ impl Conv2dBuilder {
         product("the number of weights", &[height, width, self.inputs / self.groups, self.outputs])
     }
 
-    /// Checks the description, and the parameters against it.
-    pub(crate) fn filter<'a>(
-        &self,
-        weights: Weights<'a>,
-        bias: Option<&'a [f32]>,
-    ) -> Result<Filter<'a>> {
+    /// Checks the description, and the number of weights against it.
+    pub(super) fn filter<'a, W: Copy>(&self, weights: Weights<'a, W>) -> Result<Filter<'a, W>> {
         has_length("the weight array", weights.values.len(), self.validate()?)?;
-        all_finite("weights", weights.values)?;
-        if let Some(bias) = bias {
-            has_length("the bias", bias.len(), self.outputs)?;
-        }
-        Ok(Filter::new(self, weights, bias))
+        Ok(Filter::new(self, weights))
+    }
+
+    pub(super) fn is_depthwise(&self) -> bool {
+        self.groups > 1 && self.groups == self.inputs
     }
 }

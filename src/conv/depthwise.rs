@@ -6,13 +6,16 @@
 //!         for each row, for each tile of pixels, for each vector of channels
 //! ```
 
+use std::ops::Range;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use isolane_kernels::depthwise::{Block, Lattice, Shape};
 use isolane_kernels::{Cuts, Matrix, RowTable};
 
+use super::Conv2dBuilder;
 use super::driver::Task;
-use super::{Conv2dBuilder, Filter};
 use crate::exec::{Scratch, Split};
-use crate::geometry::{Geometry, Phases, Rectangle, Source, Stretch};
+use crate::geometry::{Geometry, Phases, Rectangle, Source, Stretch, taps};
 use crate::memory::{Aligned, CACHE_LINE, L1_BUDGET, L2_BUDGET};
 use crate::{Backend, PadMode, Result};
 
@@ -29,30 +32,38 @@ pub(super) struct Depthwise {
     phases: [Phases; 2],
     channels: usize,
     multiplier: usize,
-    /// A row of biases, then a row for each tap. Rows lie `row_len` apart.
-    parameters: Aligned<f32>,
+    biases: Aligned<f32>,
+    /// A row for each tap, `row_len` weights apart. They are f32, or f16 if `halves`.
+    weights: Aligned<f32>,
+    halves: bool,
     row_len: usize,
-    skips_padding: bool,
     /// The most output rows and columns in a block.
     block: [usize; 2],
 }
 
 impl Depthwise {
-    pub(super) fn new(layer: &Conv2dBuilder, filter: Filter<'_>, backend: Backend) -> Result<Self> {
+    /// `weight` takes a tap, a group, and an input and an output of that group. `bias` takes a channel.
+    pub(super) fn new<W: Pod>(
+        layer: &Conv2dBuilder,
+        backend: Backend,
+        weight: impl Fn([usize; 2], usize, usize, usize) -> W,
+        bias: impl Fn(usize) -> f32,
+    ) -> Result<Self> {
         let (window, channels) = (layer.window, layer.outputs);
         let multiplier = layer.outputs / layer.inputs;
         // An odd number of cache lines keeps the taps of a channel in different cache sets.
         let row_len = (channels.div_ceil(LINE) | 1) * LINE;
-        let len = row_len.saturating_mul(1 + window.taps());
-        let mut parameters = Aligned::filled("the packed weights", 0.0, len)?;
-        for (row, values) in parameters.chunks_exact_mut(row_len).enumerate() {
-            for (channel, value) in values[..channels].iter_mut().enumerate() {
-                *value = row.checked_sub(1).map_or(filter.bias(channel), |tap| {
-                    let tap = [tap / window.kernel[1], tap % window.kernel[1]];
-                    filter.weight(tap, channel / multiplier, 0, channel % multiplier)
-                });
+        let words = (row_len / size_of::<f32>() * size_of::<W>()).saturating_mul(window.taps());
+        let mut weights = Aligned::filled("the packed weights", 0.0, words)?;
+        for (tap, row) in
+            taps(window.kernel).zip(cast_slice_mut(&mut weights).chunks_exact_mut(row_len))
+        {
+            for (channel, value) in row[..channels].iter_mut().enumerate() {
+                *value = weight(tap, channel / multiplier, 0, channel % multiplier);
             }
         }
+        let mut biases = Aligned::filled("the packed biases", 0.0, channels)?;
+        biases.iter_mut().enumerate().for_each(|(channel, value)| *value = bias(channel));
 
         let phases = [0, 1].map(|axis| {
             Phases::new(window.kernel[axis], window.stride[axis], window.dilation[axis])
@@ -72,32 +83,36 @@ impl Depthwise {
             phases,
             channels,
             multiplier,
-            parameters,
+            biases,
+            weights,
+            halves: size_of::<W>() == 2,
             row_len,
-            skips_padding: layer.pad_mode == PadMode::Constant && layer.pad_value == 0.0,
             block,
         })
     }
 
-    pub(super) fn kernel_name(&self) -> String {
+    /// Whether the kernels that convert in their loads and stores suit it.
+    pub(super) fn can_convert(&self) -> bool {
+        self.multiplier == 1 && self.channels >= self.backend.kernels().depthwise.lanes()
+    }
+
+    /// The main kernel for inputs of type `In`.
+    pub(super) fn kernel_name<In>(&self) -> String {
         let (kernel, stride) = (self.kernel, self.phases.map(|phases| phases.stride));
         let (pixels, channels) = ([usize::MAX; 2], self.channels);
-        let shape = Shape {
-            kernel,
-            stride,
-            pixels,
-            channels,
-            crowded: self.is_crowded(self.phases[1].spacing, channels),
-        };
-        self.backend.depthwise_name(self.backend.kernels().depthwise.family(shape))
+        let crowded = self.is_crowded(self.phases[1].spacing, channels * size_of::<In>());
+        let (kernels, kind) = self.backend.depthwise_for::<In>();
+        self.backend.depthwise_name(
+            kind,
+            kernels.family(Shape { kernel, stride, pixels, channels, crowded }),
+        )
     }
 
     /// Whether every `spacing`-th pixel falls into too few L1 sets for a tile's inputs.
     /// Tiles that take whole cache lines then win by up to 60% on Zen 3.
-    fn is_crowded(&self, spacing: usize, pixel_stride: usize) -> bool {
+    fn is_crowded(&self, spacing: usize, pixel_bytes: usize) -> bool {
         let crowded_bytes = if self.kernel[0] > 3 { 1024 } else { 2048 };
-        let bytes = pixel_stride.wrapping_mul(spacing).wrapping_mul(size_of::<f32>());
-        self.multiplier == 1 && bytes.is_multiple_of(crowded_bytes)
+        self.multiplier == 1 && pixel_bytes.wrapping_mul(spacing).is_multiple_of(crowded_bytes)
     }
 
     /// The most input rows and columns under a block.
@@ -116,8 +131,15 @@ impl Depthwise {
         if self.multiplier > 1 { lines * entries * (REPEATED_CHANNELS + LINE) } else { 0 }
     }
 
+    /// Room for f16 weights, widened for the time of a task.
+    fn widened_len(&self) -> usize {
+        if self.halves { 2 * self.weights.len() } else { 0 }
+    }
+
     pub(super) fn scratch_bytes(&self) -> usize {
-        Scratch::bytes::<usize>(self.table_slots()) + Scratch::bytes::<f32>(self.repeated_len())
+        let floats =
+            Scratch::bytes::<f32>(self.repeated_len()) + Scratch::bytes::<f32>(self.widened_len());
+        Scratch::bytes::<usize>(self.table_slots()) + floats
     }
 
     pub(super) fn split(&self, [batch, height, width, _]: [usize; 4]) -> Split {
@@ -127,37 +149,61 @@ impl Depthwise {
         Split { granules: [pixel_granule, LINE], channels_first: false, work_per_output }
     }
 
-    pub(super) fn compute(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
-        let mut first = task.channels.start;
-        while first < task.channels.end {
-            let (_, held) = task.input.holding(first / self.multiplier);
-            let end = task.channels.end.min(held.end * self.multiplier);
-            self.compute_part(task.part(first..end), scratch.reborrow());
-            first = end;
-        }
-    }
-
-    /// Computes channels whose inputs all lie in one tensor.
-    fn compute_part(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
+    pub(super) fn compute<In: Pod, Out: Pod>(
+        &self,
+        mut task: Task<'_, In, Out>,
+        mut scratch: Scratch<'_>,
+    ) {
         let slots = scratch.take(self.table_slots());
         let repeated = scratch.take(self.repeated_len());
+        let weights = self.weights_of(task.channels.clone(), scratch.take(self.widened_len()));
         let geometry = task.geometry;
         let phases = [&geometry.y, &geometry.x].map(Phases::of);
         for Rectangle { image, rows, columns } in geometry.rectangles(task.pixels.clone()) {
             for rows in phases[0].stretches(&geometry.y, rows, self.block[0]) {
                 for columns in phases[1].stretches(&geometry.x, columns.clone(), self.block[1]) {
-                    let patch = Patch { image, phases, rows: &rows, columns: &columns };
-                    if self.multiplier == 1 {
-                        self.compute_in_place(&mut task, patch, slots);
-                    } else {
-                        self.compute_repeated(&mut task, patch, slots, repeated);
+                    let patch = Patch { image, phases, rows: &rows, columns: &columns, weights };
+                    // The channels of each part of the input in turn.
+                    let mut first = task.channels.start;
+                    while first < task.channels.end {
+                        let (_, held) = task.input.holding(first / self.multiplier);
+                        let end = task.channels.end.min(held.end * self.multiplier);
+                        let part = &mut task.part(task.pixels.clone(), first..end);
+                        match self.multiplier {
+                            1 => self.compute_in_place(part, patch, slots),
+                            _ => self.compute_repeated(part, patch, slots, repeated),
+                        }
+                        first = end;
                     }
                 }
             }
         }
     }
 
-    fn compute_in_place(&self, task: &mut Task<'_>, patch: Patch<'_>, slots: &mut [usize]) {
+    /// A row of f32 weights for each tap, in which at least `channels` are filled in.
+    fn weights_of<'a>(&'a self, channels: Range<usize>, widened: &'a mut [f32]) -> Matrix<'a, f32> {
+        let mut weights = &*self.weights;
+        if self.halves {
+            for (halves, row) in cast_slice(weights)
+                .chunks_exact(self.row_len)
+                .zip(widened.chunks_exact_mut(self.row_len))
+            {
+                self.backend
+                    .kernels()
+                    .codecs
+                    .decode_f16(&halves[channels.clone()], &mut row[channels.clone()]);
+            }
+            weights = widened;
+        }
+        Matrix::new(weights, self.kernel[0] * self.kernel[1], self.channels, self.row_len)
+    }
+
+    fn compute_in_place<In: Pod, Out: Pod>(
+        &self,
+        task: &mut Task<'_, In, Out>,
+        patch: Patch<'_>,
+        slots: &mut [usize],
+    ) {
         let (geometry, across, width) = (task.geometry, &patch.columns.inputs, task.channels.len());
         let source = Source::new(&task.input, task.padding, task.channels.start);
         let mut table = RowTable::new(slots, across.count);
@@ -167,23 +213,24 @@ impl Depthwise {
             });
         }
         // A tall kernel reads each row many times, so its rows should stay in L1: 15% on Zen 3.
-        let channel_bytes = (self.kernel[0] + 1) * across.count * size_of::<f32>();
+        let channel_bytes = (self.kernel[0] + 1) * across.count * size_of::<In>();
         let most = if self.kernel[0] > 3 {
             (L1_BUDGET / channel_bytes).max(2 * LINE)
         } else {
             width + LINE
         };
-        let crowded = self.is_crowded(across.step, source.pixels.stride());
+        let crowded =
+            self.is_crowded(across.step, source.pixels.stride().wrapping_mul(size_of::<In>()));
         self.run_kernel(task, patch, table, Cuts::at_most(width, LINE, most), crowded);
     }
 
     /// A depth multiplier becomes an ordinary layer once each input channel is repeated.
-    fn compute_repeated(
+    fn compute_repeated<In: Pod, Out: Pod>(
         &self,
-        task: &mut Task<'_>,
+        task: &mut Task<'_, In, Out>,
         patch: Patch<'_>,
         slots: &mut [usize],
-        repeated: &mut [f32],
+        repeated: &mut [In],
     ) {
         let (geometry, across) = (task.geometry, &patch.columns.inputs);
         for channels in Cuts::at_most(task.channels.len(), LINE, REPEATED_CHANNELS).iter() {
@@ -202,7 +249,7 @@ impl Depthwise {
                 });
             }
             self.run_kernel(
-                &mut task.part(first..first + width),
+                &mut task.part(task.pixels.clone(), first..first + width),
                 patch,
                 table,
                 Cuts::new(width, 1, 1),
@@ -212,17 +259,20 @@ impl Depthwise {
     }
 
     /// Computes a patch of the task from the table of its inputs, a cut of the channels at a time.
-    fn run_kernel(
+    fn run_kernel<In: Pod, Out: Pod>(
         &self,
-        task: &mut Task<'_>,
+        task: &mut Task<'_, In, Out>,
         patch: Patch<'_>,
-        mut table: RowTable<'_, f32>,
+        mut table: RowTable<'_, In>,
         cuts: Cuts,
         crowded: bool,
     ) {
-        let (geometry, Patch { image, phases, rows, columns }) = (task.geometry, patch);
-        let mut live_lines =
-            if self.skips_padding { rows.inputs.inside.clone() } else { 0..table.lines() };
+        let (geometry, Patch { image, phases, rows, columns, weights }) = (task.geometry, patch);
+        let mut live_lines = if task.pads_with_zero && geometry.y.mode == PadMode::Constant {
+            rows.inputs.inside.clone()
+        } else {
+            0..table.lines()
+        };
         // The taps of a transposed layer walk backwards. So does all else, and they meet in order.
         let backwards = geometry.x.dilation < 0;
         if backwards {
@@ -235,18 +285,16 @@ impl Depthwise {
             steps: [phases[0].period.saturating_mul(geometry.x.output), phases[1].period],
             backwards,
         };
-        let taps = self.kernel[0] * self.kernel[1];
-        let parameters = Matrix::new(&self.parameters, 1 + taps, self.channels, self.row_len)
-            .pick_columns(task.channels.clone());
         for channels in cuts.iter() {
-            self.backend.kernels().depthwise.run(Block {
+            self.backend.depthwise_for::<In>().0.run(Block {
+                code: task.code,
                 inputs: &table,
                 live_lines: live_lines.clone(),
                 kernel: self.kernel,
                 stride: phases.map(|phases| phases.stride),
                 crowded,
-                bias: parameters.row(0),
-                weights: parameters.pick_rows(1, 1, taps),
+                bias: &self.biases[task.channels.clone()],
+                weights: weights.pick_columns(task.channels.clone()),
                 channels,
                 pixels,
                 epilogue: task.epilogue,
@@ -256,13 +304,14 @@ impl Depthwise {
     }
 }
 
-/// The pixels of a block.
+/// The pixels of a block, and the weights for them.
 #[derive(Clone, Copy)]
 struct Patch<'a> {
     image: usize,
     phases: [Phases; 2],
     rows: &'a Stretch,
     columns: &'a Stretch,
+    weights: Matrix<'a, f32>,
 }
 
 impl Patch<'_> {
@@ -273,9 +322,9 @@ impl Patch<'_> {
 }
 
 /// Fills `target` with each value of `source` `times` over, less the first `skip` copies.
-fn repeat_channels(source: &[f32], times: usize, skip: usize, target: &mut [f32]) {
+fn repeat_channels<T: Copy>(source: &[T], times: usize, skip: usize, target: &mut [T]) {
     /// With the count known, this compiles to vector shuffles.
-    fn repeat<const TIMES: usize>(source: &[f32], target: &mut [f32]) {
+    fn repeat<T: Copy, const TIMES: usize>(source: &[T], target: &mut [T]) {
         target
             .as_chunks_mut()
             .0
@@ -290,10 +339,10 @@ fn repeat_channels(source: &[f32], times: usize, skip: usize, target: &mut [f32]
     let whole = rest.len() / times;
     let (body, tail) = rest.split_at_mut(whole * times);
     match times {
-        2 => repeat::<2>(source, body),
-        3 => repeat::<3>(source, body),
-        4 => repeat::<4>(source, body),
-        8 => repeat::<8>(source, body),
+        2 => repeat::<T, 2>(source, body),
+        3 => repeat::<T, 3>(source, body),
+        4 => repeat::<T, 4>(source, body),
+        8 => repeat::<T, 8>(source, body),
         _ => {
             body.chunks_exact_mut(times).zip(source).for_each(|(copies, &value)| copies.fill(value))
         }

@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use isolane_kernels::{Epilogue, MatrixMut};
+use bytemuck::Pod;
+use isolane_kernels::{Code, Epilogue, Matrix, MatrixMut};
 
 use super::depthwise::Depthwise;
 use super::gemm::Gemm;
-use super::{Conv2dBuilder, Filter};
 use crate::exec::{Scratch, Split};
 use crate::geometry::Geometry;
 use crate::operand::Parts;
-use crate::{Backend, Result};
 
 /// Packed weights, and the loops that run an ordinary convolution from NHWC to NHWC with them.
 #[derive(Clone, Debug)]
@@ -20,49 +19,48 @@ pub(super) enum Driver {
 }
 
 /// Some pixels and channels of an output, with all that is needed to compute them.
-pub(super) struct Task<'a> {
+pub(super) struct Task<'a, In = f32, Out = f32> {
     pub(super) geometry: &'a Geometry,
-    pub(super) input: Parts<'a, f32>,
+    pub(super) input: Parts<'a, In>,
+    /// What int8 inputs stand for.
+    pub(super) code: Code,
     /// A pixel of the padding value.
-    pub(super) padding: &'a [f32],
+    pub(super) padding: &'a [In],
+    /// Whether that value adds nothing to a sum.
+    pub(super) pads_with_zero: bool,
     pub(super) pixels: Range<usize>,
     pub(super) channels: Range<usize>,
     /// Just those pixels and channels, as is the epilogue's residual.
-    pub(super) output: MatrixMut<'a, f32>,
-    pub(super) epilogue: Epilogue<'a>,
+    pub(super) output: MatrixMut<'a, Out>,
+    pub(super) epilogue: Epilogue<'a, Out>,
 }
 
-impl Task<'_> {
-    /// The task of only these output channels.
-    pub(super) fn part(&mut self, channels: Range<usize>) -> Task<'_> {
-        let rows = 0..self.pixels.len();
-        let columns = channels.start - self.channels.start..channels.end - self.channels.start;
-        Task {
-            pixels: self.pixels.clone(),
-            channels,
-            output: self.output.block(rows.clone(), columns.clone()),
-            epilogue: self.epilogue.block(rows, columns),
-            ..*self
-        }
+impl<'a, In: Pod, Out: Pod> Task<'a, In, Out> {
+    /// The task of only these pixels and channels.
+    pub(super) fn part(
+        &mut self,
+        pixels: Range<usize>,
+        channels: Range<usize>,
+    ) -> Task<'_, In, Out> {
+        let within = |part: &Range<usize>, whole: &Range<usize>| {
+            part.start - whole.start..part.end - whole.start
+        };
+        let (rows, columns) = (within(&pixels, &self.pixels), within(&channels, &self.channels));
+        let output = self.output.block(rows.clone(), columns.clone());
+        Task { pixels, channels, output, epilogue: self.epilogue.block(rows, columns), ..*self }
+    }
+
+    /// The same task, given its input as the f32 that it is.
+    pub(super) fn of_floats(self, input: Parts<'a, f32>) -> Task<'a> {
+        let Self { geometry, code, pads_with_zero, pixels, channels, .. } = self;
+        let Epilogue { scaling, residual, clamp } = self.epilogue;
+        let epilogue = Epilogue { scaling, residual: residual.map(Matrix::cast), clamp };
+        let (padding, output) = (bytemuck::cast_slice(self.padding), self.output.cast());
+        Task { geometry, input, code, padding, pads_with_zero, pixels, channels, output, epilogue }
     }
 }
 
 impl Driver {
-    pub(super) fn new(layer: &Conv2dBuilder, filter: Filter<'_>, backend: Backend) -> Result<Self> {
-        Ok(if layer.groups > 1 && layer.groups == layer.inputs {
-            Self::Depthwise(Depthwise::new(layer, filter, backend)?)
-        } else {
-            Self::Gemm(Gemm::new(layer, filter, backend)?)
-        })
-    }
-
-    pub(super) fn kernel_name(&self) -> String {
-        match self {
-            Self::Gemm(gemm) => gemm.kernel_name(),
-            Self::Depthwise(depthwise) => depthwise.kernel_name(),
-        }
-    }
-
     pub(super) fn scratch_bytes(&self) -> usize {
         match self {
             Self::Gemm(gemm) => gemm.scratch_bytes(),

@@ -1,23 +1,18 @@
-//! Validated weights and biases, whatever their layout.
+//! Validated weights, whatever their layout.
 
 use super::Conv2dBuilder;
 use crate::Weights;
 use crate::geometry::PhaseTaps;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Filter<'a> {
-    values: &'a [f32],
+pub(crate) struct Filter<'a, W> {
+    values: &'a [W],
     /// The elements between neighbouring kernel rows, kernel columns, groups, inputs and outputs.
     strides: [usize; 5],
-    bias: Option<&'a [f32]>,
 }
 
-impl<'a> Filter<'a> {
-    pub(super) fn new(
-        layer: &Conv2dBuilder,
-        weights: Weights<'a>,
-        bias: Option<&'a [f32]>,
-    ) -> Self {
+impl<'a, W: Copy> Filter<'a, W> {
+    pub(super) fn new(layer: &Conv2dBuilder, weights: Weights<'a, W>) -> Self {
         // One channel dimension spans all groups, and the other just one.
         let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
         let stored =
@@ -28,7 +23,6 @@ impl<'a> Filter<'a> {
         Self {
             values: weights.values,
             strides: [layer.window.kernel[1] * tap, tap, group, input, output],
-            bias,
         }
     }
 
@@ -49,13 +43,8 @@ impl<'a> Filter<'a> {
         group: usize,
         input: usize,
         output: usize,
-    ) -> f32 {
+    ) -> W {
         let [a, b, c, d, e] = self.strides;
         self.values[ky * a + kx * b + group * c + input * d + output * e]
-    }
-
-    /// The bias of an output channel, counted through all groups.
-    pub(crate) fn bias(&self, channel: usize) -> f32 {
-        self.bias.map_or(0.0, |bias| bias[channel])
     }
 }

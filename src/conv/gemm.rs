@@ -9,11 +9,12 @@
 
 use std::ops::Range;
 
-use isolane_kernels::gemm::{Panels, Product};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use isolane_kernels::gemm::{Gemm as Kernels, Panels, Product};
 use isolane_kernels::{Cuts, Line, Matrix, RowTable};
 
+use super::Conv2dBuilder;
 use super::driver::Task;
-use super::{Conv2dBuilder, Filter};
 use crate::convolver::Columns;
 use crate::exec::{Scratch, Split};
 use crate::geometry::Source;
@@ -37,11 +38,16 @@ const FEW_CHANNELS: usize = 16;
 /// A layer as one weight matrix for each group.
 #[derive(Clone, Debug)]
 pub(super) struct Gemm {
-    backend: Backend,
+    kernels: &'static Kernels,
+    /// The start of their names.
+    kind: &'static str,
     group_inputs: usize,
     groups: usize,
     panels: Panels,
-    weights: Aligned<f32>,
+    /// Each group's panels, in words that keep every kind of weight aligned.
+    weights: Aligned<u32>,
+    group_bytes: usize,
+    biases: Aligned<f32>,
     /// The most pixels in a block.
     block_pixels: usize,
     /// The most steps in a stretch of the sum.
@@ -51,32 +57,43 @@ pub(super) struct Gemm {
 }
 
 impl Gemm {
-    pub(super) fn new(layer: &Conv2dBuilder, filter: Filter<'_>, backend: Backend) -> Result<Self> {
+    /// `weight` takes a tap, a group, and an input and an output of that group. `bias` takes a channel.
+    pub(super) fn new<W: Pod>(
+        layer: &Conv2dBuilder,
+        (kernels, kind): (&'static Kernels, &'static str),
+        weight: impl Fn([usize; 2], usize, usize, usize) -> W,
+        bias: impl Fn(usize) -> f32,
+    ) -> Result<Self> {
         let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
-        let depth = layer.window.taps() * inputs;
-        let panels = backend.kernels().gemm.panels(depth, outputs);
-        let group_len = panels.packed_len().unwrap_or(usize::MAX);
-        let mut weights =
-            Aligned::filled("the packed weights", 0.0, group_len.saturating_mul(layer.groups))?;
-        for (group, packed) in weights.chunks_exact_mut(group_len).enumerate() {
-            panels.pack(packed, |row, columns, target| {
-                let (width, step) = (layer.window.kernel[1], row.checked_sub(1));
-                let place = step
-                    .map(|step| ([step / inputs / width, step / inputs % width], step % inputs));
-                for (value, output) in target.iter_mut().zip(columns) {
-                    *value = match place {
-                        None => filter.bias(group * outputs + output),
-                        Some((tap, input)) => filter.weight(tap, group, input, output),
-                    };
-                }
+        let (depth, width) = (layer.window.taps() * inputs, layer.window.kernel[1]);
+        let panels = kernels.panels(depth, outputs);
+        let [group_len, bias_len] =
+            [panels, panels.of_biases()].map(|panels| panels.packed_len().unwrap_or(usize::MAX));
+        let group_bytes = group_len.saturating_mul(size_of::<W>());
+        let words = group_bytes.saturating_mul(layer.groups).div_ceil(size_of::<u32>());
+        let mut weights = Aligned::filled("the packed weights", 0, words)?;
+        let mut biases =
+            Aligned::filled("the packed biases", 0.0, bias_len.saturating_mul(layer.groups))?;
+        let packed = cast_slice_mut::<u32, W>(&mut weights).chunks_exact_mut(group_len);
+        for (group, (weights, biases)) in packed.zip(biases.chunks_exact_mut(bias_len)).enumerate()
+        {
+            panels.pack(weights, |step, columns, target| {
+                let (tap, input) = ([step / inputs / width, step / inputs % width], step % inputs);
+                target
+                    .iter_mut()
+                    .zip(columns)
+                    .for_each(|(value, output)| *value = weight(tap, group, input, output));
+            });
+            panels.of_biases().pack(biases, |_, columns, target| {
+                target
+                    .iter_mut()
+                    .zip(columns)
+                    .for_each(|(value, output)| *value = bias(group * outputs + output));
             });
         }
 
-        let kernel_row = layer.window.kernel[1] * inputs;
-        let joins = layer.groups == 1
-            && !layer.transposed
-            && inputs < FEW_CHANNELS
-            && layer.window.kernel[1] > 1;
+        let kernel_row = width * inputs;
+        let joins = layer.groups == 1 && !layer.transposed && inputs < FEW_CHANNELS && width > 1;
         let joined_row = (joins && layer.window.dilation[1] == 1 && kernel_row <= MOST_STEPS)
             .then_some(kernel_row);
         let granule = joined_row.unwrap_or(if inputs <= MOST_STEPS { inputs } else { 16 });
@@ -85,25 +102,41 @@ impl Gemm {
         let input_bytes = stretch.min(2 * inputs) * size_of::<f32>();
         let border_bytes = joined_row.map_or(0, |_| stretch * size_of::<f32>());
         let block_pixels = (L2_BUDGET / input_bytes.max(border_bytes)).min(MOST_PIXELS);
-        let groups = layer.groups;
+        let (group_inputs, groups) = (inputs, layer.groups);
         Ok(Self {
-            backend,
-            group_inputs: inputs,
+            kernels,
+            kind,
+            group_inputs,
             groups,
             panels,
             weights,
+            group_bytes,
+            biases,
             block_pixels,
             stretch,
             joined_row,
         })
     }
 
-    pub(super) fn kernel_name(&self) -> String {
-        self.backend.gemm_name(self.tile())
+    /// Reorders pairs of `i16` as [`Operands::SplitPairs`](isolane_kernels::gemm::Operands) has them.
+    pub(super) fn split_pairs(&mut self) {
+        let lanes = self.kernels.lanes();
+        let mut pairs = vec![0; 2 * lanes];
+        for vector in cast_slice_mut::<u32, i16>(&mut self.weights).chunks_exact_mut(2 * lanes) {
+            pairs.copy_from_slice(vector);
+            vector
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, half)| *half = pairs[index % lanes * 2 + index / lanes]);
+        }
+    }
+
+    pub(super) fn kernel_name(&self, backend: Backend) -> String {
+        backend.gemm_name(self.kind, self.tile())
     }
 
     fn tile(&self) -> [usize; 2] {
-        self.backend.kernels().gemm.main_tile(self.panels.columns())
+        self.kernels.main_tile(self.panels.columns())
     }
 
     /// The last block also takes the pixels that do not fill a tile.
@@ -138,89 +171,98 @@ impl Gemm {
     }
 
     pub(super) fn compute(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
+        let slots = scratch.take(self.table_slots());
+        let borders = scratch.take(self.border_len());
         let (inputs, outputs) = (self.group_inputs, self.panels.columns());
-        let mut first = task.channels.start;
-        while first < task.channels.end {
-            // The groups within one part of the input share tables. One across a border is alone.
-            let (_, held) = task.input.holding(first / outputs * inputs);
-            let end =
-                ((held.end / inputs).max(first / outputs + 1) * outputs).min(task.channels.end);
-            self.compute_groups(task.part(first..end), scratch.reborrow());
-            first = end;
+        for block in Cuts::at_most(task.pixels.len(), self.tile()[0], self.block_pixels).iter() {
+            let pixels = task.pixels.start + block.start..task.pixels.start + block.end;
+            let mut first = task.channels.start;
+            while first < task.channels.end {
+                // The groups within one part of the input share tables. One across a border is alone.
+                let (_, held) = task.input.holding(first / outputs * inputs);
+                let end =
+                    ((held.end / inputs).max(first / outputs + 1) * outputs).min(task.channels.end);
+                self.compute_block(task.part(pixels.clone(), first..end), slots, borders);
+                first = end;
+            }
         }
     }
 
-    fn compute_groups(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
-        let slots = scratch.take(self.table_slots());
-        let borders = scratch.take(self.border_len());
-        let (inputs, outputs, depth) =
-            (self.group_inputs, self.panels.columns(), self.panels.depth());
-        let group_len = self.weights.len() / self.groups;
+    fn compute_block(&self, mut task: Task<'_>, slots: &mut [usize], borders: &mut [f32]) {
+        let (outputs, bias_len) = (self.panels.columns(), self.biases.len() / self.groups);
         let groups = task.channels.start / outputs..task.channels.end.div_ceil(outputs);
-        let joined =
-            self.joined_row.zip(task.input.single().filter(|input| input.pixel_stride() == inputs));
+        let (inputs, depth) = (self.group_inputs, self.panels.depth());
+        let (geometry, input, padding) = (*task.geometry, task.input, task.padding);
+        let mut step = 0;
+        while step < depth {
+            let (channels, range) = (
+                groups.start * inputs..(groups.start + 1) * inputs,
+                step..depth.min(step + self.stretch),
+            );
+            let columns = Columns { geometry, input, padding, channels, rounded: inputs, range };
+            let table = self.table(&columns, task.pixels.clone(), slots, borders);
+            for group in groups.clone() {
+                let channels = task.channels.start.max(group * outputs)
+                    ..task.channels.end.min((group + 1) * outputs);
+                let Task { channels, output, epilogue, .. } =
+                    task.part(task.pixels.clone(), channels);
+                self.kernels.run(Product {
+                    inputs: &table,
+                    input_offset: (group - groups.start) * self.group_inputs,
+                    panels: self.panels,
+                    weights: &cast_slice(&self.weights)[group * self.group_bytes..]
+                        [..self.group_bytes],
+                    biases: &self.biases[group * bias_len..][..bias_len],
+                    prefetch: size_of_val(&*self.weights) > L2_BUDGET / 4,
+                    first_step: step,
+                    first_column: channels.start - group * outputs,
+                    output,
+                    epilogue,
+                });
+            }
+            step += table.total_width();
+        }
+    }
 
-        for block in Cuts::at_most(task.pixels.len(), self.tile()[0], self.block_pixels).iter() {
-            let pixels = task.pixels.start + block.start..task.pixels.start + block.end;
-            let mut step = 0;
-            while step < depth {
-                let steps = step..depth.min(step + self.stretch);
-                let mut table = RowTable::new(slots, pixels.len());
-                if let Some((row_len, input)) = joined {
-                    let mut borders = &mut *borders;
-                    for ky in (steps.start / row_len..steps.end / row_len).take(MOST_LINES) {
-                        table.push_line(row_len, |line| {
-                            join_kernel_row(&task, input, pixels.clone(), ky, &mut borders, line)
-                        });
-                    }
-                } else {
-                    let columns = Columns {
-                        geometry: *task.geometry,
-                        input: task.input,
-                        padding: task.padding,
-                        channels: groups.start * inputs..(groups.start + 1) * inputs,
-                        rounded: inputs,
-                        range: steps,
-                    };
-                    for tap in columns.blocks(pixels.clone()).take(MOST_LINES) {
-                        table.push_line(tap.read(), |line| tap.spans(|span| line.push(span)));
-                    }
-                }
-
-                for group in groups.clone() {
-                    let first = task.channels.start.max(group * outputs);
-                    let end = task.channels.end.min((group + 1) * outputs);
-                    let columns = first - task.channels.start..end - task.channels.start;
-                    self.backend.kernels().gemm.run(Product {
-                        inputs: &table,
-                        input_offset: (group - groups.start) * inputs,
-                        panels: self.panels,
-                        weights: &self.weights[group * group_len..][..group_len],
-                        prefetch: size_of_val(&*self.weights) > L2_BUDGET / 4,
-                        first_step: step,
-                        first_column: first - group * outputs,
-                        output: task.output.block(block.clone(), columns.clone()),
-                        epilogue: task.epilogue.block(block.clone(), columns),
-                    });
-                }
-                step += table.total_width();
+    /// The table of some rows of `columns`, for as many of those as fit.
+    fn table<'t>(
+        &self,
+        columns: &Columns<'t>,
+        pixels: Range<usize>,
+        slots: &'t mut [usize],
+        mut borders: &'t mut [f32],
+    ) -> RowTable<'t, f32> {
+        let mut table = RowTable::new(slots, pixels.len());
+        let dense =
+            columns.input.single().filter(|input| input.pixel_stride() == self.group_inputs);
+        if let Some((row_len, input)) = self.joined_row.zip(dense) {
+            for ky in (columns.range.start / row_len..columns.range.end / row_len).take(MOST_LINES)
+            {
+                table.push_line(row_len, |line| {
+                    join_kernel_row(columns, input, pixels.clone(), ky, &mut borders, line)
+                });
+            }
+        } else {
+            for tap in columns.blocks(pixels.clone()).take(MOST_LINES) {
+                table.push_line(tap.read(), |line| tap.spans(|span| line.push(span)));
             }
         }
+        table
     }
 }
 
 /// Points `line` at kernel row `ky` of each pixel's window, as one run of a dense input. A run that
 /// reaches into the padding is put together in `borders`.
 fn join_kernel_row<'a>(
-    task: &Task<'a>,
+    columns: &Columns<'a>,
     input: Tensor<'a>,
     pixels: Range<usize>,
     ky: usize,
     borders: &mut &'a mut [f32],
     line: &mut Line<'_, 'a, f32>,
 ) {
-    let (geometry, channels) = (task.geometry, input.shape()[3]);
-    let source = Source { pixels: input.pixels, padding: task.padding };
+    let (geometry, channels) = (&columns.geometry, input.shape()[3]);
+    let source = Source { pixels: input.pixels, padding: columns.padding };
     let (across, len) = (&geometry.x, geometry.x.taps * channels);
     let mut assemble = |row: Option<usize>, x: usize| -> &'a [f32] {
         let run = borders.split_off_mut(..len).expect("the plan sized its scratch");

@@ -1,6 +1,7 @@
 //! One worker's share of the workspace.
 
 use bytemuck::Pod;
+use isolane_kernels::MatrixMut;
 
 use crate::memory::CACHE_LINE;
 
@@ -19,6 +20,11 @@ impl<'a> Scratch<'a> {
         let bytes =
             self.0.split_off_mut(..Self::bytes::<T>(len)).expect("the plan sized its scratch");
         if len == 0 { &mut [] } else { &mut bytemuck::cast_slice_mut(bytes)[..len] }
+    }
+
+    /// The next elements as a matrix without gaps.
+    pub(crate) fn take_matrix<T: Pod>(&mut self, rows: usize, columns: usize) -> MatrixMut<'a, T> {
+        MatrixMut::new(self.take(rows * columns), rows, columns, columns)
     }
 
     /// What is left, for a shorter time.

@@ -49,6 +49,15 @@ impl Geometry {
         self.batch * self.y.output * self.x.output
     }
 
+    /// A pointwise window as one long row, which cuts into pieces best. Any other stays as it is.
+    pub(crate) fn flattened(self) -> Self {
+        if !(self.y.is_identity() && self.x.is_identity()) {
+            return self;
+        }
+        let axis = |len| Axis { input: len, output: len, stride: 1, ..self.x };
+        Self { batch: 1, y: axis(1), x: axis(self.output_pixels()) }
+    }
+
     /// The index of an output pixel, counted across, then down, then through the batch.
     #[inline]
     pub(crate) fn output_index(&self, image: usize, y: usize, x: usize) -> usize {
@@ -142,4 +151,9 @@ pub(crate) fn rectangles(
         pixels.start += rows.len() * columns.len();
         Some(Rectangle { image, rows, columns })
     })
+}
+
+/// Every `[ky, kx]` of a kernel, across and then down.
+pub(crate) fn taps([height, width]: [usize; 2]) -> impl Iterator<Item = [usize; 2]> + Clone {
+    (0..height).flat_map(move |ky| (0..width).map(move |kx| [ky, kx]))
 }

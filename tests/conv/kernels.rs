@@ -2,11 +2,12 @@
 
 use isolane::{Activation, Backend, Padding};
 use isolane_kernels::Kernels;
-use isolane_kernels::depthwise::Shape;
+use isolane_kernels::depthwise::{Depthwise, Shape};
+use isolane_kernels::gemm::Gemm;
 
 use crate::case::Case;
 
-fn tables() -> impl Iterator<Item = (Backend, &'static Kernels)> {
+pub(crate) fn tables() -> impl Iterator<Item = (Backend, &'static Kernels)> {
     Backend::unavailable().for_each(|name| println!("skipped: this CPU cannot run {name}"));
     Backend::variants()
         .zip(Kernels::usable())
@@ -22,19 +23,51 @@ fn check(backend: Backend, case: Case) {
     }
 }
 
+/// Every tile at every width, for words of at most `per_word` channels.
+pub(crate) fn gemm_cases(kernels: &Gemm, per_word: usize) -> Vec<Case> {
+    let widest = kernels.main_tiles().map(|[_, columns]| columns).max().unwrap();
+    let of_width = |columns| {
+        // Over the sweep the depth takes every remainder of the unrolled loop.
+        let case = move |rows| {
+            Case::dense([1, 1, rows, 1 + (rows + columns) % (9 * per_word)], [1, 1], columns)
+        };
+        (1..=kernels.main_tile(columns)[0] + 1).map(case)
+    };
+    (1..=2 * widest + 1).flat_map(of_width).collect()
+}
+
+/// Every tile of every family, with every tail of channels.
+pub(crate) fn depthwise_cases(kernels: &Depthwise) -> Vec<Case> {
+    let (lanes, mut cases) = (kernels.lanes(), Vec::new());
+    for family in kernels.families() {
+        let [rows, most_pixels, vectors] = family.largest_tile();
+        let channel_counts =
+            if vectors == 0 { 2..lanes } else { (vectors * lanes).max(2)..2 * vectors * lanes + 2 };
+        let sizes = family.width().map_or(vec![2, 4, 9], |width| vec![width]);
+        for (index, channels) in channel_counts.enumerate() {
+            let (size, stride) = (sizes[index % sizes.len()], family.stride().unwrap_or(3));
+            // Each tile alone, then two together.
+            for pixels in (family.fewest_pixels()..=most_pixels).chain([2 * most_pixels - 1]) {
+                let (kernel, stride, crowded) = ([size; 2], [stride; 2], vectors > 1);
+                let shape = Shape { kernel, stride, pixels: [rows, pixels], channels, crowded };
+                assert!(std::ptr::eq(kernels.family(shape), family), "{shape:?} misses {family:?}");
+                let [height, width] = shape.pixels.map(|pixels| (pixels - 1) * stride[0] + size);
+                let gaps = [if crowded { 512 - channels } else { 0 }, 0, 0];
+                cases.push(Case {
+                    stride,
+                    gaps,
+                    ..Case::depthwise([1, height, width, channels], kernel)
+                });
+            }
+        }
+    }
+    cases
+}
+
 #[test]
 fn gemm_tiles_of_every_size() {
     for (backend, kernels) in tables() {
-        let widest = kernels.gemm.main_tiles().map(|[_, columns]| columns).max().unwrap();
-        for columns in 1..=2 * widest + 1 {
-            for rows in 1..=kernels.gemm.main_tile(columns)[0] + 1 {
-                // Over the sweep the depth takes every remainder of the unrolled loop.
-                check(
-                    backend,
-                    Case::dense([1, 1, rows, 1 + (rows + columns) % 9], [1, 1], columns),
-                );
-            }
-        }
+        gemm_cases(&kernels.gemm, 1).into_iter().for_each(|case| check(backend, case));
     }
 }
 
@@ -63,39 +96,7 @@ fn gemm_tiles_resume_a_long_sum() {
 #[test]
 fn depthwise_tiles_of_every_size() {
     for (backend, kernels) in tables() {
-        let lanes = kernels.depthwise.lanes();
-        for family in kernels.depthwise.families() {
-            let [rows, most_pixels, vectors] = family.largest_tile();
-            let channel_counts = if vectors == 0 {
-                2..lanes
-            } else {
-                (vectors * lanes).max(2)..2 * vectors * lanes + 2
-            };
-            let sizes = family.width().map_or(vec![2, 4, 9], |width| vec![width]);
-            for (index, channels) in channel_counts.enumerate() {
-                let (size, stride) = (sizes[index % sizes.len()], family.stride().unwrap_or(3));
-                // Each tile alone, then two together.
-                for pixels in (family.fewest_pixels()..=most_pixels).chain([2 * most_pixels - 1]) {
-                    let (kernel, stride, crowded) = ([size; 2], [stride; 2], vectors > 1);
-                    let shape = Shape { kernel, stride, pixels: [rows, pixels], channels, crowded };
-                    assert!(
-                        std::ptr::eq(kernels.depthwise.family(shape), family),
-                        "{shape:?} misses {family:?}"
-                    );
-                    let [height, width] =
-                        shape.pixels.map(|pixels| (pixels - 1) * stride[0] + size);
-                    let gaps = [if crowded { 512 - channels } else { 0 }, 0, 0];
-                    check(
-                        backend,
-                        Case {
-                            stride,
-                            gaps,
-                            ..Case::depthwise([1, height, width, channels], kernel)
-                        },
-                    );
-                }
-            }
-        }
+        depthwise_cases(&kernels.depthwise).into_iter().for_each(|case| check(backend, case));
     }
 }
 

@@ -25,7 +25,7 @@ enum Form {
 
 const NHWC: Form = Form::Parts(Vec::new());
 
-fn to_planes(values: &[f32], [_, height, width, channels]: [usize; 4]) -> Vec<f32> {
+pub(crate) fn to_planes<T: Copy>(values: &[T], [_, height, width, channels]: [usize; 4]) -> Vec<T> {
     let area = height * width;
     let source =
         |i: usize| (i / area / channels * area + i % area) * channels + i / area % channels;

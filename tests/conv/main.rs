@@ -11,6 +11,7 @@ mod guarded;
 mod kernels;
 mod layouts;
 mod memory;
+mod narrow;
 mod packing;
 mod pitfalls;
 mod pooling;

@@ -3,7 +3,7 @@
 //! Every step is one IEEE operation, so the tables give the same bytes. An f16 is its `u16` bits.
 
 pub(crate) mod loops;
-mod scalar;
+pub(crate) mod scalar;
 
 use core::ops::{Add, Div, Mul, Sub};
 

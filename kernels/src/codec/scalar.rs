@@ -93,7 +93,7 @@ impl Lanes for f32 {
 
 /// A NaN keeps its sign and payload and becomes quiet, as in F16C and NEON.
 #[inline(always)]
-fn widen(half: u16) -> f32 {
+pub(crate) fn widen(half: u16) -> f32 {
     let (sign, magnitude) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff));
     let bits = match magnitude {
         ..F16_LEAST_NORMAL => (magnitude as f32 / (1 << 24) as f32).to_bits(),
@@ -106,7 +106,7 @@ fn widen(half: u16) -> f32 {
 
 /// A NaN keeps its sign and the top of its payload and becomes quiet, as in F16C and NEON.
 #[inline(always)]
-fn narrow(value: f32) -> u16 {
+pub(crate) fn narrow(value: f32) -> u16 {
     let (sign, magnitude) = (value.to_bits() >> 16 & 0x8000, value.abs().to_bits());
     let bits = if value.is_nan() {
         F16_INFINITY | F16_QUIET | magnitude >> DROPPED & 0x03ff

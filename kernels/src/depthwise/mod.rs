@@ -7,17 +7,20 @@ pub(crate) mod tile;
 
 use core::ops::Range;
 
-use crate::epilogue::Sink;
+use bytemuck::Pod;
+
+use crate::epilogue::{Sink, Storage};
 use crate::gemm::even_tiles;
-use crate::{Epilogue, Matrix, MatrixMut, RowTable};
+use crate::{Code, Epilogue, Matrix, MatrixMut, RowTable};
 use tile::{ANY, Strip};
 
 pub(crate) type Microkernel = unsafe fn(&Strip);
 
-/// The depthwise kernels of one back end.
+/// The depthwise kernels of one back end, for one format of input and output.
 #[derive(Debug)]
 pub struct Depthwise {
     pub(crate) lanes: usize,
+    pub(crate) storage: Storage,
     /// From the most special to the most general.
     pub(crate) families: &'static [Family],
 }
@@ -106,9 +109,11 @@ pub struct Lattice {
 
 /// A block of a depthwise convolution.
 #[derive(Debug)]
-pub struct Block<'a> {
+pub struct Block<'a, In, Out> {
     /// A line for each input row under the block, and an entry for each column.
-    pub inputs: &'a RowTable<'a, f32>,
+    pub inputs: &'a RowTable<'a, In>,
+    /// What int8 inputs stand for.
+    pub code: Code,
     /// The lines outside this range are all zeros, and are skipped.
     pub live_lines: Range<usize>,
     /// The kernel's height and width.
@@ -124,11 +129,11 @@ pub struct Block<'a> {
     /// The channels to compute.
     pub channels: Range<usize>,
     /// A row for each pixel and a column for each channel.
-    pub output: MatrixMut<'a, f32>,
+    pub output: MatrixMut<'a, Out>,
     /// The pixels to compute.
     pub pixels: Lattice,
     /// Applied to each sum.
-    pub epilogue: Epilogue<'a>,
+    pub epilogue: Epilogue<'a, Out>,
 }
 
 impl Depthwise {
@@ -149,7 +154,8 @@ impl Depthwise {
     }
 
     /// Computes a block, row by row.
-    pub fn run(&self, mut block: Block<'_>) {
+    pub fn run<In: Pod, Out: Pod>(&self, mut block: Block<'_, In, Out>) {
+        assert!(self.storage.holds::<In>());
         let Block { inputs, kernel, stride, weights, pixels, .. } = block;
         let reach = |count: usize, step: usize| (count - 1).saturating_mul(step);
         let windows = [0, 1].map(|axis| {
@@ -167,13 +173,13 @@ impl Depthwise {
 
         let (channels, crowded) = (block.channels.len(), block.crowded);
         let shape = Shape { kernel, stride, pixels: pixels.size, channels, crowded };
-        let sink = Sink::new(&mut block.output, block.epilogue);
+        let sink = Sink::new(self.storage, &mut block.output, block.epilogue);
         let (first, steps) = match pixels.backwards {
             false => (pixels.first, pixels.steps),
             true => (last_pixel, pixels.steps.map(usize::wrapping_neg)),
         };
         let down = sink.distance(steps[0]);
-        let mut sink = sink.at(first, 0).step_by(steps[1]);
+        let mut sink = sink.skip(first).step_by(steps[1]);
         let mut row = 0;
         // Rows that do not fill a tall tile go to another family.
         while row < pixels.size[0] {
@@ -187,7 +193,11 @@ impl Depthwise {
                 let end = live.end.saturating_sub(top).clamp(skipped, kernel[0]);
                 let mut strip = Strip {
                     tiles: 0,
-                    pointers: inputs.pointers().wrapping_add((top + skipped) * inputs.pitch()),
+                    pointers: inputs
+                        .pointers()
+                        .wrapping_add((top + skipped) * inputs.pitch())
+                        .cast(),
+                    code: block.code,
                     pitch: inputs.pitch(),
                     kernel_rows: end - skipped,
                     kernel_width: kernel[1],
@@ -207,7 +217,7 @@ impl Depthwise {
                     unsafe { family.tiles[size - family.fewest_pixels](&strip) };
                     strip.pointers =
                         strip.pointers.wrapping_add((count * size).wrapping_mul(stride[1]));
-                    strip.sink = strip.sink.at(count * size, 0);
+                    strip.sink = strip.sink.skip(count * size);
                 }
                 row += family.rows;
                 sink = sink.advanced(down.map(|down| down.wrapping_mul(family.rows)));

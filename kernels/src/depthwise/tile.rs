@@ -13,8 +13,10 @@
 //! Rows and columns ascend, so each sum meets its taps in the contract's order.
 
 use core::array;
+use core::marker::PhantomData;
 
 use crate::epilogue::Sink;
+use crate::format::{Code, Format};
 use crate::schedule::{opaque, unroll};
 use crate::vector::{Lanes, Vector};
 
@@ -25,7 +27,8 @@ pub(crate) const ANY: usize = 0;
 pub(crate) struct Strip {
     pub(super) tiles: usize,
     /// The first tile's first entry in the line of the first kernel row.
-    pub(super) pointers: *const *const f32,
+    pub(super) pointers: *const *const u8,
+    pub(super) code: Code,
     pub(super) pitch: usize,
     pub(super) kernel_rows: usize,
     pub(super) kernel_width: usize,
@@ -51,6 +54,7 @@ pub(crate) struct Strip {
 #[inline(always)]
 pub(crate) unsafe fn strip<
     V: Vector,
+    F: Format,
     const WIDTH: usize,
     const STRIDE: usize,
     const NARROW: bool,
@@ -70,6 +74,10 @@ pub(crate) unsafe fn strip<
 
     for tile in 0..strip.tiles {
         let pixel = tile * PIXELS;
+        let mut sinks = [strip.sink.skip(pixel); ROWS];
+        for row in 1..ROWS {
+            sinks[row] = sinks[row - 1].advanced(strip.down);
+        }
         let mut channel = strip.first_channel;
         loop {
             let channels: [usize; VECTORS] = array::from_fn(|v| channel + v * V::LANES);
@@ -81,12 +89,13 @@ pub(crate) unsafe fn strip<
                     bias[v] = lanes.load(strip.bias.add(channels[v]));
                 }
                 let mut sums = [[bias; PIXELS]; ROWS];
-                let mut cursor = Cursor {
+                let mut cursor = Cursor::<F> {
                     line: strip.pointers.wrapping_add(pixel * stride),
                     weights: strip.weights.wrapping_add(channel),
                     channel,
                     lanes,
                     strip,
+                    format: PhantomData,
                 };
                 if const { ROWS == 1 } {
                     for _ in 0..strip.kernel_rows {
@@ -96,7 +105,7 @@ pub(crate) unsafe fn strip<
                     cursor.add_square::<V, WIDTH, STRIDE, ROWS, VECTORS, PIXELS>(&mut sums);
                 }
                 unroll!(ROW in 0..ROWS, at most 4 => {
-                    strip.sink.advanced(strip.down.map(|down| down.wrapping_mul(ROW))).finish(sums[ROW], pixel, channels, lanes);
+                    sinks[ROW].finish::<V, F, PIXELS, VECTORS>(sums[ROW], channels, lanes);
                 });
             }
             if channel == last_channel {
@@ -108,17 +117,18 @@ pub(crate) unsafe fn strip<
 }
 
 /// Where a tile has got to. Its methods need the inputs and weights that they name to exist.
-struct Cursor<'a> {
+struct Cursor<'a, F> {
     /// The tile's first entry in the next line of the table.
-    line: *const *const f32,
+    line: *const *const u8,
     /// The next tap.
     weights: *const f32,
     channel: usize,
     lanes: Lanes,
     strip: &'a Strip,
+    format: PhantomData<F>,
 }
 
-impl Cursor<'_> {
+impl<F: Format> Cursor<'_, F> {
     /// Adds the next kernel row to a one-row tile.
     #[inline(always)]
     unsafe fn add_kernel_row<
@@ -233,7 +243,10 @@ impl Cursor<'_> {
     #[inline(always)]
     unsafe fn input<V: Vector>(&self, column: usize, v: usize) -> V {
         // SAFETY: passed on to the caller.
-        unsafe { self.lanes.load((*self.line.add(column)).add(self.channel + v * V::LANES)) }
+        unsafe {
+            let pixel = (*self.line.add(column)).cast::<F::Element>();
+            F::load(pixel.add(self.channel + v * V::LANES), self.lanes, self.strip.code)
+        }
     }
 
     /// Vector `v` of the next `COUNT` taps.

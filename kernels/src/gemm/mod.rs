@@ -6,13 +6,15 @@
 //! are spread over several tiles, and a leftover vector joins the last panel.
 
 mod panels;
+pub(crate) mod step;
 pub(crate) mod tile;
 
 use core::ptr;
 
 pub use panels::Panels;
 
-use crate::epilogue::Sink;
+use crate::epilogue::{Sink, Storage};
+use crate::format::F32;
 use crate::{Epilogue, MatrixMut, RowTable};
 use tile::Strip;
 
@@ -24,11 +26,39 @@ pub struct Gemm {
     pub(crate) lanes: usize,
     /// The vectors in the tile that runs fastest.
     pub(crate) usual_vectors: usize,
+    /// The size of one lane's weights: 4, or 2 for f16.
+    pub(crate) weight_bytes: usize,
     /// `tiles[v - 1][r - 1]` computes `r` rows of `v` vectors.
     pub(crate) tiles: &'static [&'static [Microkernel]],
 }
 
+/// GEMM kernels whose 32-bit words hold several small integers, and whose sums wrap around in i32.
+/// They have no epilogue.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct IntegerGemm {
+    /// What a word holds.
+    pub operands: Operands,
+    /// The kernels.
+    pub gemm: Gemm,
+}
+
+/// The consecutive channels in a word of input, and their weights in a word of a panel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operands {
+    /// Two `i16`.
+    Pairs,
+    /// Two `i16`, but a vector of weights has its lanes' first halves and then their second halves.
+    SplitPairs,
+    /// Four `u8`, and four `i8` weights.
+    UnsignedQuads,
+    /// Four `i8`.
+    SignedQuads,
+}
+
 /// A block of a product: some rows, some columns, and a stretch of the sum.
+///
+/// Inputs, biases and sums are typed as f32, whatever the kernels take their bits for.
 #[derive(Debug)]
 pub struct Product<'a> {
     /// The left matrix: an entry for each output row, and a line for each run of the sum.
@@ -37,8 +67,10 @@ pub struct Product<'a> {
     pub input_offset: usize,
     /// The layout of `weights`.
     pub panels: Panels,
-    /// The whole right matrix, packed.
-    pub weights: &'a [f32],
+    /// The whole right matrix, packed. It starts at a multiple of 4 bytes, or of 2 for f16.
+    pub weights: &'a [u8],
+    /// The biases, packed as [`Panels::of_biases`] says.
+    pub biases: &'a [f32],
     /// Whether each panel fetches the next one's weights, a little with every tile.
     pub prefetch: bool,
     /// The first step of the sum. After step 0 the sums resume from `output`.
@@ -48,10 +80,15 @@ pub struct Product<'a> {
     /// Receives the results, or partial sums if steps remain.
     pub output: MatrixMut<'a, f32>,
     /// Applied if no steps remain.
-    pub epilogue: Epilogue<'a>,
+    pub epilogue: Epilogue<'a, f32>,
 }
 
 impl Gemm {
+    /// The lanes in a vector.
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
+
     /// The layout that these kernels need for a weight matrix of the given size.
     pub fn panels(&self, depth: usize, columns: usize) -> Panels {
         Panels::new(depth, columns, self.lanes, self.usual_vectors, self.tiles.len())
@@ -70,27 +107,35 @@ impl Gemm {
 
     /// Computes a block, panel by panel.
     pub fn run(&self, mut product: Product<'_>) {
-        let Product { inputs, panels, weights, first_step, .. } = product;
+        let Product { inputs, panels, weights, biases, first_step, .. } = product;
         let (rows, steps) = (product.output.rows(), inputs.total_width());
         let end_column = product.first_column.saturating_add(product.output.columns());
         assert!(rows > 0 && rows == inputs.entries() && product.input_offset <= inputs.slack());
-        assert!(panels.lanes == self.lanes && panels.packed_len() == Some(weights.len()));
+        assert!(
+            panels.lanes == self.lanes && panels.of_biases().packed_len() == Some(biases.len())
+        );
+        assert!(
+            panels.packed_len().and_then(|len| len.checked_mul(self.weight_bytes))
+                == Some(weights.len())
+        );
+        assert!(weights.as_ptr().addr() & (self.weight_bytes - 1) == 0);
         assert!(first_step.saturating_add(steps) <= panels.depth && end_column <= panels.columns);
         assert!(product.first_column.is_multiple_of(panels.granule()));
 
-        let sink = Sink::new(&mut product.output, product.epilogue);
+        let sink = Sink::new(Storage::of::<F32>(), &mut product.output, product.epilogue);
         let mut column = product.first_column;
         while column < end_column {
             let panel = panels.starting_at(column);
             assert!(panel.columns.end <= end_column, "a block ends inside a panel");
             let width = panel.vectors * self.lanes;
-            let bias = weights[panels.offset(column)..].as_ptr();
-            let first_weights = bias.wrapping_add((1 + first_step) * width);
-            let upcoming = if panel.columns.end < end_column {
-                first_weights.wrapping_add((1 + panels.depth) * width)
-            } else {
-                let first_panel = weights[panels.offset(product.first_column)..].as_ptr();
-                first_panel.wrapping_add((1 + first_step + steps) * width)
+            let address = |column: usize, step: usize| {
+                weights
+                    .as_ptr()
+                    .wrapping_add((column * panels.depth + step * width) * self.weight_bytes)
+            };
+            let upcoming = match panel.columns.end < end_column {
+                true => address(panel.columns.end, first_step),
+                false => address(product.first_column, first_step + steps),
             };
 
             let kernels = self.tiles[panel.vectors - 1];
@@ -102,16 +147,17 @@ impl Gemm {
                 lines: inputs.lines(),
                 pitch: inputs.pitch(),
                 input_offset: product.input_offset,
-                bias: if first_step == 0 { bias } else { ptr::null() },
-                weights: first_weights,
-                upcoming: upcoming.cast(),
+                bias: if first_step == 0 { biases[column..].as_ptr() } else { ptr::null() },
+                weights: address(column, first_step),
+                upcoming,
                 upcoming_step: if product.prefetch {
-                    (4 * width * size_of::<f32>()).div_ceil(tiles)
+                    (4 * width * self.weight_bytes).div_ceil(tiles)
                 } else {
                     0
                 },
                 columns: panel.columns.len(),
-                sink: sink.at(0, column - product.first_column),
+                first_column: column - product.first_column,
+                sink,
                 finishes: first_step + steps == panels.depth,
             };
             for (count, height) in even_tiles(rows, tiles) {
@@ -122,7 +168,7 @@ impl Gemm {
                 strip.pointers = strip.pointers.wrapping_add(count * height);
                 strip.upcoming =
                     strip.upcoming.wrapping_add(count * (steps / 4) * strip.upcoming_step);
-                strip.sink = strip.sink.at(count * height, 0);
+                strip.sink = strip.sink.skip(count * height);
             }
             column = panel.columns.end;
         }

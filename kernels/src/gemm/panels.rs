@@ -4,10 +4,9 @@ use core::ops::Range;
 
 /// The layout of a packed weight matrix of `depth` rows and `columns` columns.
 ///
-/// Columns are cut into panels a few vectors wide. A panel is a row of biases followed by `depth`
-/// rows of weights, in the order in which a tile consumes them. If the columns do not fill the last
-/// vector, that vector steps back and repeats some, so that tails need no masks. A matrix narrower
-/// than one vector is filled with zeros instead.
+/// Columns are cut into panels a few vectors wide, each stored row by row, in the order in which a
+/// tile consumes them. If the columns do not fill the last vector, that vector steps back and repeats
+/// some, so that tails need no masks. A matrix narrower than one vector is filled with zeros instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Panels {
     pub(super) depth: usize,
@@ -57,7 +56,7 @@ impl Panels {
 
     /// The elements of the packed matrix, if `usize` can count them.
     pub fn packed_len(&self) -> Option<usize> {
-        self.columns.checked_next_multiple_of(self.lanes)?.checked_mul(self.depth.checked_add(1)?)
+        self.columns.checked_next_multiple_of(self.lanes)?.checked_mul(self.depth)
     }
 
     /// The panel that starts at `column`.
@@ -75,16 +74,14 @@ impl Panels {
         Panel { columns: column..column + left.min(vectors * self.lanes), vectors }
     }
 
-    /// Where the panel that starts at `column` lies in the packed matrix.
-    #[inline]
-    pub(super) fn offset(&self, column: usize) -> usize {
-        column * (self.depth + 1)
+    /// The layout of the biases, which are one row of the same columns.
+    pub fn of_biases(self) -> Self {
+        Self { depth: 1, ..self }
     }
 
     /// Packs the matrix into `packed`, which has [`Self::packed_len`] zeros.
     ///
-    /// `fill(row, columns, target)` copies some columns of a row to `target`. Row 0 is the biases,
-    /// and row `k + 1` the weights of step `k`.
+    /// `fill(row, columns, target)` copies some columns of a row to `target`.
     pub fn pack<T>(&self, packed: &mut [T], mut fill: impl FnMut(usize, Range<usize>, &mut [T])) {
         let mut column = 0;
         while column < self.columns {
@@ -92,8 +89,8 @@ impl Panels {
             let width = vectors * self.lanes;
             let body = columns.start..columns.start + width - self.lanes;
             let last = columns.end.saturating_sub(self.lanes)..columns.end;
-            let rows = packed[self.offset(column)..].chunks_exact_mut(width);
-            for (row, target) in rows.take(self.depth + 1).enumerate() {
+            let rows = packed[column * self.depth..].chunks_exact_mut(width);
+            for (row, target) in rows.take(self.depth).enumerate() {
                 if columns.len() == width {
                     fill(row, columns.clone(), target);
                 } else {

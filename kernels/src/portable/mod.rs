@@ -2,6 +2,7 @@
 
 #[cfg(x86_kernels)]
 pub(crate) mod avx;
+mod integers;
 pub(crate) mod scalar;
 mod soft;
 #[cfg(x86_kernels)]
@@ -10,27 +11,28 @@ pub(crate) mod sse2;
 /// Defines a portable table. Software FMA is bound by arithmetic, so a few small tiles suffice.
 macro_rules! portable_table {
     ($doubles:ty $(, $features:literal)?) => {
-        use $crate::depthwise::tile::ANY;
-        use $crate::table::{depthwise_family, entry_points, gemm_tiles};
-
-        entry_points!($crate::portable::soft::Soft<$doubles> $(, $features)?);
+        $crate::entry::entry_points!([$($features)?] $crate::portable::soft::Soft<$doubles>);
 
         pub(crate) static KERNELS: $crate::Kernels = $crate::Kernels {
             backend: "portable",
             features: FEATURES,
             software_fma: true,
-            gemm: $crate::gemm::Gemm {
-                lanes: LANES,
-                usual_vectors: 2,
-                tiles: gemm_tiles! { 1 => [1, 2, 3], 2 => [1, 2], 3 => [1] },
+            gemm: gemm!(f32_gemm, 4 bytes, usually 2: 1 => [1, 2, 3], 2 => [1, 2], 3 => [1]),
+            f16_gemm: gemm!(f16_gemm, 2 bytes, usually 2: 1 => [1], 2 => [1, 2], 3 => [1]),
+            int8_gemms: &[$crate::portable::integers::GEMM],
+            depthwise: depthwise! { f32_depthwise, F32:
+                width ANY, stride ANY: 1 x [1, 2, 3, 4] x 1;
+                width ANY, stride ANY: 1 x [1] x 0;
             },
-            depthwise: $crate::depthwise::Depthwise {
-                lanes: LANES,
-                families: &[
-                    depthwise_family!(width ANY, stride ANY: 1 x [1, 2, 3, 4] x 1),
-                    depthwise_family!(width ANY, stride ANY: 1 x [1] x narrow),
-                ],
+            f16_depthwise: depthwise! { f16_depthwise, F16:
+                width ANY, stride ANY: 1 x [1] x 1;
+                width ANY, stride ANY: 1 x [1] x 0;
             },
+            int8_depthwise: depthwise! { int8_depthwise, Int8:
+                width ANY, stride ANY: 1 x [1] x 1;
+                width ANY, stride ANY: 1 x [1] x 0;
+            },
+            convert: CONVERT,
             pool: POOL,
             codecs: $crate::codec::PORTABLE,
             transpose: $crate::transpose::PORTABLE,

@@ -2,7 +2,9 @@
 //!
 //! The standard library's software `mul_add` rounds subnormal results twice, so it cannot be used.
 
-use crate::vector::Vector;
+use crate::codec::scalar::{narrow, widen};
+use crate::format::INTEGER_BASE;
+use crate::vector::{MOST_LANES, Vector};
 
 /// A register of `f64` lanes, with the same safety rules as a [`Vector`].
 pub(crate) trait Doubles: Copy {
@@ -32,9 +34,6 @@ pub(crate) trait Doubles: Copy {
     fn or(self, other: Self) -> Self;
 }
 
-/// The most lanes that any [`Doubles`] has.
-const MOST_LANES: usize = 4;
-
 /// `f32` values, held widened so that a sum converts only to round.
 #[derive(Clone, Copy)]
 pub(crate) struct Soft<D>(D);
@@ -45,13 +44,32 @@ impl<D: Doubles> Soft<D> {
         // SAFETY: `self` proves the CPU's features.
         unsafe { D::splat(value) }
     }
+
+    /// Reads `count` elements, converting each.
+    #[inline(always)]
+    unsafe fn gather<T: Copy>(source: *const T, count: usize, convert: impl Fn(T) -> f32) -> Self {
+        let mut lanes = [0.0; MOST_LANES];
+        // SAFETY: the caller vouches for the CPU and the elements, and a vector fits in `lanes`.
+        unsafe {
+            (0..count).for_each(|lane| lanes[lane] = convert(*source.add(lane)));
+            Self::load(lanes.as_ptr())
+        }
+    }
+
+    /// Writes `count` elements, converting each.
+    #[inline(always)]
+    unsafe fn scatter<T>(self, target: *mut T, count: usize, convert: impl Fn(f32) -> T) {
+        let mut lanes = [0.0; MOST_LANES];
+        // SAFETY: a vector fits in `lanes`, and the caller vouches for the elements.
+        unsafe {
+            self.store(lanes.as_mut_ptr());
+            (0..count).for_each(|lane| target.add(lane).write(convert(lanes[lane])));
+        }
+    }
 }
 
 impl<D: Doubles> Vector for Soft<D> {
-    const LANES: usize = {
-        assert!(D::LANES <= MOST_LANES);
-        D::LANES
-    };
+    const LANES: usize = D::LANES;
 
     type Quad = *const f32;
 
@@ -75,21 +93,52 @@ impl<D: Doubles> Vector for Soft<D> {
 
     #[inline(always)]
     unsafe fn load_first(source: *const f32, count: usize) -> Self {
-        let mut lanes = [0.0; MOST_LANES];
-        // SAFETY: the caller vouches for the CPU and for `count` elements, which fit in `lanes`.
-        unsafe {
-            source.copy_to_nonoverlapping(lanes.as_mut_ptr(), count);
-            Self::load(lanes.as_ptr())
-        }
+        // SAFETY: passed on to the caller.
+        unsafe { Self::gather(source, count, |value| value) }
     }
 
     #[inline(always)]
     unsafe fn store_first(self, target: *mut f32, count: usize) {
-        let mut lanes = [0.0; MOST_LANES];
-        // SAFETY: a vector fits in `lanes`, and the caller vouches for `count` elements.
+        // SAFETY: passed on to the caller.
+        unsafe { self.scatter(target, count, |value| value) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_f16(source: *const u16) -> Self {
+        // SAFETY: passed on to the caller.
+        unsafe { Self::gather(source, D::LANES, widen) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_f16(self, target: *mut u16) {
+        // SAFETY: passed on to the caller.
         unsafe {
-            self.store(lanes.as_mut_ptr());
-            target.copy_from_nonoverlapping(lanes.as_ptr(), count);
+            self.scatter(target, D::LANES, |value| {
+                Some(narrow(value)).filter(|&half| half != 0x8000).unwrap_or(0)
+            })
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_i32(source: *const i32) -> Self {
+        // SAFETY: passed on to the caller.
+        unsafe { Self::gather(source, D::LANES, |value| value as f32) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_above_base(source: *const u8, flip: u8) -> Self {
+        // SAFETY: passed on to the caller.
+        unsafe { Self::gather(source, D::LANES, |byte| INTEGER_BASE + f32::from(byte ^ flip)) }
+    }
+
+    /// Halfway up the range of `INTEGER_BASE`, the addition rounds and leaves two's complement bits.
+    #[inline(always)]
+    unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.scatter(target, D::LANES, |value| {
+                ((value + 1.5 * INTEGER_BASE).to_bits() as u8).wrapping_add(offset)
+            })
         }
     }
 
@@ -127,6 +176,11 @@ impl<D: Doubles> Vector for Soft<D> {
     #[inline(always)]
     fn add(self, other: Self) -> Self {
         Self(self.0.add(other.0).round_to_f32())
+    }
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        Self(self.0.mul(other.0).round_to_f32())
     }
 
     #[inline(always)]

@@ -2,50 +2,61 @@
 
 mod codec;
 mod transpose;
-mod vector;
+pub(super) mod vector;
 
 use crate::Kernels;
-use crate::depthwise::{Depthwise, tile::ANY};
-use crate::gemm::Gemm;
+use crate::gemm::{IntegerGemm, Operands};
 use crate::lanes::{self, Interleave};
-use crate::table::{depthwise_family, entry_points, gemm_tiles};
 
-entry_points!(vector::F32x4, "neon");
+crate::entry::entry_points!(["neon"] vector::F32x4, super::steps::SplitPairs);
 
-pub(crate) static KERNELS: Kernels = Kernels {
+pub(super) const PAIRS: IntegerGemm = IntegerGemm {
+    operands: Operands::SplitPairs,
+    gemm: gemm! { int8_gemm, 4 bytes, usually 4:
+        1 => [1, 2, 3, 4, 5, 6, 7, 8],
+        2 => [1, 2, 3, 4, 5, 6, 7, 8],
+        3 => [1, 2, 3, 4, 5, 6],
+        4 => [1, 2, 3, 4, 5],
+    },
+};
+
+pub(crate) const KERNELS: Kernels = Kernels {
     backend: "neon",
     features: FEATURES,
     software_fma: false,
-    gemm: Gemm {
-        lanes: LANES,
-        usual_vectors: 4,
-        // A row takes one register for four inputs, besides its sums.
-        tiles: gemm_tiles! {
-            1 => [1, 2, 3, 4, 5, 6, 7, 8],
-            2 => [1, 2, 3, 4, 5, 6, 7, 8],
-            3 => [1, 2, 3, 4, 5, 6],
-            4 => [1, 2, 3, 4, 5],
-        },
+    // A row takes one register for four inputs, besides its sums.
+    gemm: gemm! { f32_gemm, 4 bytes, usually 4:
+        1 => [1, 2, 3, 4, 5, 6, 7, 8],
+        2 => [1, 2, 3, 4, 5, 6, 7, 8],
+        3 => [1, 2, 3, 4, 5, 6],
+        4 => [1, 2, 3, 4, 5],
     },
-    depthwise: Depthwise {
-        lanes: LANES,
-        families: &[
-            depthwise_family!(width 3, stride 1: 1 x [3, 4, 5] x 4),
-            depthwise_family!(width 3, stride 2: 1 x [3, 4, 5] x 4),
-            depthwise_family!(width 5, stride 1: 1 x [3, 4, 5] x 4),
-            depthwise_family!(width 5, stride 2: 1 x [3, 4, 5] x 4),
-            depthwise_family!(width ANY, stride 1: 1 x [3, 4, 5] x 4),
-            depthwise_family!(width 3, stride 1: 2 x [4, 5, 6, 7] x 1),
-            depthwise_family!(width 3, stride 2: 2 x [4, 5, 6, 7] x 1),
-            depthwise_family!(width 3, stride 1: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width 3, stride 2: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width 5, stride 1: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width 5, stride 2: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width ANY, stride 1: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width ANY, stride ANY: 1 x [1, 2, 3, 4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width ANY, stride ANY: 1 x [1, 2, 3, 4] x narrow),
-        ],
+    f16_gemm: gemm! { f16_gemm, 2 bytes, usually 4:
+        1 => [1, 2, 3, 4, 5, 6, 7, 8],
+        2 => [1, 2, 3, 4, 5, 6, 7, 8],
+        3 => [1, 2, 3, 4, 5, 6],
+        4 => [1, 2, 3, 4, 5],
     },
+    int8_gemms: &[PAIRS],
+    depthwise: depthwise! { f32_depthwise, F32:
+        width 3, stride 1: 1 x [3, 4, 5] x 4;
+        width 3, stride 2: 1 x [3, 4, 5] x 4;
+        width 5, stride 1: 1 x [3, 4, 5] x 4;
+        width 5, stride 2: 1 x [3, 4, 5] x 4;
+        width ANY, stride 1: 1 x [3, 4, 5] x 4;
+        width 3, stride 1: 2 x [4, 5, 6, 7] x 1;
+        width 3, stride 2: 2 x [4, 5, 6, 7] x 1;
+        width 3, stride 1: 1 x [4, 5, 6, 7, 8] x 1;
+        width 3, stride 2: 1 x [4, 5, 6, 7, 8] x 1;
+        width 5, stride 1: 1 x [4, 5, 6, 7, 8] x 1;
+        width 5, stride 2: 1 x [4, 5, 6, 7, 8] x 1;
+        width ANY, stride 1: 1 x [4, 5, 6, 7, 8] x 1;
+        width ANY, stride ANY: 1 x [1, 2, 3, 4, 5, 6, 7, 8] x 1;
+        width ANY, stride ANY: 1 x [1, 2, 3, 4] x 0;
+    },
+    f16_depthwise: depthwise!(f16_depthwise, F16),
+    int8_depthwise: depthwise!(int8_depthwise, Int8),
+    convert: CONVERT,
     pool: POOL,
     codecs: codec::CODECS,
     transpose: transpose::TRANSPOSE,

@@ -2,11 +2,13 @@
 
 use core::arch::aarch64::*;
 use core::arch::asm;
+use core::mem::transmute;
 
+use crate::format::INTEGER_BASE;
 use crate::vector::{Vector, lanewise};
 
 #[derive(Clone, Copy)]
-pub(crate) struct F32x4(float32x4_t);
+pub(crate) struct F32x4(pub(crate) float32x4_t);
 
 impl Vector for F32x4 {
     const LANES: usize = 4;
@@ -67,6 +69,62 @@ impl Vector for F32x4 {
     }
 
     #[inline(always)]
+    unsafe fn load_f16(source: *const u16) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { vcvt_f32_f16(transmute::<uint16x4_t, float16x4_t>(vld1_u16(source))) })
+    }
+
+    #[inline(always)]
+    unsafe fn store_f16(self, target: *mut u16) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            let halves = transmute::<float16x4_t, uint16x4_t>(vcvt_f16_f32(self.0));
+            vst1_u16(target, vbic_u16(halves, vceq_u16(halves, vdup_n_u16(0x8000))));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_i32(source: *const i32) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { vcvtq_f32_s32(vld1q_s32(source)) })
+    }
+
+    #[inline(always)]
+    unsafe fn load_above_base(source: *const u8, flip: u8) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe {
+            let bytes = vreinterpretq_u8_u32(vsetq_lane_u32::<0>(
+                source.cast::<u32>().read_unaligned(),
+                vdupq_n_u32(0),
+            ));
+            let spread = vqtbl1q_u8(
+                bytes,
+                transmute::<[u32; 4], uint8x16_t>([
+                    0xffff_ff00,
+                    0xffff_ff01,
+                    0xffff_ff02,
+                    0xffff_ff03,
+                ]),
+            );
+            vreinterpretq_f32_u32(veorq_u32(
+                vreinterpretq_u32_u8(spread),
+                vdupq_n_u32(INTEGER_BASE.to_bits() | u32::from(flip)),
+            ))
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            let low_bytes =
+                vqtbl1_u8(vreinterpretq_u8_s32(vcvtnq_s32_f32(self.0)), vcreate_u8(0x0c08_0400));
+            let bytes = vreinterpret_u32_u8(vadd_u8(low_bytes, vdup_n_u8(offset)));
+            target.cast::<u32>().write_unaligned(vget_lane_u32::<0>(bytes));
+        }
+    }
+
+    #[inline(always)]
     unsafe fn load_quad(source: *const f32) -> Self::Quad {
         // SAFETY: the caller vouches for the elements.
         unsafe { vld1q_f32(source) }
@@ -81,6 +139,7 @@ impl Vector for F32x4 {
     lanewise! {
         add_product(sum, a, b) = vfmaq_f32(sum, a, b);
         add(a, b) = vaddq_f32(a, b);
+        mul(a, b) = vmulq_f32(a, b);
         div(a, b) = vdivq_f32(a, b);
         // `fmax` and `fmin` return a NaN if either operand is one.
         at_least(a, low) = vmaxq_f32(a, low);

@@ -23,7 +23,7 @@ pub(super) unsafe fn square<const SIZE: usize>(job: &Job) {
             let tap = |tap: usize| {
                 weights.add(tap / SIZE * strides[0] + tap % SIZE * strides[1] + record * LANE)
             };
-            unroll!(PAIR in 0..(1 + SIZE * SIZE) / 2, at most 24 => {
+            unroll!(PAIR in 0..(SIZE * SIZE).div_ceil(2), at most 24 => {
                 let upper =
                     if PAIR == 0 { bias.add(record * bias_step) } else { tap((2 * PAIR).wrapping_sub(1)) };
                 let upper = _mm256_loadu_si256(upper.cast());

@@ -3,48 +3,57 @@
 mod codec;
 mod lanes;
 mod transpose;
-mod vector;
+pub(super) mod vector;
 
 use crate::Kernels;
-use crate::depthwise::{Depthwise, tile::ANY};
-use crate::gemm::Gemm;
+use crate::gemm::{IntegerGemm, Operands};
 use crate::lanes::Interleave;
-use crate::table::{depthwise_family, entry_points, gemm_tiles};
 
-entry_points!(vector::F32x8, "avx2,fma,f16c");
+crate::entry::entry_points!(["avx2,fma,f16c"] vector::F32x8, super::steps::Pairs);
 
-pub(crate) static KERNELS: Kernels = Kernels {
+pub(super) const PAIRS: IntegerGemm = IntegerGemm {
+    operands: Operands::Pairs,
+    gemm: gemm! { int8_gemm, 4 bytes, usually 2:
+        1 => [1, 2, 3, 4, 5, 6, 7, 8],
+        2 => [1, 2, 3, 4, 5, 6],
+        3 => [1, 2, 3],
+    },
+};
+
+pub(crate) const KERNELS: Kernels = Kernels {
     backend: "avx2",
     features: FEATURES,
     software_fma: false,
-    gemm: Gemm {
-        lanes: LANES,
-        usual_vectors: 2,
-        tiles: gemm_tiles! {
-            1 => [1, 2, 3, 4, 5, 6, 7, 8],
-            2 => [1, 2, 3, 4, 5, 6],
-            3 => [1, 2, 3, 4],
-        },
+    gemm: gemm! { f32_gemm, 4 bytes, usually 2:
+        1 => [1, 2, 3, 4, 5, 6, 7, 8],
+        2 => [1, 2, 3, 4, 5, 6],
+        3 => [1, 2, 3, 4],
     },
-    depthwise: Depthwise {
-        lanes: LANES,
-        families: &[
-            depthwise_family!(width 3, stride 1: 1 x [3, 4, 5] x 2),
-            depthwise_family!(width 3, stride 2: 1 x [3, 4, 5] x 2),
-            depthwise_family!(width 5, stride 1: 1 x [3, 4, 5] x 2),
-            depthwise_family!(width 5, stride 2: 1 x [3, 4, 5] x 2),
-            depthwise_family!(width ANY, stride 1: 1 x [3, 4, 5] x 2),
-            depthwise_family!(width 3, stride 1: 2 x [3, 4] x 1),
-            depthwise_family!(width 3, stride 2: 2 x [3, 4] x 1),
-            depthwise_family!(width 3, stride 1: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width 3, stride 2: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width 5, stride 1: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width 5, stride 2: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width ANY, stride 1: 1 x [4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width ANY, stride ANY: 1 x [1, 2, 3, 4, 5, 6, 7, 8] x 1),
-            depthwise_family!(width ANY, stride ANY: 1 x [1, 2, 3, 4] x narrow),
-        ],
+    f16_gemm: gemm! { f16_gemm, 2 bytes, usually 2:
+        1 => [1, 2, 3, 4, 5, 6, 7, 8],
+        2 => [1, 2, 3, 4, 5, 6],
+        3 => [1, 2, 3, 4],
     },
+    int8_gemms: &[PAIRS],
+    depthwise: depthwise! { f32_depthwise, F32:
+        width 3, stride 1: 1 x [3, 4, 5] x 2;
+        width 3, stride 2: 1 x [3, 4, 5] x 2;
+        width 5, stride 1: 1 x [3, 4, 5] x 2;
+        width 5, stride 2: 1 x [3, 4, 5] x 2;
+        width ANY, stride 1: 1 x [3, 4, 5] x 2;
+        width 3, stride 1: 2 x [3, 4] x 1;
+        width 3, stride 2: 2 x [3, 4] x 1;
+        width 3, stride 1: 1 x [4, 5, 6, 7, 8] x 1;
+        width 3, stride 2: 1 x [4, 5, 6, 7, 8] x 1;
+        width 5, stride 1: 1 x [4, 5, 6, 7, 8] x 1;
+        width 5, stride 2: 1 x [4, 5, 6, 7, 8] x 1;
+        width ANY, stride 1: 1 x [4, 5, 6, 7, 8] x 1;
+        width ANY, stride ANY: 1 x [1, 2, 3, 4, 5, 6, 7, 8] x 1;
+        width ANY, stride ANY: 1 x [1, 2, 3, 4] x 0;
+    },
+    f16_depthwise: depthwise!(f16_depthwise, F16),
+    int8_depthwise: depthwise!(int8_depthwise, Int8),
+    convert: CONVERT,
     pool: POOL,
     codecs: codec::CODECS,
     transpose: transpose::TRANSPOSE,

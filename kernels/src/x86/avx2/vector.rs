@@ -3,10 +3,11 @@
 use core::arch::asm;
 use core::arch::x86_64::*;
 
+use crate::format::INTEGER_BASE;
 use crate::vector::{Vector, lanewise};
 
 #[derive(Clone, Copy)]
-pub(crate) struct F32x8(__m256);
+pub(crate) struct F32x8(pub(crate) __m256);
 
 impl Vector for F32x8 {
     const LANES: usize = 8;
@@ -61,6 +62,53 @@ impl Vector for F32x8 {
     }
 
     #[inline(always)]
+    unsafe fn load_f16(source: *const u16) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { _mm256_cvtph_ps(_mm_loadu_si128(source.cast())) })
+    }
+
+    #[inline(always)]
+    unsafe fn store_f16(self, target: *mut u16) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            let halves = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0);
+            let is_negative_zero = _mm_cmpeq_epi16(halves, _mm_set1_epi16(i16::MIN));
+            _mm_storeu_si128(target.cast(), _mm_andnot_si128(is_negative_zero, halves));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_i32(source: *const i32) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { _mm256_cvtepi32_ps(_mm256_loadu_si256(source.cast())) })
+    }
+
+    #[inline(always)]
+    unsafe fn load_above_base(source: *const u8, flip: u8) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe {
+            let bytes = _mm256_cvtepu8_epi32(_mm_loadu_si64(source));
+            let pattern =
+                _mm256_set1_epi32((INTEGER_BASE.to_bits() | u32::from(flip)).cast_signed());
+            _mm256_castsi256_ps(_mm256_xor_si256(bytes, pattern))
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            let low_bytes =
+                _mm256_shuffle_epi8(_mm256_cvtps_epi32(self.0), _mm256_set1_epi32(0x0c08_0400));
+            let bytes = _mm_unpacklo_epi32(
+                _mm256_castsi256_si128(low_bytes),
+                _mm256_extracti128_si256::<1>(low_bytes),
+            );
+            _mm_storeu_si64(target, _mm_add_epi8(bytes, _mm_set1_epi8(offset.cast_signed())));
+        }
+    }
+
+    #[inline(always)]
     unsafe fn load_quad(source: *const f32) -> Self::Quad {
         source
     }
@@ -74,6 +122,7 @@ impl Vector for F32x8 {
     lanewise! {
         add_product(sum, a, b) = vfmadd231ps(sum, a, b);
         add(a, b) = _mm256_add_ps(a, b);
+        mul(a, b) = _mm256_mul_ps(a, b);
         div(a, b) = _mm256_div_ps(a, b);
         // `vmaxps` and `vminps` return their second operand if either is a NaN.
         at_least(a, low) = _mm256_max_ps(low, a);

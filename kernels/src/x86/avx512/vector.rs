@@ -3,10 +3,11 @@
 use core::arch::asm;
 use core::arch::x86_64::*;
 
+use crate::format::INTEGER_BASE;
 use crate::vector::{Vector, lanewise};
 
 #[derive(Clone, Copy)]
-pub(crate) struct F32x16(__m512);
+pub(crate) struct F32x16(pub(crate) __m512);
 
 impl Vector for F32x16 {
     const LANES: usize = 16;
@@ -45,6 +46,51 @@ impl Vector for F32x16 {
     }
 
     #[inline(always)]
+    unsafe fn load_f16(source: *const u16) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(source.cast())) })
+    }
+
+    #[inline(always)]
+    unsafe fn store_f16(self, target: *mut u16) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            let halves = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0);
+            let keep = _mm256_cmpneq_epi16_mask(halves, _mm256_set1_epi16(i16::MIN));
+            _mm256_storeu_si256(target.cast(), _mm256_maskz_mov_epi16(keep, halves));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_i32(source: *const i32) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { _mm512_cvtepi32_ps(_mm512_loadu_si512(source.cast())) })
+    }
+
+    #[inline(always)]
+    unsafe fn load_above_base(source: *const u8, flip: u8) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe {
+            let bytes = _mm512_cvtepu8_epi32(_mm_loadu_si128(source.cast()));
+            let pattern =
+                _mm512_set1_epi32((INTEGER_BASE.to_bits() | u32::from(flip)).cast_signed());
+            _mm512_castsi512_ps(_mm512_xor_si512(bytes, pattern))
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            let bytes = _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(self.0));
+            _mm_storeu_si128(
+                target.cast(),
+                _mm_add_epi8(bytes, _mm_set1_epi8(offset.cast_signed())),
+            );
+        }
+    }
+
+    #[inline(always)]
     unsafe fn load_quad(source: *const f32) -> Self::Quad {
         source
     }
@@ -58,6 +104,7 @@ impl Vector for F32x16 {
     lanewise! {
         add_product(sum, a, b) = vfmadd231ps(sum, a, b);
         add(a, b) = _mm512_add_ps(a, b);
+        mul(a, b) = _mm512_mul_ps(a, b);
         div(a, b) = _mm512_div_ps(a, b);
         // `vmaxps` and `vminps` return their second operand if either is a NaN.
         at_least(a, low) = _mm512_max_ps(low, a);

@@ -26,11 +26,15 @@
 //! # Ok::<(), isolane::Error>(())
 //! ```
 
+mod narrow;
+
 use isolane_kernels::float_env;
+
+pub use narrow::{conv2d_f16, conv2d_int8};
 
 use crate::conv::Placement;
 use crate::error::has_shape;
-use crate::geometry::{Axis, position};
+use crate::geometry::{Axis, position, taps};
 use crate::pool::PoolKind;
 use crate::{Conv2dBuilder, PadMode, Pool2d, Result, Tensor, TensorBuf, Weights};
 
@@ -48,33 +52,22 @@ pub fn conv2d(
     residual: Option<Tensor<'_>>,
 ) -> Result<TensorBuf> {
     float_env::with_defaults(|| {
-        let filter = layer.filter(weights, bias)?;
+        let filter = layer.float_filter(weights, bias)?;
         let placement = Placement::new(layer, input.shape())?;
         let shape = placement.output_shape(layer.outputs);
         let mut output = TensorBuf::zeros(shape)?;
         if let Some(residual) = residual {
             has_shape("the residual", residual.shape(), output.shape())?;
         }
-        let [low, high] = layer.activation.bounds()?.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]);
+        let [low, high] = layer.activation.bounds()?;
         let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
 
         for (index, pixel) in output.data_mut().chunks_exact_mut(layer.outputs).enumerate() {
-            let [image, y, x] = position([shape[1], shape[2]], index);
-            pixel.iter_mut().enumerate().for_each(|(channel, acc)| *acc = filter.bias(channel));
-            for tap @ [ky, kx] in taps(layer.window.kernel) {
-                let values = match placement {
-                    Placement::Forward(geometry) => {
-                        under_tap(input, image, (&geometry.y, y, ky), (&geometry.x, x, kx))
-                    }
-                    Placement::Transposed { axes, .. } => {
-                        match (axes[0].source(y, ky), axes[1].source(x, kx)) {
-                            (Some(row), Some(column)) => {
-                                Some(pixel_at(input, [image, row, column]))
-                            }
-                            _ => continue,
-                        }
-                    }
-                };
+            pixel
+                .iter_mut()
+                .enumerate()
+                .for_each(|(channel, acc)| *acc = bias.map_or(0.0, |bias| bias[channel]));
+            for (tap, values) in window(layer, &placement, input, index) {
                 for (group, sums) in pixel.chunks_exact_mut(outputs).enumerate() {
                     for member in 0..inputs {
                         let value = values
@@ -121,24 +114,40 @@ pub fn pool2d(pool: &Pool2d, input: Tensor<'_>) -> Result<TensorBuf> {
     Ok(output)
 }
 
-/// Every `[ky, kx]`, across and then down.
-fn taps([height, width]: [usize; 2]) -> impl Iterator<Item = [usize; 2]> + Clone {
-    (0..height).flat_map(move |ky| (0..width).map(move |kx| [ky, kx]))
+/// The taps that output pixel `index` sums, in order, each with its input pixel or `None` for the
+/// padding value.
+fn window<'a, T: Copy>(
+    layer: &Conv2dBuilder,
+    placement: &Placement,
+    input: Tensor<'a, T>,
+    index: usize,
+) -> impl Iterator<Item = ([usize; 2], Option<&'a [T]>)> {
+    let [_, height, width, _] = placement.output_shape(0);
+    let [image, y, x] = position([height, width], index);
+    taps(layer.window.kernel).filter_map(move |tap @ [ky, kx]| match placement {
+        Placement::Forward(geometry) => {
+            Some((tap, under_tap(input, image, (&geometry.y, y, ky), (&geometry.x, x, kx))))
+        }
+        Placement::Transposed { axes, .. } => Some((
+            tap,
+            Some(pixel_at(input, [image, axes[0].source(y, ky)?, axes[1].source(x, kx)?])),
+        )),
+    })
 }
 
 /// The input pixel under a tap of an output's window, or `None` for the padding value.
-fn under_tap<'a>(
-    input: Tensor<'a>,
+fn under_tap<'a, T: Copy>(
+    input: Tensor<'a, T>,
     image: usize,
     (down, y, ky): (&Axis, usize, usize),
     (across, x, kx): (&Axis, usize, usize),
-) -> Option<&'a [f32]> {
+) -> Option<&'a [T]> {
     let (row, column) =
         (down.source(down.position(y, ky))?, across.source(across.position(x, kx))?);
     Some(pixel_at(input, [image, row, column]))
 }
 
-fn pixel_at(tensor: Tensor<'_>, [image, y, x]: [usize; 3]) -> &[f32] {
+fn pixel_at<T: Copy>(tensor: Tensor<'_, T>, [image, y, x]: [usize; 3]) -> &[T] {
     let [_, height, width, _] = tensor.shape();
     tensor.pixels.row((image * height + y) * width + x)
 }

@@ -1,0 +1,141 @@
+//! Macros that instantiate the generic kernels for an instruction set, and list them for its table.
+
+/// Defines `unsafe fn $name`, which is `$body` compiled with `$features`.
+macro_rules! entry_point {
+    ([$($features:literal)?] $name:ident $([$($generics:tt)*])? ($($argument:ident: $type:ty),*) = $body:expr) => {
+        $(#[target_feature(enable = $features)])?
+        #[allow(unsafe_op_in_unsafe_fn, reason = "it has the contract of the function that it calls")]
+        unsafe fn $name $(<$($generics)*>)? ($($argument: $type),*) {
+            $body
+        }
+    };
+}
+
+/// Defines a GEMM entry point for a vector type and a step.
+macro_rules! gemm_entry_point {
+    ($features:tt $name:ident: $vector:ty, $step:ty) => {
+        $crate::entry::entry_point!(
+            $features $name[const VECTORS: usize, const ROWS: usize](strip: &$crate::gemm::tile::Strip)
+                = $crate::gemm::tile::strip::<$vector, $step, ROWS, VECTORS>(strip)
+        );
+    };
+}
+
+macro_rules! depthwise_entry_point {
+    ($features:tt $name:ident: $vector:ty, $format:ident) => {
+        $crate::entry::entry_point!(
+            $features $name[
+                const WIDTH: usize, const STRIDE: usize, const NARROW: bool,
+                const ROWS: usize, const VECTORS: usize, const PIXELS: usize
+            ](strip: &$crate::depthwise::tile::Strip) = $crate::depthwise::tile::strip::<
+                $vector, $crate::format::$format, WIDTH, STRIDE, NARROW, ROWS, VECTORS, PIXELS,
+            >(strip)
+        );
+    };
+}
+
+/// Instantiates the kernels that every table has, for a vector type and perhaps an integer step.
+///
+/// The one feature list both compiles the entry points and, as `FEATURES`, decides whether the table
+/// is usable, so the two cannot disagree.
+macro_rules! entry_points {
+    ($features:tt $vector:ty $(, $pairs:ty)?) => {
+        use $crate::entry::{depthwise, depthwise_entry_point, entry_point, gemm, gemm_entry_point};
+        use $crate::{Code, Matrix, MatrixMut, convert, format};
+
+        const FEATURES: &str = concat! $features;
+        const LANES: usize = <$vector as $crate::vector::Vector>::LANES;
+
+        gemm_entry_point!($features f32_gemm: $vector, $crate::gemm::step::F32Weights);
+        gemm_entry_point!($features f16_gemm: $vector, $crate::gemm::step::F16Weights);
+        $(gemm_entry_point!($features int8_gemm: $vector, $pairs);)?
+        depthwise_entry_point!($features f32_depthwise: $vector, F32);
+        depthwise_entry_point!($features f16_depthwise: $vector, F16);
+        depthwise_entry_point!($features int8_depthwise: $vector, Int8);
+
+        entry_point!($features f32_pool[const AVERAGE: bool](window: &$crate::pool::Window)
+            = $crate::pool::reduce::<$vector, AVERAGE>(window));
+        const POOL: $crate::pool::Pool =
+            $crate::pool::Pool { maximum: f32_pool::<false>, average: f32_pool::<true> };
+
+        entry_point!($features finish[F: format::Format](sums: Matrix<'_, f32>, sink: &$crate::epilogue::Sink)
+            = convert::finish::<$vector, F>(sums, sink));
+        entry_point!($features widen[T: convert::Widened](source: Matrix<'_, u8>, code: Code, target: MatrixMut<'_, T>)
+            = convert::widen(source, code, target));
+        entry_point!($features fixed_point(sums: &[i32], steps: convert::FixedPoint<'_>, output: &mut [u8])
+            = convert::fixed_point(sums, steps, output));
+        const CONVERT: convert::Convert = convert::Convert {
+            finish: [finish::<format::F32>, finish::<format::F16>, finish::<format::Int8>],
+            to_bytes: widen,
+            to_i16: widen,
+            to_f32: widen,
+            fixed_point,
+        };
+    };
+}
+
+/// Instantiates integer GEMM kernels for a table that takes all others from a lesser one.
+#[cfg(any(x86_kernels, neon_kernels))]
+macro_rules! integer_entry_points {
+    ($features:tt $vector:ty: $($name:ident = $step:ty;)+) => {
+        const FEATURES: &str = concat! $features;
+        const LANES: usize = <$vector as $crate::vector::Vector>::LANES;
+
+        $($crate::entry::gemm_entry_point!($features $name: $vector, $step);)+
+    };
+}
+
+#[cfg(any(x86_kernels, neon_kernels))]
+pub(crate) use integer_entry_points;
+
+/// Lists an entry point's GEMM tiles as `vectors => [rows]`. Both count up from 1.
+macro_rules! gemm {
+    ($entry:ident, $bytes:literal bytes, usually $usual:literal: $($vectors:literal => [$($rows:literal),+]),+ $(,)?) => {
+        $crate::gemm::Gemm {
+            lanes: LANES,
+            usual_vectors: $usual,
+            weight_bytes: $bytes,
+            tiles: &[$(&[$($entry::<$vectors, $rows>),+]),+],
+        }
+    };
+}
+
+/// Lists an entry point's depthwise families: the kernel rows that each takes, then its tiles as
+/// rows x pixels x vectors, where the pixels count up by one and 0 vectors is part of one.
+macro_rules! depthwise {
+    ($entry:ident, $format:ident: $(
+        width $width:tt, stride $stride:tt: $rows:tt x [$($pixels:literal),+] x $vectors:tt;
+    )+) => {{
+        use $crate::depthwise::{Depthwise, Family, tile::ANY};
+        Depthwise {
+            lanes: LANES,
+            storage: $crate::epilogue::Storage::of::<format::$format>(),
+            families: &[$(Family {
+                width: $width,
+                stride: $stride,
+                rows: $rows,
+                vectors: $vectors,
+                fewest_pixels: [$($pixels),+][0],
+                tiles: &[$($entry::<
+                    $width, $stride, { $vectors == 0 }, $rows, { if $vectors == 0 { 1 } else { $vectors } }, $pixels,
+                >),+],
+            }),+],
+        }
+    }};
+    // Narrower elements crowd no cache sets, and their loads cost more, so fewer families do.
+    ($entry:ident, $format:ident) => {
+        depthwise! { $entry, $format:
+            width 3, stride 1: 2 x [3, 4] x 1;
+            width 3, stride 2: 2 x [3, 4] x 1;
+            width 5, stride 1: 1 x [4, 5, 6, 7] x 1;
+            width 5, stride 2: 1 x [4, 5, 6, 7] x 1;
+            width ANY, stride 1: 1 x [4, 5, 6, 7] x 1;
+            width ANY, stride ANY: 1 x [1, 2, 3, 4] x 1;
+            width ANY, stride ANY: 1 x [1] x 0;
+        }
+    };
+}
+
+pub(crate) use {
+    depthwise, depthwise_entry_point, entry_point, entry_points, gemm, gemm_entry_point,
+};

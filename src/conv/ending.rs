@@ -1,0 +1,110 @@
+//! How a layer's sums become its outputs.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use isolane_kernels::convert::FixedPoint;
+use isolane_kernels::{Code, Epilogue, Kernels, Matrix, MatrixMut, Scaling};
+
+use crate::element::code;
+use crate::memory::filled;
+use crate::quantization::{Rounding, fixed_point, of_channel};
+use crate::{Element, Quantization, Result};
+
+/// The integer forms have a value for each output channel, and clamps that are less the zero point.
+#[derive(Clone, Debug)]
+pub(super) enum Ending {
+    Float { clamp: [f32; 2] },
+    Unscaled,
+    Scaled { scales: Vec<f32>, residual: Option<(f32, Code)>, clamp: [f32; 2], zero_point: u8 },
+    FixedPoint { multipliers: Vec<i32>, shifts: Vec<i32>, clamp: [i32; 2], zero_point: u8 },
+}
+
+impl Ending {
+    /// The ending of a validated quantization.
+    pub(super) fn integer<Out: Element>(
+        quantization: &Quantization<'_>,
+        outputs: usize,
+    ) -> Result<Self> {
+        fn each<T: Copy + Default>(outputs: usize, value: impl Fn(usize) -> T) -> Result<Vec<T>> {
+            let mut values = filled("the scales", T::default(), outputs)?;
+            values.iter_mut().enumerate().for_each(|(channel, slot)| *slot = value(channel));
+            Ok(values)
+        }
+        let zero_point = quantization.output_zero_point as u8;
+        let clamp =
+            quantization.bounds::<Out>().map(|bound| bound - quantization.output_zero_point);
+        Ok(match quantization.rounding {
+            Rounding::None => Self::Unscaled,
+            Rounding::Float(scales) => Self::Scaled {
+                scales: each(outputs, |channel| of_channel(scales, channel))?,
+                residual: quantization
+                    .residual
+                    .map(|(scale, zero_point)| (scale, code::<Out>(zero_point))),
+                clamp: clamp.map(|bound| bound as f32),
+                zero_point,
+            },
+            Rounding::FixedPoint { input, weights, output } => {
+                let steps = |channel| fixed_point(input, of_channel(weights, channel), output);
+                let (multipliers, shifts) =
+                    (each(outputs, |c| steps(c).0)?, each(outputs, |c| steps(c).1)?);
+                Self::FixedPoint { multipliers, shifts, clamp, zero_point }
+            }
+        })
+    }
+
+    pub(super) fn takes_residual(&self) -> bool {
+        matches!(self, Self::Float { .. } | Self::Scaled { residual: Some(_), .. })
+    }
+
+    /// The ending of some channels as a kernel's epilogue, if it can be one.
+    pub(super) fn epilogue<'a, Out>(
+        &'a self,
+        channels: Range<usize>,
+        residual: Option<Matrix<'a, Out>>,
+    ) -> Option<Epilogue<'a, Out>> {
+        match *self {
+            Self::Float { clamp } => Some(Epilogue { scaling: None, residual, clamp }),
+            Self::Scaled { ref scales, residual: coding, clamp, zero_point } => {
+                let (residual_scale, residual_code) = coding.unwrap_or_default();
+                let scaling = Scaling {
+                    scales: &scales[channels],
+                    residual_code,
+                    residual_scale,
+                    zero_point,
+                };
+                Some(Epilogue { scaling: Some(scaling), residual, clamp })
+            }
+            Self::Unscaled | Self::FixedPoint { .. } => None,
+        }
+    }
+
+    /// Ends the sums of some channels. Integer sums are the bits of i32.
+    pub(super) fn apply<Out: Element>(
+        &self,
+        kernels: &Kernels,
+        (sums, channels): (Matrix<'_, f32>, Range<usize>),
+        residual: Option<Matrix<'_, Out>>,
+        mut output: MatrixMut<'_, Out>,
+    ) {
+        if let Some(epilogue) = self.epilogue(channels.clone(), residual) {
+            kernels.convert.finish(sums, epilogue, output);
+        } else if let Self::FixedPoint { ref multipliers, ref shifts, clamp, zero_point } = *self {
+            let steps = FixedPoint {
+                multipliers: &multipliers[channels.clone()],
+                shifts: &shifts[channels],
+                clamp,
+                zero_point,
+            };
+            for row in 0..sums.rows() {
+                kernels.convert.fixed_point(
+                    cast_slice(sums.row(row)),
+                    steps,
+                    cast_slice_mut(output.row(row)),
+                );
+            }
+        } else {
+            kernels.transpose.copy(sums.cast(), output);
+        }
+    }
+}

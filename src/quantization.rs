@@ -1,0 +1,197 @@
+//! The zero points and scales of an int8 convolution.
+
+use crate::error::{has_length, in_range};
+use crate::{Element, Error, Result};
+
+/// How an int8 layer's integers are offset, and how its sums become outputs.
+///
+/// The sum is `bias + sum((x - input zero point) * (w - weight zero point))`, exact in i32 for all
+/// 256 values of either operand. Slices have one value, or one for each output channel.
+///
+/// ```
+/// use isolane::{Conv2d, Quantization, Tensor, Weights};
+///
+/// let (layer, weights) = (Conv2d::builder([1, 1], 4, 1), Weights::hwio(&[127_i8; 4]));
+/// let input = Tensor::nhwc(&[255_u8; 4], [1, 1, 1, 4])?;
+///
+/// let sums: Conv2d<u8, i32> = layer.plan_int8(weights, None, &Quantization::unscaled())?;
+/// assert_eq!(sums.run(input)?.data(), [129540]);
+///
+/// let quantization = Quantization::scaled(&[0.001]).output_zero_point(10);
+/// let bytes: Conv2d<u8> = layer.plan_int8(weights, None, &quantization)?;
+/// assert_eq!(bytes.run(input)?.data(), [140]);
+/// # Ok::<(), isolane::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Quantization<'a> {
+    pub(crate) rounding: Rounding<'a>,
+    pub(crate) input_zero_point: i32,
+    pub(crate) weight_zero_points: &'a [i32],
+    pub(crate) output_zero_point: i32,
+    pub(crate) pad_value: Option<i32>,
+    pub(crate) clamp: Option<[i32; 2]>,
+    /// Its scale and zero point.
+    pub(crate) residual: Option<(f32, i32)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Rounding<'a> {
+    None,
+    Float(&'a [f32]),
+    FixedPoint { input: f32, weights: &'a [f32], output: f32 },
+}
+
+impl<'a> Quantization<'a> {
+    fn new(rounding: Rounding<'a>) -> Self {
+        Self {
+            rounding,
+            input_zero_point: 0,
+            weight_zero_points: &[0],
+            output_zero_point: 0,
+            pad_value: None,
+            clamp: None,
+            residual: None,
+        }
+    }
+
+    /// The output is the `i32` sum. It has no zero point, clamp or residual.
+    pub fn unscaled() -> Self {
+        Self::new(Rounding::None)
+    }
+
+    /// Rounds once, as ONNX Runtime and XNNPACK do. A scale is the input's times the weights', over
+    /// the output's.
+    ///
+    /// ```text
+    /// v = f32(sum) * scale
+    /// v = fma(f32(residual - its zero point), its scale, v)      (if there is one)
+    /// y = round_half_even(clamp(v, low - zero point, high - zero point)) + zero point
+    /// ```
+    pub fn scaled(scales: &'a [f32]) -> Self {
+        Self::new(Rounding::Float(scales))
+    }
+
+    /// Rounds twice in fixed point, as TensorFlow Lite's reference kernels do. The multiplier and
+    /// shift come from `input * weight / output` in f64. It takes no residual.
+    pub fn tensorflow_lite(input_scale: f32, weight_scales: &'a [f32], output_scale: f32) -> Self {
+        Self::new(Rounding::FixedPoint {
+            input: input_scale,
+            weights: weight_scales,
+            output: output_scale,
+        })
+    }
+
+    /// Sets the input's zero point. The default is 0.
+    pub fn input_zero_point(self, input_zero_point: i32) -> Self {
+        Self { input_zero_point, ..self }
+    }
+
+    /// Sets the weights' zero points. The default is 0.
+    pub fn weight_zero_points(self, weight_zero_points: &'a [i32]) -> Self {
+        Self { weight_zero_points, ..self }
+    }
+
+    /// Sets the output's zero point. The default is 0.
+    pub fn output_zero_point(self, output_zero_point: i32) -> Self {
+        Self { output_zero_point, ..self }
+    }
+
+    /// Sets the quantized value of constant padding. The default is the input's zero point.
+    pub fn pad_value(self, value: i32) -> Self {
+        Self { pad_value: Some(value), ..self }
+    }
+
+    /// Clamps the output to these quantized values. The default is its type's range.
+    pub fn clamp(self, low: i32, high: i32) -> Self {
+        Self { clamp: Some([low, high]), ..self }
+    }
+
+    /// Lets the layer take a residual of the output's type. `scale` is its scale over the output's.
+    pub fn residual(self, scale: f32, zero_point: i32) -> Self {
+        Self { residual: Some((scale, zero_point)), ..self }
+    }
+
+    /// Checks it against the types of a layer with this many output channels.
+    pub(crate) fn validate<In: Element, W: Element, Out: Element>(
+        &self,
+        outputs: usize,
+    ) -> Result<()> {
+        let per_channel =
+            |name, len| if len == 1 { Ok(()) } else { has_length(name, len, outputs) };
+        let positive = |name, scales: &[f32]| match scales
+            .iter()
+            .position(|scale| !scale.is_finite() || *scale <= 0.0)
+        {
+            Some(index) => Err(Error::Scale { name, index, got: scales[index] }),
+            None => per_channel(name, scales.len()),
+        };
+        let unsupported =
+            |name, got: &str, needed| Err(Error::Unsupported { name, got: got.to_owned(), needed });
+
+        in_range("the input's zero point", self.input_zero_point, In::RANGE)?;
+        in_range("the padding value", self.pad_value.unwrap_or(self.input_zero_point), In::RANGE)?;
+        per_channel("the weights' zero points", self.weight_zero_points.len())?;
+        self.weight_zero_points
+            .iter()
+            .try_for_each(|&zero| in_range("a weight zero point", zero, W::RANGE))?;
+        in_range("the output's zero point", self.output_zero_point, Out::RANGE)?;
+        let [low, high] = self.bounds::<Out>();
+        in_range("the clamp's high end", high, Out::RANGE)?;
+        in_range("the clamp's low end", low, [Out::RANGE[0], high])?;
+        if let Some((scale, zero_point)) = self.residual {
+            positive("residual scale", &[scale])?;
+            in_range("the residual's zero point", zero_point, Out::RANGE)?;
+        }
+        let output = std::any::type_name::<Out>();
+        match (self.rounding, size_of::<Out>()) {
+            (Rounding::None, 1) => unsupported("the output's type", output, "i32 without a scale"),
+            (Rounding::None, _)
+                if self.output_zero_point != 0
+                    || self.clamp.is_some()
+                    || self.residual.is_some() =>
+            {
+                unsupported(
+                    "the output's type",
+                    output,
+                    "u8 or i8 with a zero point, clamp or residual",
+                )
+            }
+            (Rounding::None, _) => Ok(()),
+            (_, 4) => unsupported("the output's type", output, "u8 or i8 with a scale"),
+            (Rounding::Float(scales), _) => positive("scales", scales),
+            (Rounding::FixedPoint { .. }, _) if self.residual.is_some() => unsupported(
+                "the rounding",
+                "TensorFlow Lite's",
+                "that of `Quantization::scaled` with a residual",
+            ),
+            (Rounding::FixedPoint { input, weights, output }, _) => {
+                positive("input scale", &[input])?;
+                positive("weight scales", weights)?;
+                positive("output scale", &[output])
+            }
+        }
+    }
+
+    pub(crate) fn bounds<Out: Element>(&self) -> [i32; 2] {
+        self.clamp.unwrap_or(Out::RANGE)
+    }
+}
+
+/// A channel's value, from a slice that has one for all or one each.
+pub(crate) fn of_channel<T: Copy>(values: &[T], channel: usize) -> T {
+    values[channel.min(values.len() - 1)]
+}
+
+/// TensorFlow Lite's multiplier, a fraction of 2^31 in `[1/2, 1)`, and its power of two.
+pub(crate) fn fixed_point(input: f32, weight: f32, output: f32) -> (i32, i32) {
+    // The product of three positive f32 is a normal f64.
+    let bits = (f64::from(input) * f64::from(weight) / f64::from(output)).to_bits();
+    let (mantissa, shift) = (bits & ((1 << 52) - 1) | 1 << 52, (bits >> 52) as i32 - 1022);
+    let (multiplier, shift) = match (mantissa + (1 << 21)) >> 22 {
+        0x8000_0000 => (1 << 30, shift + 1),
+        rounded => (rounded as i32, shift),
+    };
+    // Past 31, any sum but 0 saturates.
+    if shift < -31 { (0, 0) } else { (multiplier, shift.min(31)) }
+}

@@ -1,0 +1,138 @@
+//! The contract for f16 and int8.
+
+use isolane_kernels::float_env;
+
+use super::{fma, window};
+use crate::conv::Placement;
+use crate::error::has_shape;
+use crate::memory::filled;
+use crate::quantization::{Rounding, fixed_point, of_channel};
+use crate::{
+    ByteElement, Conv2dBuilder, Element, Error, FloatElement, IntegerElement, Quantization, Result,
+    Tensor, TensorBuf, Weights, f16,
+};
+
+fn map<T: Copy, U: Element>(
+    tensor: Tensor<'_, T>,
+    convert: impl Fn(T) -> U,
+) -> Result<TensorBuf<U>> {
+    let mut result = TensorBuf::zeros(tensor.shape())?;
+    result
+        .data_mut()
+        .iter_mut()
+        .zip(tensor.pixels().flatten())
+        .for_each(|(target, &value)| *target = convert(value));
+    Ok(result)
+}
+
+/// What [`Conv2dBuilder::plan_f16`] gives: operands widen exactly, the f32 rule applies, and an f16
+/// result is rounded once, to nearest even. A zero that this makes is `+0` too.
+pub fn conv2d_f16<T: FloatElement>(
+    layer: &Conv2dBuilder,
+    weights: Weights<'_, f16>,
+    bias: Option<&[f32]>,
+    input: Tensor<'_, T>,
+    residual: Option<Tensor<'_, T>>,
+) -> Result<TensorBuf<T>> {
+    float_env::with_defaults(|| {
+        let mut wide = filled("the weights", 0.0, weights.values.len())?;
+        wide.iter_mut().zip(weights.values).for_each(|(wide, weight)| *wide = weight.to_f32());
+        let (input, residual) =
+            (map(input, T::into)?, residual.map(|residual| map(residual, T::into)).transpose()?);
+        let layer = layer.pad_value(layer.float_padding::<T>().into());
+        let result = super::conv2d(
+            &layer,
+            Weights::new(&wide, weights.layout),
+            bias,
+            input.view(),
+            residual.as_ref().map(TensorBuf::view),
+        )?;
+        map(result.view(), |value| {
+            let half = f16::from_f32(value);
+            let half = if half == f16::ZERO { f16::ZERO } else { half };
+            T::from_low_bits(if size_of::<T>() == 2 {
+                half.to_bits().into()
+            } else {
+                value.to_bits()
+            })
+        })
+    })
+}
+
+/// What [`Conv2dBuilder::plan_int8`] gives. [`Quantization`] has the formulas.
+pub fn conv2d_int8<In: ByteElement, Out: IntegerElement, W: ByteElement>(
+    layer: &Conv2dBuilder,
+    weights: Weights<'_, W>,
+    bias: Option<&[i32]>,
+    quantization: &Quantization<'_>,
+    input: Tensor<'_, In>,
+    residual: Option<Tensor<'_, Out>>,
+) -> Result<TensorBuf<Out>> {
+    float_env::with_defaults(|| {
+        let filter = layer.integer_filter::<In, Out, W>(weights, bias, quantization)?;
+        let placement = Placement::new(layer, input.shape())?;
+        let mut output = TensorBuf::zeros(placement.output_shape(layer.outputs))?;
+        if let Some(residual) = residual {
+            has_shape("the residual", residual.shape(), output.shape())?;
+            quantization.residual.ok_or_else(Error::unplanned_residual)?;
+        }
+        let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
+        let zero = quantization.input_zero_point;
+        let mut sums = filled("the sums", 0, layer.outputs)?;
+        for (index, pixel) in output.data_mut().chunks_exact_mut(layer.outputs).enumerate() {
+            sums.iter_mut().enumerate().for_each(|(channel, sum)| *sum = filter.bias(channel));
+            for (tap, values) in window(layer, &placement, input, index) {
+                for (group, sums) in sums.chunks_exact_mut(outputs).enumerate() {
+                    for member in 0..inputs {
+                        let padding = quantization.pad_value.unwrap_or(zero);
+                        let value =
+                            values.map_or(padding, |values| values[group * inputs + member].into());
+                        for (output, sum) in sums.iter_mut().enumerate() {
+                            *sum += (value - zero) * filter.weight(tap, group, member, output);
+                        }
+                    }
+                }
+            }
+            for (channel, result) in pixel.iter_mut().enumerate() {
+                let residual = residual.map(|residual| residual.pixels.row(index)[channel].into());
+                let value = requantize(
+                    quantization,
+                    quantization.bounds::<Out>(),
+                    channel,
+                    sums[channel],
+                    residual,
+                );
+                *result = Out::from_low_bits(value.cast_unsigned());
+            }
+        }
+        Ok(output)
+    })
+}
+
+fn requantize(
+    quantization: &Quantization<'_>,
+    [low, high]: [i32; 2],
+    channel: usize,
+    sum: i32,
+    residual: Option<i32>,
+) -> i32 {
+    let zero = quantization.output_zero_point;
+    match quantization.rounding {
+        Rounding::None => sum,
+        Rounding::Float(scales) => {
+            let mut value = sum as f32 * of_channel(scales, channel);
+            if let Some((residual, (scale, residual_zero))) = residual.zip(quantization.residual) {
+                value = fma((residual - residual_zero) as f32, scale, value);
+            }
+            value.clamp((low - zero) as f32, (high - zero) as f32).round_ties_even() as i32 + zero
+        }
+        Rounding::FixedPoint { input, weights, output } => {
+            let (multiplier, shift) = fixed_point(input, of_channel(weights, channel), output);
+            let shifted = (i128::from(sum) << shift.max(0)).clamp(i32::MIN.into(), i32::MAX.into());
+            let ties_up = (shifted * i128::from(multiplier) + (1 << 30)).div_euclid(1 << 31);
+            let divisor = 1 << (-shift).max(0);
+            let ties_away = ties_up.signum() * ((ties_up.abs() + divisor / 2) / divisor);
+            (ties_away + i128::from(zero)).clamp(low.into(), high.into()) as i32
+        }
+    }
+}
