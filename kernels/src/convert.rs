@@ -87,48 +87,50 @@ impl Convert {
 /// The CPU must have `V`'s features, and `sink` must have been made for `F` and the shape of `sums`.
 #[inline(always)]
 pub(crate) unsafe fn finish<V: Vector, F: Format>(sums: Matrix<'_, f32>, sink: &Sink) {
-    let columns = sums.columns();
-    for row in 0..sums.rows() {
-        let (sums, sink) = (sums.row(row).as_ptr(), sink.skip(row));
-        // SAFETY: every vector lies within the row. The last one steps back to end with it.
-        unsafe {
-            if columns < V::LANES {
-                finish_vectors::<V, F, 1>(sums, &sink, 0, Lanes::First(columns));
-                continue;
-            }
-            let mut column = 0;
-            while column + 4 * V::LANES <= columns {
-                finish_vectors::<V, F, 4>(sums, &sink, column, Lanes::All);
-                column += 4 * V::LANES;
-            }
-            while column < columns {
-                finish_vectors::<V, F, 1>(sums, &sink, column.min(columns - V::LANES), Lanes::All);
-                column += V::LANES;
-            }
+    let mut row = 0;
+    // SAFETY: passed on to the caller, for rows that exist.
+    unsafe {
+        while row + 4 <= sums.rows() {
+            finish_rows::<V, F, 4>(sums.pick_rows(row, 1, 4), &sink.skip(row));
+            row += 4;
+        }
+        for row in row..sums.rows() {
+            finish_rows::<V, F, 1>(sums.pick_rows(row, 1, 1), &sink.skip(row));
         }
     }
 }
 
 #[inline(always)]
-unsafe fn finish_vectors<V: Vector, F: Format, const VECTORS: usize>(
-    sums: *const f32,
+unsafe fn finish_rows<V: Vector, F: Format, const ROWS: usize>(sums: Matrix<'_, f32>, sink: &Sink) {
+    // SAFETY: every vector lies within the rows. The last one steps back to end with them.
+    unsafe {
+        let Some(last) = sums.columns().checked_sub(V::LANES) else {
+            return finish_vector::<V, F, ROWS>(sums, sink, 0, Lanes::First(sums.columns()));
+        };
+        for vector in 0..sums.columns().div_ceil(V::LANES) {
+            finish_vector::<V, F, ROWS>(sums, sink, last.min(vector * V::LANES), Lanes::All);
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn finish_vector<V: Vector, F: Format, const ROWS: usize>(
+    sums: Matrix<'_, f32>,
     sink: &Sink,
-    first: usize,
+    column: usize,
     lanes: Lanes,
 ) {
-    let columns: [usize; VECTORS] = core::array::from_fn(|v| first + v * V::LANES);
-    // SAFETY: the caller has these columns in the sums and in the sink.
+    // SAFETY: the caller has these elements in the sums and in the sink.
     unsafe {
-        let mut row = [V::splat(0.0); VECTORS];
-        for v in 0..VECTORS {
-            let sums = sums.add(columns[v]);
-            row[v] = if F::SCALED {
-                V::load_i32(lanes.padded(sums.cast(), &mut [0; MOST_LANES]))
-            } else {
-                lanes.load(sums)
+        let mut tile = [[V::splat(0.0)]; ROWS];
+        for row in 0..ROWS {
+            let sums = sums.as_ptr().add(row * sums.stride() + column);
+            tile[row][0] = match F::SCALED {
+                true => V::load_i32(lanes.padded(sums.cast(), &mut [0; MOST_LANES])),
+                false => lanes.load(sums),
             };
         }
-        sink.finish::<V, F, 1, VECTORS>([row], columns, lanes);
+        sink.finish::<V, F, ROWS, 1>(tile, [column], lanes);
     }
 }
 

@@ -61,3 +61,20 @@ pub(crate) fn prefetch<T>(address: *const T) {
     }
     let _ = address;
 }
+
+/// As [`opaque`], and unlike any other result too, so that what it points at is loaded again.
+#[inline(always)]
+pub(crate) fn fresh<T>(pointer: *const T) -> *const T {
+    #[cfg(any(x86_kernels, neon_kernels))]
+    {
+        let mut pointer = pointer;
+        // SAFETY: the template holds no instruction.
+        #[allow(clippy::pointers_in_nomem_asm_block)]
+        unsafe {
+            core::arch::asm!("/* {} */", inout(reg) pointer, options(nomem, nostack, preserves_flags));
+        }
+        pointer
+    }
+    #[cfg(not(any(x86_kernels, neon_kernels)))]
+    pointer
+}

@@ -15,7 +15,7 @@ use isolane_kernels::{Cuts, Matrix, RowTable};
 use super::Conv2dBuilder;
 use super::driver::Task;
 use crate::exec::{Scratch, Split};
-use crate::geometry::{Geometry, Phases, Rectangle, Source, Stretch, taps};
+use crate::geometry::{Geometry, Phases, Rectangle, Source, Stretch, Walk, taps};
 use crate::memory::{Aligned, CACHE_LINE, L1_BUDGET, L2_BUDGET};
 use crate::{Backend, PadMode, Result};
 
@@ -268,17 +268,17 @@ impl Depthwise {
         crowded: bool,
     ) {
         let (geometry, Patch { image, phases, rows, columns, weights }) = (task.geometry, patch);
-        let mut live_lines = if task.pads_with_zero && geometry.y.mode == PadMode::Constant {
-            rows.inputs.inside.clone()
-        } else {
-            0..table.lines()
-        };
         // The taps of a transposed layer walk backwards. So does all else, and they meet in order.
         let backwards = geometry.x.dilation < 0;
         if backwards {
             table.reverse();
-            live_lines = table.lines() - live_lines.end..table.lines() - live_lines.start;
         }
+        let live =
+            [&rows.inputs, &columns.inputs].map(|Walk { count, inside, .. }| match backwards {
+                _ if !task.pads_with_zero || geometry.y.mode != PadMode::Constant => 0..*count,
+                false => inside.clone(),
+                true => count - inside.end..count - inside.start,
+            });
         let pixels = Lattice {
             first: geometry.output_index(image, rows.first, columns.first) - task.pixels.start,
             size: [rows.count, columns.count],
@@ -289,7 +289,7 @@ impl Depthwise {
             self.backend.depthwise_for::<In>().0.run(Block {
                 code: task.code,
                 inputs: &table,
-                live_lines: live_lines.clone(),
+                live: live.clone(),
                 kernel: self.kernel,
                 stride: phases.map(|phases| phases.stride),
                 crowded,

@@ -114,8 +114,8 @@ pub struct Block<'a, In, Out> {
     pub inputs: &'a RowTable<'a, In>,
     /// What int8 inputs stand for.
     pub code: Code,
-    /// The lines outside this range are all zeros, and are skipped.
-    pub live_lines: Range<usize>,
+    /// The lines and the entries outside these ranges are all zeros, and may be skipped.
+    pub live: [Range<usize>; 2],
     /// The kernel's height and width.
     pub kernel: [usize; 2],
     /// The lines and entries between neighbouring windows.
@@ -188,7 +188,7 @@ impl Depthwise {
             let tiles = even_tiles(pixels.size[1], family.tiles_across(pixels.size[1]));
             while row + family.rows <= pixels.size[0] {
                 let top = row * stride[0];
-                let live = if family.rows == 1 { block.live_lines.clone() } else { 0..usize::MAX };
+                let live = if family.rows == 1 { block.live[0].clone() } else { 0..usize::MAX };
                 let skipped = live.start.saturating_sub(top).min(kernel[0]);
                 let end = live.end.saturating_sub(top).clamp(skipped, kernel[0]);
                 let mut strip = Strip {
@@ -199,6 +199,7 @@ impl Depthwise {
                         .cast(),
                     code: block.code,
                     pitch: inputs.pitch(),
+                    live: [block.live[1].start, block.live[1].end].map(usize::cast_signed),
                     kernel_rows: end - skipped,
                     kernel_width: kernel[1],
                     stride: stride[1],
@@ -215,8 +216,9 @@ impl Depthwise {
                     // SAFETY: owning `self` proves the CPU's features. The assertions above keep the
                     // strip inside every view, the family takes it, and the sizes add up to the row.
                     unsafe { family.tiles[size - family.fewest_pixels](&strip) };
-                    strip.pointers =
-                        strip.pointers.wrapping_add((count * size).wrapping_mul(stride[1]));
+                    let entries = (count * size).wrapping_mul(stride[1]);
+                    strip.pointers = strip.pointers.wrapping_add(entries);
+                    strip.live = strip.live.map(|entry| entry.wrapping_sub_unsigned(entries));
                     strip.sink = strip.sink.skip(count * size);
                 }
                 row += family.rows;

@@ -17,7 +17,7 @@ use core::marker::PhantomData;
 
 use crate::epilogue::Sink;
 use crate::format::{Code, Format};
-use crate::schedule::{opaque, unroll};
+use crate::schedule::{fresh, opaque, unroll};
 use crate::vector::{Lanes, Vector};
 
 /// As a kernel width or a stride: whatever the strip says at run time.
@@ -30,6 +30,8 @@ pub(crate) struct Strip {
     pub(super) pointers: *const *const u8,
     pub(super) code: Code,
     pub(super) pitch: usize,
+    /// The entries outside this range, counted from that first one, are zeros.
+    pub(super) live: [isize; 2],
     pub(super) kernel_rows: usize,
     pub(super) kernel_width: usize,
     pub(super) stride: usize,
@@ -78,6 +80,7 @@ pub(crate) unsafe fn strip<
         for row in 1..ROWS {
             sinks[row] = sinks[row - 1].advanced(strip.down);
         }
+        let live = strip.live.map(|entry| entry.wrapping_sub_unsigned(pixel * stride));
         let mut channel = strip.first_channel;
         loop {
             let channels: [usize; VECTORS] = array::from_fn(|v| channel + v * V::LANES);
@@ -92,6 +95,7 @@ pub(crate) unsafe fn strip<
                 let mut cursor = Cursor::<F> {
                     line: strip.pointers.wrapping_add(pixel * stride),
                     weights: strip.weights.wrapping_add(channel),
+                    live,
                     channel,
                     lanes,
                     strip,
@@ -122,6 +126,8 @@ struct Cursor<'a, F> {
     line: *const *const u8,
     /// The next tap.
     weights: *const f32,
+    /// As in the strip, counted from the tile's first entry.
+    live: [isize; 2],
     channel: usize,
     lanes: Lanes,
     strip: &'a Strip,
@@ -144,12 +150,12 @@ impl<F: Format> Cursor<'_, F> {
         // SAFETY: either branch takes `kernel_width` taps.
         unsafe {
             if const { WIDTH != ANY } {
-                self.add_taps::<V, WIDTH, STRIDE, VECTORS, PIXELS>(sums, 0);
+                self.add_taps::<V, true, WIDTH, STRIDE, VECTORS, PIXELS>(sums, 0);
             } else {
                 let mut tap = 0;
                 if const { STRIDE != ANY } {
                     while tap + 3 <= self.strip.kernel_width {
-                        self.add_taps::<V, 3, STRIDE, VECTORS, PIXELS>(sums, tap);
+                        self.add_taps::<V, false, 3, STRIDE, VECTORS, PIXELS>(sums, tap);
                         tap += 3;
                     }
                 }
@@ -174,6 +180,7 @@ impl<F: Format> Cursor<'_, F> {
     #[inline(always)]
     unsafe fn add_taps<
         V: Vector,
+        const WHOLE_ROW: bool,
         const COUNT: usize,
         const STRIDE: usize,
         const VECTORS: usize,
@@ -187,9 +194,11 @@ impl<F: Format> Cursor<'_, F> {
             // SAFETY: passed on to the caller.
             let weights: [V; COUNT] = unsafe { self.weights(VECTOR) };
             unroll!(COLUMN in 0..(PIXELS - 1) * STRIDE + COUNT, at most 24 => {
-                // SAFETY: passed on to the caller.
-                let input = unsafe { self.input(first + COLUMN, VECTOR) };
-                spread(sums, VECTOR, input, COLUMN, STRIDE, weights);
+                if !(WHOLE_ROW && self.is_padding(COLUMN, (PIXELS - 1) * STRIDE, COUNT)) {
+                    // SAFETY: passed on to the caller.
+                    let input = unsafe { self.input(first + COLUMN, VECTOR) };
+                    spread(sums, VECTOR, input, COLUMN, STRIDE, weights);
+                }
             });
             if VECTORS > 1 {
                 for pixel in &mut *sums {
@@ -214,19 +223,25 @@ impl<F: Format> Cursor<'_, F> {
         sums: &mut [[[V; VECTORS]; PIXELS]; ROWS],
     ) {
         const { assert!(ROWS == 1 || VECTORS == 1) };
-        let mut kernel = [[sums[0][0][0]; SIZE]; SIZE];
+        let (mut kernel, first_tap) = ([[sums[0][0][0]; SIZE]; SIZE], self.weights);
         unroll!(LINE in 0..(ROWS - 1) * STRIDE + SIZE, at most 8 => {
-            if let Some(row) = kernel.get_mut(LINE) {
-                // SAFETY: passed on to the caller.
-                *row = unsafe { self.weights(0) };
-                self.skip_weights(SIZE);
+            // At stride 1 a kernel row serves the next line too. At stride 2, keeping it would spill.
+            for r in 0..if STRIDE == 1 { 1 } else { ROWS } {
+                let ky = LINE.wrapping_sub(r * STRIDE);
+                if ky < SIZE {
+                    self.weights = fresh(first_tap.wrapping_add(ky * SIZE * self.strip.tap_stride));
+                    // SAFETY: passed on to the caller.
+                    kernel[ky] = unsafe { self.weights(0) };
+                }
             }
             unroll!(COLUMN in 0..(PIXELS - 1) * STRIDE + SIZE, at most 24 => {
-                // SAFETY: passed on to the caller.
-                let input = unsafe { self.input(COLUMN, 0) };
-                for r in 0..ROWS {
-                    if let Some(&weights) = kernel.get(LINE.wrapping_sub(r * STRIDE)) {
-                        spread(&mut sums[r], 0, input, COLUMN, STRIDE, weights);
+                if !self.is_padding(COLUMN, (PIXELS - 1) * STRIDE, SIZE) {
+                    // SAFETY: passed on to the caller.
+                    let input = unsafe { self.input(COLUMN, 0) };
+                    for r in 0..ROWS {
+                        if let Some(&weights) = kernel.get(LINE.wrapping_sub(r * STRIDE)) {
+                            spread(&mut sums[r], 0, input, COLUMN, STRIDE, weights);
+                        }
                     }
                 }
             });
@@ -237,6 +252,14 @@ impl<F: Format> Cursor<'_, F> {
             }
             self.line = opaque(self.line.wrapping_add(self.strip.pitch));
         });
+    }
+
+    /// Whether `column` is known to be zeros. Only the outer half-kernel of a tile is looked at, whose
+    /// last window starts at `last`. On a 7x7 image, that is a sixth of a 5x5 kernel's work.
+    #[inline(always)]
+    fn is_padding(&self, column: usize, last: usize, width: usize) -> bool {
+        column < width / 2 && column.cast_signed() < self.live[0]
+            || column > last + width / 2 && column.cast_signed() >= self.live[1]
     }
 
     /// Vector `v` of an input in the current line.
