@@ -108,12 +108,12 @@ pub enum Error {
     #[non_exhaustive]
     LayersNeeded { path: PathBuf },
 
-    /// A one-to-many filter is a transposed convolution, for which there is no plan.
+    /// No one layer both shrinks and enlarges an image, so such a filter has no plan.
     #[error(
-        "the post layer is {factor} times the pre layer along {axis}, but a convolution needs it to be no larger"
+        "the connection is many-to-one along {many_to_one} and one-to-many along {one_to_many}, but a convolution can be only one of the two"
     )]
     #[non_exhaustive]
-    OneToMany { axis: char, factor: usize },
+    MixedAxes { many_to_one: char, one_to_many: char },
 }
 
 /// Refuses a geometry unless `valid`.

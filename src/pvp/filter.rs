@@ -12,8 +12,8 @@ use crate::{Conv2d, Conv2dBuilder, Padding, Weights};
 
 /// One arbor of shared weights, in HWIO order.
 ///
-/// Along a one-to-one or many-to-one axis its taps are those of a cross-correlation, and along a
-/// one-to-many axis those of a transposed convolution.
+/// Its taps are those of a cross-correlation or, if an axis is one-to-many, those of a transposed
+/// convolution.
 ///
 /// ```
 /// use isolane::pvp::{Encoding, Filter, WeightFile};
@@ -114,15 +114,28 @@ impl Filter {
 
     /// The layer that delivers as PetaVision does with zeros in the halo, to be refined and planned.
     ///
-    /// For an input that has its halo, set the padding to [`Padding::Valid`].
+    /// It is [transposed](Conv2dBuilder::transposed) if an axis is one-to-many, and the other axis
+    /// must then not be many-to-one. Otherwise, for an input that has its halo, set the padding to
+    /// [`Padding::Valid`].
     pub fn builder(&self) -> Result<Conv2dBuilder> {
-        let spread = self.geometry.each_axis(|axis| axis.spread);
-        if let Some((axis, factor)) = AXES.into_iter().zip(spread).find(|&(_, factor)| factor > 1) {
-            return Err(Error::OneToMany { axis, factor });
-        }
-        let [across, down] = self.geometry.each_axis(|axis| axis.stride);
-        let [x, y] = self.geometry.margin().map(usize::cast_signed);
-        let layer = Conv2d::builder(self.kernel(), self.geometry.pre()[2], self.geometry.post()[2]);
+        let geometry = self.geometry;
+        let layer = Conv2d::builder(self.kernel(), geometry.pre()[2], geometry.post()[2]);
+        let shrinking = geometry.axes.iter().position(|axis| axis.stride > 1);
+        let (layer, pads) = match (is_transposed(geometry), shrinking) {
+            (false, _) => (layer, geometry.margin()),
+            (true, None) => (
+                layer.transposed([0, 0]),
+                geometry.each_axis(|axis| (axis.patch - axis.spread) / 2),
+            ),
+            (true, Some(axis)) => {
+                return Err(Error::MixedAxes {
+                    many_to_one: AXES[axis],
+                    one_to_many: AXES[1 - axis],
+                });
+            }
+        };
+        let [across, down] = geometry.each_axis(|axis| axis.stride.max(axis.spread));
+        let [x, y] = pads.map(usize::cast_signed);
         Ok(layer.stride([down, across]).padding(Padding::Explicit([y, x, y, x])))
     }
 
@@ -142,9 +155,13 @@ impl Filter {
     }
 }
 
-/// The kernel and the element of it that a tap is.
-fn locate(axis: Axis, tap: usize) -> (usize, usize) {
-    if axis.spread > 1 {
+fn is_transposed(geometry: Geometry) -> bool {
+    geometry.axes.iter().any(|axis| axis.spread > 1)
+}
+
+/// The kernel and the element of it that a tap is. A transposed layer scatters as PetaVision does.
+fn locate(axis: Axis, transposed: bool, tap: usize) -> (usize, usize) {
+    if transposed && axis.stride == 1 {
         return (0, tap);
     }
     let tap = tap as i64;
@@ -157,10 +174,10 @@ fn locate(axis: Axis, tap: usize) -> (usize, usize) {
 /// For each tap and input in HWIO order, where its outputs start in an arbor.
 fn kernel_starts(geometry: Geometry) -> impl Iterator<Item = usize> {
     let [_, ky, kx, inputs, nyp, nxp, outputs] = geometry.shape();
-    let width = nxp * kx;
+    let (width, transposed) = (nxp * kx, is_transposed(geometry));
     (0..nyp * ky * width).flat_map(move |tap| {
-        let (x, px) = locate(geometry.axes[0], tap % width);
-        let (y, py) = locate(geometry.axes[1], tap / width);
+        let (x, px) = locate(geometry.axes[0], transposed, tap % width);
+        let (y, py) = locate(geometry.axes[1], transposed, tap / width);
         (0..inputs)
             .map(move |input| ((((y * kx + x) * inputs + input) * nyp + py) * nxp + px) * outputs)
     })

@@ -1,6 +1,6 @@
 //! Shared frames as convolutions, against PetaVision's scattering written out.
 
-use isolane::pvp::{Error, Filter, Geometry, Part, WeightFile};
+use isolane::pvp::{Filter, Geometry, Part, WeightFile};
 use isolane::{Tensor, Weights};
 
 use crate::{F32, assert_refused};
@@ -11,6 +11,10 @@ pub(crate) fn activity([nx, ny, nf]: [usize; 3]) -> Vec<f32> {
         ((3 * (index / nf % nx) + 5 * (index / nf / nx) + 7 * (index % nf)) % 11) as f32 - 5.0
     };
     (0..ny * nx * nf).map(value).collect()
+}
+
+fn small_integers(len: usize) -> Vec<f32> {
+    (0..len).map(|index| (index * 7 % 101) as f32 - 50.0).collect()
 }
 
 pub(crate) fn deliver(filter: &Filter) -> Vec<f32> {
@@ -26,19 +30,25 @@ pub(crate) fn deliver(filter: &Filter) -> Vec<f32> {
 }
 
 fn scatter(geometry: Geometry, kernels: &[f32]) -> Vec<f32> {
-    let ([nx, _, nf], [width, height, nfp]) = (geometry.pre(), geometry.post());
-    let ([_, ky, kx, _, nyp, nxp, _], [mx, my]) = (geometry.shape(), geometry.margin());
-    let target = |i: usize, margin: usize, stride: usize, element: usize, len: usize| {
-        let start = (i.cast_signed() - margin.cast_signed()).div_euclid(stride.cast_signed());
-        element.checked_add_signed(start).filter(|&target| target < len)
+    let ([nx, ny, nf], [width, height, nfp]) = (geometry.pre(), geometry.post());
+    let [_, ky, kx, _, nyp, nxp, _] = geometry.shape();
+    let target = |i: usize, element: usize, sizes: [usize; 3]| {
+        let (i, [pre, post, patch]) = (i.cast_signed(), sizes.map(usize::cast_signed));
+        let start = match (pre / post, post / pre) {
+            (0, spread) => i * spread - (patch - spread) / 2,
+            (stride, _) => (i - (patch - 1) * stride / 2).div_euclid(stride),
+        };
+        element.checked_add_signed(start).filter(|&target| target < sizes[1])
     };
     let mut post = vec![0.0; height * width * nfp];
     for (index, value) in activity(geometry.pre()).into_iter().enumerate() {
         let (y, x, f) = (index / nf / nx, index / nf % nx, index % nf);
         let patch = kernels.chunks(nyp * nxp * nfp).nth((y % ky * kx + x % kx) * nf + f).unwrap();
         for (k, weight) in patch.iter().enumerate() {
-            let (row, column) =
-                (target(y, my, ky, k / nfp / nxp, height), target(x, mx, kx, k / nfp % nxp, width));
+            let (row, column) = (
+                target(y, k / nfp / nxp, [ny, height, nyp]),
+                target(x, k / nfp % nxp, [nx, width, nxp]),
+            );
             if let (Some(row), Some(column)) = (row, column) {
                 post[(row * width + column) * nfp + k % nfp] += value * weight;
             }
@@ -54,8 +64,7 @@ fn a_plan_delivers_as_petavision_does_and_its_filter_is_saved_unchanged() {
     for ((sx, nxp), (sy, nyp)) in axes.into_iter().flat_map(|x| axes.map(|y| (x, y))) {
         let geometry = Geometry::shared([3 * sx, 4 * sy, 2], [3, 4, 3], [nxp, nyp]).unwrap();
         let part = Part::whole(geometry.with_arbors(2).unwrap()).unwrap();
-        let kernels: Vec<_> =
-            (0..part.value_count()).map(|index| (index * 7 % 101) as f32 - 50.0).collect();
+        let kernels = small_integers(part.value_count());
         let mut file = WeightFile::create(folder.path().join("file")).unwrap();
         file.append(&part, &kernels, 0.0, F32).unwrap();
 
@@ -79,12 +88,29 @@ fn a_filter_may_come_in_any_layout() {
 }
 
 #[test]
-fn a_one_to_many_filter_is_not_flipped_and_has_no_plan() {
+fn a_one_to_many_filter_delivers_as_a_transposed_layer() {
+    let (folder, axes) =
+        (tempfile::tempdir().unwrap(), [(1, 1), (1, 5), (2, 2), (2, 4), (2, 6), (4, 8), (8, 24)]);
+    for ((tx, nxp), (ty, nyp)) in axes.into_iter().flat_map(|x| axes.map(|y| (x, y))) {
+        let geometry = Geometry::shared([3, 4, 2], [3 * tx, 4 * ty, 3], [nxp, nyp]).unwrap();
+        let part = Part::whole(geometry).unwrap();
+        let kernels = small_integers(part.value_count());
+        let mut file = WeightFile::create(folder.path().join("file")).unwrap();
+        file.append(&part, &kernels, 0.0, F32).unwrap();
+
+        let filter = file.read_filter(0, geometry, 0).unwrap();
+        assert_eq!(deliver(&filter), scatter(geometry, &kernels), "{geometry:?}");
+        assert_eq!(filter.to_kernels().unwrap(), kernels);
+    }
+}
+
+#[test]
+fn a_filter_that_shrinks_one_axis_and_enlarges_the_other_has_no_plan() {
     let (geometry, taps) =
-        (Geometry::shared([2, 2, 1], [4, 2, 1], [4, 1]).unwrap(), [1.0, 2.0, 3.0, 4.0]);
+        (Geometry::shared([2, 2, 1], [4, 1, 1], [2, 1]).unwrap(), [1.0, 2.0, 3.0, 4.0]);
     let filter = Filter::with_geometry(Weights::hwio(&taps), geometry).unwrap();
     assert_eq!(filter.to_kernels().unwrap(), taps);
-    assert!(matches!(filter.plan(), Err(Error::OneToMany { axis: 'x', factor: 2, .. })));
+    assert_refused(filter.plan(), "many-to-one along y and one-to-many along x");
 }
 
 #[test]

@@ -69,10 +69,6 @@ fn the_recipes_cover_the_golden_files_and_their_plans_deliver() {
             continue;
         };
         let filter = WeightFile::open(&path).unwrap().read_filter(0, geometry, 0).unwrap();
-        if geometry.post()[0] > geometry.pre()[0] {
-            assert!(matches!(filter.plan(), Err(Error::OneToMany { .. })));
-            continue;
-        }
         let post = filters::deliver(&filter);
         assert_eq!(post.len(), expected.len());
         for (got, expected) in post.into_iter().zip(expected) {
@@ -80,7 +76,7 @@ fn the_recipes_cover_the_golden_files_and_their_plans_deliver() {
         }
         delivered += 1;
     }
-    assert_eq!(delivered, 2);
+    assert_eq!(delivered, 3);
 }
 
 #[test]
