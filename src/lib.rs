@@ -26,6 +26,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod bands;
 pub mod codec;
 pub mod convolver;
 pub mod pack;

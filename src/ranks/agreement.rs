@@ -21,12 +21,22 @@ pub fn agree<T, E: Display + From<Error>>(
     if rank == ranks.size() {
         return outcome;
     }
-    let mut message = outcome.err().map(|error| error.to_string()).unwrap_or_default().into_bytes();
-    let mut len = (message.len() as u64).to_le_bytes();
-    ranks.broadcast(rank, &mut len)?;
-    message.resize(u64::from_le_bytes(len) as usize, 0);
-    ranks.broadcast(rank, &mut message)?;
-    Err(Error::Failed { rank, message: String::from_utf8_lossy(&message).into_owned() }.into())
+    let message = outcome.err().map(|error| error.to_string()).unwrap_or_default();
+    Err(Error::Failed { rank, message: broadcast_text(ranks, rank, message)? }.into())
+}
+
+/// The `text` of rank `root`, on every rank. Collective.
+pub(crate) fn broadcast_text(
+    ranks: &(impl Communicator + ?Sized),
+    root: usize,
+    text: String,
+) -> Result<String, Error> {
+    let mut bytes = text.into_bytes();
+    let mut len = (bytes.len() as u64).to_le_bytes();
+    ranks.broadcast(root, &mut len)?;
+    bytes.resize(u64::from_le_bytes(len) as usize, 0);
+    ranks.broadcast(root, &mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Checks that each named value is the same on every rank. Collective: all ranks pass the same names.

@@ -29,6 +29,7 @@ mod threads;
 
 #[cfg(feature = "mpi")]
 pub use self::mpi::Mpi;
+pub(crate) use agreement::broadcast_text;
 pub use agreement::{agree, same_everywhere};
 pub use threads::{ThreadRank, on_threads};
 

@@ -2,6 +2,7 @@
 
 #[path = "../support/backends.rs"]
 mod backends;
+mod bands;
 mod case;
 mod convolver;
 mod errors;

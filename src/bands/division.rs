@@ -1,0 +1,78 @@
+//! Who owns which rows, and who needs whose. Every rank works out the same for all.
+
+use std::collections::BTreeSet;
+use std::iter;
+use std::ops::Range;
+
+use super::reach::Reach;
+use super::{Error, Result};
+use crate::pad::Partition;
+
+/// The rows of one rank. If it has no input rows, it has no output rows.
+#[derive(Clone, Debug)]
+pub(super) struct Share {
+    pub(super) input: Range<usize>,
+    pub(super) output: Range<usize>,
+}
+
+/// Output rows that are computed in one go.
+pub(super) struct Piece {
+    pub(super) outputs: Range<usize>,
+    /// The input rows under them.
+    pub(super) strip: Range<usize>,
+    /// Whether the rank has all of those itself.
+    pub(super) in_place: bool,
+}
+
+impl Share {
+    /// The share of each owner of `rows`, in order.
+    pub(super) fn all(reach: &Reach, rows: &Partition) -> Result<Vec<Self>> {
+        let mut lens = vec![0; rows.owners()];
+        let mut previous = None;
+        for (run, owner) in rows.runs() {
+            let Some(rank) = owner.filter(|_| owner > previous) else {
+                return Err(Error::NotBands { rows: run });
+            };
+            (lens[rank], previous) = (run.len(), owner);
+        }
+        let mut end = 0;
+        let share = |len| {
+            let input = end..end + len;
+            end = input.end;
+            Self { output: reach.outputs_above(input.start)..reach.outputs_above(input.end), input }
+        };
+        Ok(lens.into_iter().map(share).collect())
+    }
+
+    /// Cuts the output rows where their windows leave or enter the band: into three pieces at most.
+    pub(super) fn pieces(&self, reach: &Reach) -> impl Iterator<Item = Piece> {
+        let is_own = |output: usize| {
+            let strip = reach.strip(&(output..output + 1));
+            self.input.start <= strip.start && strip.end <= self.input.end
+        };
+        let mut left = self.output.clone();
+        iter::from_fn(move || {
+            let first = left.next()?;
+            let in_place = is_own(first);
+            left.start =
+                left.clone().find(|&output| is_own(output) != in_place).unwrap_or(left.end);
+            let outputs = first..left.start;
+            Some(Piece { strip: reach.strip(&outputs), outputs, in_place })
+        })
+    }
+
+    /// The rows of `lender`, which is another rank, that a tap of this one reads. They ascend.
+    pub(super) fn needs_from(&self, lender: &Self, reach: &Reach) -> Vec<usize> {
+        let may_meet = |outputs: &Range<usize>| {
+            let strip = reach.strip(outputs);
+            strip.start < lender.input.end && lender.input.start < strip.end
+        };
+        if self.output.is_empty() || !may_meet(&self.output) {
+            return Vec::new();
+        }
+        let borders = self.pieces(reach).filter(|piece| !piece.in_place);
+        let sources = borders.flat_map(|piece| piece.outputs).flat_map(|row| reach.sources(row));
+        let rows: BTreeSet<_> = sources.filter(|row| lender.input.contains(row)).collect();
+        rows.into_iter().collect()
+    }
+}

@@ -1,0 +1,224 @@
+//! One convolution over several [ranks](crate::ranks), for images too large for one machine.
+//!
+//! Each rank holds a *band* of the input, which is the same rows of every image, and computes a
+//! band of the output. Together those have the bits that one process would give.
+//!
+//! ```
+//! use isolane::bands::{BandedConv, Error};
+//! use isolane::pad::Partition;
+//! use isolane::{Context, Conv2d, Padding, Weights, ranks};
+//!
+//! let image = [1.0, 2.0, 3.0, 4.0];
+//! let bands = ranks::on_threads(2, |ranks| {
+//!     let layer = Conv2d::builder([3, 1], 1, 1).padding(Padding::Same);
+//!     let conv = layer.plan(Weights::hwio(&[100.0, 10.0, 1.0]), None)?;
+//!     let banded = BandedConv::new(ranks, &conv, [1, 4, 1, 1], &Partition::even(4, 2)?)?;
+//!
+//!     let mut sums = [0.0; 2];
+//!     banded.run(&image[banded.input_rows()], &mut sums, &mut Context::new())?;
+//!     Ok::<_, Error>(sums)
+//! });
+//! assert_eq!(bands, [Ok([12.0, 123.0]), Ok([234.0, 340.0])]);
+//! ```
+//!
+//! An output row belongs to the rank that owns the middle row of its window, with padding owned as
+//! in [`Placement::Edge`](crate::pad::Placement::Edge). So a layer that keeps the height keeps the
+//! bands too. A rank receives just the rows that its taps read, from whichever ranks have them, and
+//! copies only those of its own that lie under a window with one of them.
+
+mod division;
+mod halo;
+mod reach;
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use crate::error::{equal, has_length};
+use crate::pad::Partition;
+use crate::ranks::{self, Communicator, agree, same_everywhere};
+use crate::{Context, Conv2d, Conv2dBuilder, Tensor, TensorMut};
+use division::{Piece, Share};
+use halo::{Band, Halo};
+use reach::Reach;
+
+/// The result of a collective call on bands.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call was refused. With several ranks, all get the same [`Error::Ranks`], whose message
+/// tells the cause.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message explains its fields")]
+pub enum Error {
+    /// An argument does not fit the layer, or memory ran out.
+    #[error(transparent)]
+    Layer(#[from] crate::Error),
+
+    /// A rank failed, or ranks disagree.
+    #[error(transparent)]
+    Ranks(#[from] ranks::Error),
+
+    /// A partition has unassigned rows, or gives a rank more than one band.
+    #[error("rows {rows:?} of the partition must belong to a later rank than those above them")]
+    #[non_exhaustive]
+    NotBands { rows: Range<usize> },
+
+    /// A rank was given another argument than rank 0.
+    #[error("{name} is {got}, but must be as on rank 0: {needed}")]
+    #[non_exhaustive]
+    Differs { name: &'static str, got: String, needed: String },
+}
+
+/// A plan on an input whose rows are divided among ranks. The [module](self) has an example.
+#[derive(Debug)]
+pub struct BandedConv<'a, R> {
+    ranks: R,
+    conv: &'a Conv2d,
+    reach: Reach,
+    input: Band,
+    output: Band,
+    /// One for each rank.
+    shares: Vec<Share>,
+    output_partition: Partition,
+    /// Shows in a run that all ranks are at the same layer.
+    fingerprint: u64,
+}
+
+impl<'a, R: Communicator> BandedConv<'a, R> {
+    /// Lays `conv` on a whole input of `[batch, height, width, channels]`, whose `rows` are divided
+    /// among `ranks` in order. Collective.
+    ///
+    /// All ranks must give the same layer, shape and partition, and that is checked. Their back ends
+    /// may differ. They must also have planned with the same weights, which are not compared.
+    pub fn new(ranks: R, conv: &'a Conv2d, shape: [usize; 4], rows: &Partition) -> Result<Self> {
+        let arguments = [
+            ("the input's shape", format!("{shape:?}")),
+            ("the partition", format!("{:?}", rows.runs().collect::<Vec<_>>())),
+            ("the layer", format!("{:?}", Conv2dBuilder { backend: None, ..conv.layer })),
+        ];
+        for (name, text) in &arguments {
+            same_as_on_first(&ranks, name, text)?;
+        }
+        let divide = || -> Result<_> {
+            equal("the partition's number of owners", rows.owners(), ranks.size())?;
+            equal("the partition's length", rows.len(), shape[1])?;
+            let reach = Reach::new(&conv.layer, shape)?;
+            let shares = Share::all(&reach, rows)?;
+            let lens: Vec<_> = shares.iter().map(|share| share.output.len()).collect();
+            Ok((reach, shares, conv.output_shape(shape)?, Partition::from_lens(&lens)?))
+        };
+        let (reach, shares, output_shape, output_partition) = agree(&ranks, divide())?;
+        let bytes = arguments.iter().flat_map(|(_, text)| text.bytes());
+        let fingerprint = bytes.fold(0_u64, |hash, byte| hash.wrapping_mul(257) ^ u64::from(byte));
+        let ours = shares[ranks.rank()].clone();
+        let input = Band { shape, rows: ours.input };
+        let output = Band { shape: output_shape, rows: ours.output };
+        Ok(Self { ranks, conv, reach, input, output, shares, output_partition, fingerprint })
+    }
+
+    /// The `[batch, height, width, channels]` of the whole output.
+    pub fn output_shape(&self) -> [usize; 4] {
+        self.output.shape
+    }
+
+    /// Who gets which rows of the output. It can be the partition of the next layer's input.
+    pub fn output_partition(&self) -> &Partition {
+        &self.output_partition
+    }
+
+    /// This rank's rows of the input. There may be none.
+    pub fn input_rows(&self) -> Range<usize> {
+        self.input.rows.clone()
+    }
+
+    /// This rank's rows of the output and the residual. There may be none, even if it has input rows.
+    pub fn output_rows(&self) -> Range<usize> {
+        self.output.rows.clone()
+    }
+
+    /// Exchanges the halo and computes this rank's rows. Collective.
+    ///
+    /// A band is a dense `[batch, its rows, width, channels]` array, so it is empty on a rank without
+    /// rows. Room for the halo is allocated here. After an error, an output may be partly written.
+    pub fn run(&self, input: &[f32], output: &mut [f32], context: &mut Context<'_>) -> Result<()> {
+        self.execute(input, None, output, context)
+    }
+
+    /// As [`Self::run`], adding `residual`, which is divided as the output is, before the activation.
+    pub fn run_with_residual(
+        &self,
+        input: &[f32],
+        residual: &[f32],
+        output: &mut [f32],
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        self.execute(input, Some(residual), output, context)
+    }
+
+    fn execute(
+        &self,
+        input: &[f32],
+        residual: Option<&[f32]>,
+        output: &mut [f32],
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        let call = [
+            ("the fingerprint of the layer that is run", self.fingerprint),
+            ("the number of residuals", residual.is_some().into()),
+        ];
+        same_everywhere(&self.ranks, &call)?;
+        let prepare = || -> Result<_> {
+            has_length("the input's band", input.len(), self.input.len())?;
+            has_length("the output's band", output.len(), self.output.len())?;
+            has_length("the residual's band", residual.unwrap_or(output).len(), output.len())?;
+            let pieces: Vec<_> = self.shares[self.ranks.rank()].pieces(&self.reach).collect();
+            Ok((self.pack_halo(input, &pieces)?, pieces))
+        };
+        let (mut halo, pieces) = agree(&self.ranks, prepare())?;
+
+        let mut compute = || -> Result<()> {
+            halo.exchange(&self.ranks)?;
+            for piece in &pieces {
+                let placement = self.reach.on_strip(&piece.outputs)?;
+                let shape = self.output.shape_of(&piece.outputs);
+                for image in 0..self.output.shape[0] {
+                    let rows = self.output.locate(image, &piece.outputs);
+                    let residual = residual.map(|band| Tensor::nhwc(&band[rows.clone()], shape));
+                    self.conv.execute(
+                        placement,
+                        halo.strip(image, piece)?.into(),
+                        residual.transpose()?.map(Into::into),
+                        TensorMut::nhwc(&mut output[rows], shape)?.into(),
+                        context,
+                    )?;
+                }
+            }
+            Ok(())
+        };
+        agree(&self.ranks, compute())
+    }
+
+    fn pack_halo<'b, T: Pod>(
+        &'b self,
+        input: &'b [T],
+        pieces: &[Piece],
+    ) -> crate::Result<Halo<'b, T>> {
+        let assembled = pieces.iter().filter(|piece| !piece.in_place);
+        let tallest = assembled.map(|piece| piece.strip.len()).max().unwrap_or(0);
+        let mut halo = Halo::new(&self.input, input, tallest)?;
+        let (rank, ours) = (self.ranks.rank(), &self.shares[self.ranks.rank()]);
+        for (peer, theirs) in self.shares.iter().enumerate().filter(|&(peer, _)| peer != rank) {
+            halo.lend(peer, theirs.needs_from(ours, &self.reach))?;
+            halo.borrow(peer, ours.needs_from(theirs, &self.reach))?;
+        }
+        Ok(halo)
+    }
+}
+
+/// Checks that every rank has the `text` of rank 0. Collective.
+fn same_as_on_first(ranks: &impl Communicator, name: &'static str, text: &str) -> Result<()> {
+    let first = ranks::broadcast_text(ranks, 0, text.to_owned())?;
+    let differs = || Error::Differs { name, got: text.to_owned(), needed: first.clone() };
+    agree(ranks, if first == text { Ok(()) } else { Err(differs()) })
+}
