@@ -1,18 +1,20 @@
 //! `isolane conv`: runs one layer on `.npy` files.
 
+mod layout;
+mod split_rows;
+
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use isolane::{
-    Activation, Algorithm, Conv2d, Nchw, NchwMut, PadMode, Padding, TensorBuf, WeightLayout,
-    Weights,
-};
+use isolane::{Activation, Algorithm, Conv2d, PadMode, Padding, WeightLayout, Weights};
 
 use crate::engine::{EngineOptions, Threads};
-use crate::files::floats::Float;
 use crate::files::npy::{self, Npy};
+use crate::job;
+use crate::memory::array;
+use layout::Layout;
 
 const PAD_MODES: &[(&str, PadMode)] =
     &[("constant", PadMode::Constant), ("edge", PadMode::Edge), ("reflect", PadMode::Reflect)];
@@ -25,6 +27,7 @@ const WEIGHT_LAYOUTS: &[(&str, Axes)] = &[
     ("hwio", (WeightLayout::Hwio, [0, 1, 2, 3])),
     ("oihw", (WeightLayout::Oihw, [2, 3, 1, 0])),
     ("ohwi", (WeightLayout::Ohwi, [1, 2, 3, 0])),
+    ("iohw", (WeightLayout::Iohw, [2, 3, 0, 1])),
 ];
 
 #[derive(clap::Args)]
@@ -74,6 +77,15 @@ pub(crate) struct Options {
     #[arg(long, value_name = "G", default_value = "1")]
     groups: usize,
 
+    /// Run a transposed convolution, whose pads crop the output
+    #[arg(long)]
+    transposed: bool,
+
+    /// More outputs at the bottom and right of a transposed layer; one number serves both axes
+    #[arg(long, value_name = "H,W", default_value = "0,0", value_parser = numbers::<usize, 2>)]
+    #[arg(requires = "transposed")]
+    output_padding: [usize; 2],
+
     /// Bounds of the output, such as 0,6 or 0,inf
     #[arg(long, value_name = "LO,HI", value_parser = clamp, allow_hyphen_values = true)]
     clamp: Option<Activation>,
@@ -86,9 +98,13 @@ pub(crate) struct Options {
     #[arg(long, value_enum, default_value_t)]
     layout: Layout,
 
-    /// The order of the weights' dimensions; `i` is the input channels of one group
+    /// The order of the weights' dimensions; `i` counts one group, or `o` with --transposed
     #[arg(long, default_value = "hwio", value_parser = one_of(WEIGHT_LAYOUTS))]
     weight_layout: Axes,
+
+    /// Give each rank that mpirun started a band of rows; none loads the whole image
+    #[arg(long)]
+    split_rows: bool,
 
     #[command(flatten)]
     engine: EngineOptions,
@@ -96,30 +112,31 @@ pub(crate) struct Options {
 
 impl Options {
     pub(super) fn execute(&self) -> Result<()> {
-        let input = Npy::read(&self.input)?;
-        if input.float == Float::F16 {
-            return Err(input.fault("it holds float16, but must hold float32 or float64"));
+        if self.split_rows {
+            return job::on_ranks("--split-rows", |ranks| split_rows::convolve(self, ranks));
         }
-        let (tensor, rank) = (self.layout.tensor(&input)?, input.shape.len());
-        drop(input);
-        let conv = self.plan(tensor.shape()[3])?;
+        let (file, layout) = (Npy::read(&self.input)?, self.layout);
+        let (shape, dimensions) = (layout.input_shape(&file)?, file.shape.len());
+        let input = file.to_f32()?;
+        drop(file);
+        let conv = self.plan(shape[3])?;
 
-        let mut output = TensorBuf::zeros(conv.output_shape(tensor.shape())?)?;
-        let stored_shape = self.layout.arrange(output.shape());
-        let file_shape = &stored_shape[4 - rank..];
-        let read_residual = |path| self.layout.tensor(&Npy::read(path)?.shaped(file_shape)?);
+        let output_shape = conv.output_shape(shape)?;
+        let file_shape = layout.file_shape(output_shape, dimensions);
+        let read_residual = |path| Npy::read(path)?.shaped(&file_shape)?.to_f32();
         let residual = self.residual.as_deref().map(read_residual).transpose()?;
-        let (from, to) = (tensor.view(), output.view_mut());
+        let mut output = array("the output", &file_shape, |_| 0.0)?;
+        let (from, to) = (layout.input(&input, shape)?, layout.output(&mut output, output_shape)?);
         Threads::new(self.engine.threads_or_all())?.install(|mut context| match &residual {
-            Some(residual) => conv.run_with_residual(from, residual.view(), to, &mut context),
+            Some(residual) => conv.run_with_residual(
+                from,
+                layout.input(residual, output_shape)?,
+                to,
+                &mut context,
+            ),
             None => conv.run_into(from, to, &mut context),
         })?;
-        if let Layout::Nchw = self.layout {
-            let mut planes = TensorBuf::zeros(stored_shape)?;
-            output.view().copy_to_nchw(NchwMut::new(planes.data_mut(), stored_shape)?)?;
-            output = planes;
-        }
-        npy::stage(&self.output, file_shape, output.data())?.commit()
+        npy::stage(&self.output, &file_shape, &output)?.commit()
     }
 
     fn plan(&self, channels: usize) -> Result<Conv2d> {
@@ -130,18 +147,25 @@ impl Options {
         let (layout, axes) = self.weight_layout;
         let [height, width, inputs, outputs] = axes.map(|axis| weights.shape[axis]);
         let groups = self.groups;
+        // One channel dimension spans all groups, and the other just one.
+        let (input_groups, outputs) = if self.transposed {
+            (1, outputs.saturating_mul(groups.max(1)))
+        } else {
+            (groups, outputs)
+        };
         // Planning explains a group count that does not divide the channels.
-        if channels.is_multiple_of(groups) && channels / groups != inputs {
+        if channels.is_multiple_of(groups) && channels / input_groups != inputs {
             return Err(weights.fault(format_args!(
-                "shape {:?} as {} has {inputs} input channel(s) a group, but the input has \
+                "shape {:?} as {} has {inputs} input channel(s) {}, but the input has \
                  {channels} in {groups} group(s); check --groups, --layout and --weight-layout",
                 weights.shape,
                 format!("{layout:?}").to_lowercase(),
+                if self.transposed { "in all" } else { "a group" },
             )));
         }
         let read_bias = |path| Npy::read(path)?.shaped(&[outputs])?.to_f32();
         let bias = self.bias.as_deref().map(read_bias).transpose()?;
-        Ok(Conv2d::builder([height, width], channels, outputs)
+        let layer = Conv2d::builder([height, width], channels, outputs)
             .stride(self.stride)
             .dilation(self.dilation)
             .padding(self.pads)
@@ -150,43 +174,9 @@ impl Options {
             .groups(groups)
             .activation(self.clamp.unwrap_or_default())
             .algorithm(self.algorithm)
-            .backend(self.engine.backend()?)
-            .plan(Weights::new(&weights.to_f32()?, layout), bias.as_deref())?)
-    }
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Layout {
-    #[default]
-    Nhwc,
-    Nchw,
-}
-
-impl Layout {
-    /// An NHWC shape in this order.
-    fn arrange(self, [batch, height, width, channels]: [usize; 4]) -> [usize; 4] {
-        match self {
-            Self::Nhwc => [batch, height, width, channels],
-            Self::Nchw => [batch, channels, height, width],
-        }
-    }
-
-    /// The NHWC form of a file in this order.
-    fn tensor(self, file: &Npy) -> Result<TensorBuf> {
-        let shape = match *file.shape {
-            [batch, a, b, c] => [batch, a, b, c],
-            [a, b, c] => [1, a, b, c],
-            _ => return Err(file.misshapen("[batch, _, _, _], in the order of --layout")),
-        };
-        let values = file.to_f32()?;
-        let tensor = match self {
-            Self::Nhwc => TensorBuf::zeros(shape).map(|mut tensor| {
-                tensor.data_mut().copy_from_slice(&values);
-                tensor
-            }),
-            Self::Nchw => Nchw::new(&values, shape).and_then(|planes| planes.to_nhwc()),
-        };
-        tensor.map_err(|error| file.fault(error))
+            .backend(self.engine.backend()?);
+        let layer = if self.transposed { layer.transposed(self.output_padding) } else { layer };
+        Ok(layer.plan(Weights::new(&weights.to_f32()?, layout), bias.as_deref())?)
     }
 }
 

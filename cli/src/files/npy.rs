@@ -1,5 +1,8 @@
 //! NumPy's `.npy` arrays of floats.
 
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,39 +12,34 @@ use super::floats::Float;
 use super::output::Staged;
 use crate::memory::{array, element_count};
 
-/// An array as its file has it. Its values come out in C order.
-pub(crate) struct Npy {
+/// What a file says of its array.
+#[derive(Clone)]
+pub(crate) struct Header {
     path: PathBuf,
     pub(crate) shape: Vec<usize>,
     pub(crate) float: Float,
     big_endian: bool,
     order: Order,
-    data: Vec<u8>,
 }
 
-impl Npy {
-    pub(crate) fn read(path: &Path) -> Result<Self> {
-        super::read(path, |mut bytes| {
-            let header = NpyHeader::from_reader(&mut bytes).context("not a .npy file")?;
-            let (float, big_endian) = element_type(&header.dtype())?;
-            let shape: Vec<usize> =
-                header.shape().iter().map(|&len| len.try_into().unwrap_or(usize::MAX)).collect();
-            let needed = element_count(&shape).and_then(|count| count.checked_mul(float.size()));
-            let (got, needed) = (bytes.len(), needed.context("its shape overflows")?);
-            ensure!(
-                got == needed,
-                "it has {got} bytes of data, but shape {shape:?} needs {needed}"
-            );
-            let data = array("the file's data", &[got], |index| bytes[index])?;
-            Ok(Self {
-                path: path.to_owned(),
-                shape,
-                float,
-                big_endian,
-                order: header.order(),
-                data,
-            })
-        })
+impl Header {
+    fn read(path: &Path, reader: impl Read) -> Result<Self> {
+        let header = NpyHeader::from_reader(reader).context("not a .npy file")?;
+        let (float, big_endian) = element_type(&header.dtype())?;
+        let shape =
+            header.shape().iter().map(|&len| len.try_into().unwrap_or(usize::MAX)).collect();
+        Ok(Self { path: path.to_owned(), shape, float, big_endian, order: header.order() })
+    }
+
+    fn data_len(&self) -> Result<usize> {
+        let len = element_count(&self.shape).and_then(|count| count.checked_mul(self.float.size()));
+        len.context("its shape overflows")
+    }
+
+    fn check_data_len(&self, got: u64) -> Result<()> {
+        let (shape, needed) = (&self.shape, self.data_len()? as u64);
+        ensure!(got == needed, "it has {got} bytes of data, but shape {shape:?} needs {needed}");
+        Ok(())
     }
 
     /// An error about this file.
@@ -54,13 +52,41 @@ impl Npy {
         self.fault(format_args!("it has shape {:?}, but must have shape {needed}", self.shape))
     }
 
+    pub(crate) fn check_shape(&self, needed: &[usize]) -> Result<()> {
+        if self.shape == needed { Ok(()) } else { Err(self.misshapen(format_args!("{needed:?}"))) }
+    }
+}
+
+/// An array as its file has it. Its values come out in C order.
+pub(crate) struct Npy {
+    header: Header,
+    data: Vec<u8>,
+}
+
+impl Deref for Npy {
+    type Target = Header;
+
+    fn deref(&self) -> &Header {
+        &self.header
+    }
+}
+
+impl Npy {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        super::read(path, |mut bytes| {
+            let header = Header::read(path, &mut bytes)?;
+            header.check_data_len(bytes.len() as u64)?;
+            Ok(Self {
+                header,
+                data: array("the file's data", &[bytes.len()], |index| bytes[index])?,
+            })
+        })
+    }
+
     /// Itself, if it has that shape.
     pub(crate) fn shaped(self, needed: &[usize]) -> Result<Self> {
-        if self.shape == needed {
-            Ok(self)
-        } else {
-            Err(self.misshapen(format_args!("{needed:?}")))
-        }
+        self.check_shape(needed)?;
+        Ok(self)
     }
 
     pub(crate) fn to_f32(&self) -> Result<Vec<f32>> {
@@ -92,6 +118,52 @@ impl Npy {
     }
 }
 
+/// An open file, whose array may be too large to read whole.
+pub(crate) struct NpyFile {
+    pub(crate) header: Header,
+    file: File,
+    data_start: u64,
+}
+
+impl NpyFile {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            ensure!(fs::metadata(path)?.is_file(), "it must be a regular file to be read in parts");
+            let mut file = File::open(path)?;
+            let header = Header::read(path, &mut file)?;
+            let data_start = file.stream_position()?;
+            header.check_data_len(file.metadata()?.len().saturating_sub(data_start))?;
+            Ok(Self { header, file, data_start })
+        };
+        open().with_context(|| path.display().to_string())
+    }
+
+    /// The array that has only `range` of `axis`. Nothing else is read.
+    pub(crate) fn read_part(&mut self, axis: usize, range: Range<usize>) -> Result<Npy> {
+        let mut header = self.header.clone();
+        let whole = std::mem::replace(&mut header.shape[axis], range.len());
+        let mut read = || -> Result<_> {
+            let mut data = array("the file's data", &[header.data_len()?], |_| 0)?;
+            if data.is_empty() {
+                return Ok(data);
+            }
+            let faster_axes = match header.order {
+                Order::C => &header.shape[axis + 1..],
+                Order::Fortran => &header.shape[..axis],
+            };
+            let step = faster_axes.iter().product::<usize>() * header.float.size();
+            for (index, run) in data.chunks_mut(range.len() * step).enumerate() {
+                let offset = (index * whole + range.start) * step;
+                self.file.seek(SeekFrom::Start(self.data_start + offset as u64))?;
+                self.file.read_exact(run)?;
+            }
+            Ok(data)
+        };
+        let data = read().with_context(|| header.path.display().to_string())?;
+        Ok(Npy { header, data })
+    }
+}
+
 /// The type, and whether it is big-endian.
 fn element_type(dtype: &DType) -> Result<(Float, bool)> {
     if let DType::Plain(plain) = dtype
@@ -107,12 +179,23 @@ fn element_type(dtype: &DType) -> Result<(Float, bool)> {
 
 /// Writes little-endian f32 with every NaN made the same, so that the bytes are every CPU's.
 pub(crate) fn stage(path: &Path, shape: &[usize], values: &[f32]) -> Result<Staged> {
+    stage_pieces(path, shape, [Ok(values)])
+}
+
+/// As [`stage`], for values that come a piece at a time. It stops at the first error.
+pub(crate) fn stage_pieces(
+    path: &Path,
+    shape: &[usize],
+    pieces: impl IntoIterator<Item = Result<impl AsRef<[f32]>>>,
+) -> Result<Staged> {
     let shape: Vec<_> = shape.iter().map(|&len| len as u64).collect();
     let canonical = |&value: &f32| f32::from_bits(isolane::reference::canonical_bits(value));
     Staged::new(path, |file| {
         let options = WriteOptions::new().dtype(DType::Plain("<f4".parse()?)).shape(&shape);
         let mut writer = options.writer(file).begin_nd()?;
-        writer.extend(values.iter().map(canonical))?;
+        for piece in pieces {
+            writer.extend(piece?.as_ref().iter().map(canonical))?;
+        }
         Ok(writer.finish()?)
     })
 }

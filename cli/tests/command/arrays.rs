@@ -56,6 +56,9 @@ fn conv_follows_its_options() {
         ("--pads same --pad-mode edge", &[12, 23, 34, 44]),
         ("--pads same --pad-mode reflect", &[12, 23, 34, 43]),
         ("--pads=0,-1,0,0", &[23, 34]),
+        ("--transposed", &[10, 21, 32, 43, 4]),
+        ("--transposed --stride 1,2 --pads 0,1,0,0", &[1, 20, 2, 30, 3, 40, 4]),
+        ("--transposed --output-padding 0,1 --bias b.npy", &[110, 121, 132, 143, 104, 100]),
         ("--bias b.npy", &[112, 123, 134]),
         ("--residual r.npy --clamp=-30,inf", &[-30, 23, 84]),
     ] {
@@ -71,6 +74,7 @@ fn conv_reads_every_weight_layout() {
         ("hwio", [1, 2, 2, 2], [1, 5, 2, 6, 3, 7, 4, 8]),
         ("oihw", [2, 2, 1, 2], [1, 3, 2, 4, 5, 7, 6, 8]),
         ("ohwi", [2, 1, 2, 2], [1, 2, 3, 4, 5, 6, 7, 8]),
+        ("iohw", [2, 2, 1, 2], [1, 3, 5, 7, 2, 4, 6, 8]),
     ] {
         folder.write("w.npy", npy(&shape, &weights));
         assert_conv(
@@ -80,6 +84,21 @@ fn conv_reads_every_weight_layout() {
             &[44, 152],
         );
     }
+}
+
+#[test]
+fn a_transposed_conv_has_all_inputs_in_its_weights_and_one_groups_outputs() {
+    let folder = Folder::new();
+    folder.write("x.npy", npy(&[1, 1, 2], &[1, 10]));
+    folder.write("w.npy", npy(&[2, 3, 1, 1], &[1, 2, 3, 4, 5, 6]));
+    folder.write("b.npy", npy(&[6], &[0, 0, 0, 0, 0, 1]));
+    let options = "--transposed --groups 2 --weight-layout iohw --bias b.npy";
+    assert_conv(&folder, options, &[1, 1, 6], &[1, 2, 3, 40, 50, 61]);
+    folder.fails(
+        &format!("{CONV} --transposed --weight-layout oihw"),
+        1,
+        "3 input channel(s) in all",
+    );
 }
 
 #[test]
@@ -117,6 +136,10 @@ fn a_refused_conv_keeps_the_old_output() {
     folder.write("y.npy", "precious");
     for (options, message) in [
         ("--groups 0", "the group count is 0"),
+        ("--transposed --groups 0", "the group count is 0"),
+        ("--transposed --pad-mode edge", "the padding mode is Edge"),
+        #[cfg(not(feature = "mpi"))]
+        ("--split-rows", "--split-rows needs MPI"),
         ("--dilation 9", "the kernel's width is 10"),
         ("--clamp 2,1", "the clamp is [2, 1]"),
         ("--bias x.npy", "x.npy: it has shape [1, 1, 4, 1], but must have shape [1]"),
@@ -125,6 +148,7 @@ fn a_refused_conv_keeps_the_old_output() {
     ] {
         folder.fails(&format!("{CONV} {options}"), 1, message);
     }
+    folder.fails(&format!("{CONV} --output-padding 1"), 2, "--transposed");
     for (file, message) in [
         (b"1,2,3,4".to_vec(), "not a .npy file"),
         (
@@ -161,4 +185,79 @@ fn pack_interleaves_whole_lanes_and_appends_the_rest() {
         [0, 1, 0, 2, 0, 3, 0, 4, 0, 5].map(u16::to_le_bytes).concat()
     );
     folder.fails(&format!("{pack} --bias b.npy"), 1, "b.npy: it holds F32, but the weights F16");
+}
+
+#[cfg(feature = "mpi")]
+mod mpirun {
+    use std::fs::File;
+    use std::process::{Command, Output};
+    use std::thread;
+
+    use super::{CONV, Folder, npy, npy_bytes};
+
+    fn split_among(ranks: usize, folder: &Folder, arguments: &str) -> Output {
+        let mut mpirun = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../ci/mpirun.sh"));
+        mpirun.arg(ranks.to_string()).arg(env!("CARGO_BIN_EXE_isolane"));
+        mpirun.args(arguments.split_whitespace()).arg("--split-rows");
+        mpirun.current_dir(&folder.0).output().unwrap()
+    }
+
+    /// Sevenths, so that the order of a sum shows.
+    fn fractions(fortran: &str, shape: &[usize]) -> Vec<u8> {
+        let values =
+            (0..shape.iter().product()).map(|index: usize| (index * 37 % 101) as f32 / 7.0);
+        npy_bytes(1, "<f4", fortran, shape, &values.flat_map(f32::to_le_bytes).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn split_rows_writes_the_file_that_one_process_does() {
+        let folder = Folder::new();
+        folder.write("w.npy", fractions("False", &[5, 3, 2, 2]));
+        for (ranks, fortran, shape, options) in [
+            (1, "False", &[2, 9, 4, 2][..], "--pads same --threads 2"),
+            (2, "False", &[1, 600, 500, 2], "--pads same --residual x.npy --threads 2"),
+            (3, "True", &[2, 2, 7, 4], "--layout nchw --pads same --residual x.npy"),
+            (3, "False", &[2, 11, 4], "--layout nchw --stride 2 --pads=-1,0,3,0"),
+            (4, "True", &[6, 3, 2], "--dilation 2,1 --pads 5,1,5,1 --pad-mode reflect"),
+            (5, "False", &[2, 2, 3, 3], "--layout nchw --transposed --stride 2 --output-padding 1"),
+        ] {
+            folder.write("x.npy", fractions(fortran, shape));
+            folder.succeeds(&format!("{CONV} {options}"));
+            let expected = folder.read("y.npy");
+            folder.write("y.npy", "stale");
+            let output = split_among(ranks, &folder, &format!("{CONV} {options}"));
+            assert!(output.status.success(), "{output:?}");
+            assert!(folder.read("y.npy") == expected, "{ranks} ranks, {options}");
+        }
+    }
+
+    #[test]
+    fn a_failure_on_one_rank_is_told_once_and_changes_no_file() {
+        let folder = Folder::new();
+        let doubles = [1.0, 2.0, 1e99].map(f64::to_le_bytes).concat();
+        folder.write("last_row.npy", npy_bytes(1, "<f8", "False", &[3, 1, 1], &doubles));
+        folder.write("x.npy", fractions("False", &[3000, 100, 1]));
+        folder.write("w.npy", npy(&[1, 1, 1, 1], &[2]));
+        folder.write("y.npy", "precious");
+        let before = folder.contents();
+
+        // A pipe whose reader leaves fails in the middle of the output.
+        let elsewhere = Folder::new();
+        let pipe = elsewhere.0.path().join("pipe");
+        assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+        let into_pipe = format!("--input x.npy --output {}", pipe.display());
+        thread::spawn(|| drop(File::open(pipe)));
+
+        for (arguments, message) in [
+            ("--input last_row.npy --output y.npy", "rank 2: last_row.npy: 1e99 is too large"),
+            ("--input x.npy --residual w.npy --output y.npy", "must have shape [3000, 100, 1]"),
+            ("--input x.npy --output missing/y.npy", "there is no folder"),
+            (&into_pipe, "Broken pipe"),
+        ] {
+            let output = split_among(3, &folder, &format!("conv --weights w.npy {arguments}"));
+            let told = String::from_utf8_lossy(&output.stderr).matches(message).count();
+            assert_eq!((output.status.code(), told), (Some(1), 1), "{output:?}");
+        }
+        assert!(folder.contents() == before);
+    }
 }

@@ -1,0 +1,151 @@
+//! `isolane conv --split-rows`: each rank reads and computes a band, and rank 0 writes them all.
+//!
+//! Whatever can fail on one rank alone goes through [`agree`] before the next collective call.
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::Result;
+use isolane::bands::BandedConv;
+use isolane::pad::Partition;
+use isolane::ranks::{Communicator, same_everywhere};
+use isolane::{Context, Nchw, NchwMut, Tensor, TensorMut};
+use rayon::ThreadPoolBuilder;
+
+use super::{Layout, Options};
+use crate::files::npy::{self, NpyFile};
+use crate::job::agree;
+use crate::memory::array;
+
+/// The most values of another rank that rank 0 holds at a time.
+const PIECE_LEN: usize = 1 << 18;
+
+pub(super) fn convolve(options: &Options, ranks: &dyn Communicator) -> Result<()> {
+    let layout = options.layout;
+    let open = || {
+        let file = NpyFile::open(&options.input)?;
+        let shape = layout.input_shape(&file.header)?;
+        Ok((file, shape, options.plan(shape[3])?, Partition::even(shape[1], ranks.size())?))
+    };
+    let (file, shape, conv, rows) = agree(ranks, open())?;
+    same_everywhere(ranks, &[("the choice of --layout", layout as u64)])?;
+    let banded = BandedConv::new(ranks, &conv, shape, &rows)?;
+    let dimensions = file.header.shape.len();
+    let file_shape = layout.file_shape(banded.output_shape(), dimensions);
+    let output_band = band_shape(banded.output_shape(), &banded.output_rows());
+
+    let read_residual = |path| {
+        let file = NpyFile::open(path)?;
+        file.header.check_shape(&file_shape)?;
+        read_band(file, layout, banded.output_shape(), banded.output_rows())
+    };
+    let prepare = || {
+        Ok((
+            read_band(file, layout, shape, banded.input_rows())?,
+            options.residual.as_deref().map(read_residual).transpose()?,
+            array("the output's band", &output_band, |_| 0.0)?,
+            // MPI is called from this thread alone, so it stays outside the pool.
+            ThreadPoolBuilder::new().num_threads(options.engine.threads_or_all()).build()?,
+        ))
+    };
+    let (input, residual, mut output, pool) = agree(ranks, prepare())?;
+    let context = &mut Context::new().threads(&pool);
+    match residual {
+        Some(residual) => banded.run_with_residual(&input, &residual, &mut output, context)?,
+        None => banded.run(&input, &mut output, context)?,
+    }
+    drop(input);
+
+    let output = agree(ranks, in_file_order(output, layout, output_band))?;
+    let pieces = pieces(&file_shape, layout.row_axis(dimensions), banded.output_partition());
+    let written = match ranks.rank() {
+        0 => write(&options.output, &file_shape, &output, pieces, ranks),
+        _ => hand_over(&output, pieces, ranks),
+    };
+    agree(ranks, written)
+}
+
+fn band_shape([batch, _, width, channels]: [usize; 4], rows: &Range<usize>) -> [usize; 4] {
+    [batch, rows.len(), width, channels]
+}
+
+/// Those rows of an array of `shape`, in NHWC order.
+fn read_band(
+    mut file: NpyFile,
+    layout: Layout,
+    shape: [usize; 4],
+    rows: Range<usize>,
+) -> Result<Vec<f32>> {
+    let (axis, shape) = (layout.row_axis(file.header.shape.len()), band_shape(shape, &rows));
+    let values = file.read_part(axis, rows)?.to_f32()?;
+    if matches!(layout, Layout::Nhwc) || values.is_empty() {
+        return Ok(values);
+    }
+    let mut pixels = array("a band", &shape, |_| 0.0)?;
+    Nchw::new(&values, layout.arrange(shape))?
+        .copy_to_nhwc(TensorMut::nhwc(&mut pixels, shape)?)?;
+    Ok(pixels)
+}
+
+fn in_file_order(band: Vec<f32>, layout: Layout, shape: [usize; 4]) -> Result<Vec<f32>> {
+    if matches!(layout, Layout::Nhwc) || band.is_empty() {
+        return Ok(band);
+    }
+    let mut planes = array("a band", &shape, |_| 0.0)?;
+    Tensor::nhwc(&band, shape)?.copy_to_nchw(NchwMut::new(&mut planes, layout.arrange(shape))?)?;
+    Ok(planes)
+}
+
+/// Values that follow each other both in the file and in the band of the rank that has them.
+struct Piece {
+    rank: usize,
+    values: Range<usize>,
+}
+
+/// The whole file, in order.
+fn pieces(shape: &[usize], row_axis: usize, rows: &Partition) -> impl Iterator<Item = Piece> {
+    let row_len: usize = shape[row_axis + 1..].iter().product();
+    (0..shape[..row_axis].iter().product()).flat_map(move |plane: usize| {
+        let bands = rows.runs().filter_map(move |(rows, rank)| Some((rank?, rows.len() * row_len)));
+        bands.flat_map(move |(rank, len)| {
+            let end = (plane + 1) * len;
+            let starts = (end - len..end).step_by(PIECE_LEN);
+            starts.map(move |start| Piece { rank, values: start..end.min(start + PIECE_LEN) })
+        })
+    })
+}
+
+/// Asks for one piece at a time, so that they cannot pile up in MPI's buffers.
+fn write(
+    path: &Path,
+    shape: &[usize],
+    band: &[f32],
+    pieces: impl Iterator<Item = Piece>,
+    ranks: &dyn Communicator,
+) -> Result<()> {
+    let mut fetched = pieces.map(|Piece { rank, values }| {
+        if rank == 0 {
+            return Ok(band[values].to_vec());
+        }
+        let mut words = vec![[0; size_of::<f32>()]; values.len()];
+        ranks.exchange(&[(rank, &[0])], &mut [(rank, words.as_flattened_mut())])?;
+        Ok(words.into_iter().map(f32::from_le_bytes).collect())
+    });
+    let staged = npy::stage_pieces(path, shape, &mut fetched);
+    // After a failure the other ranks still wait to be asked.
+    fetched.for_each(drop);
+    staged?.commit()
+}
+
+fn hand_over(
+    band: &[f32],
+    pieces: impl Iterator<Item = Piece>,
+    ranks: &dyn Communicator,
+) -> Result<()> {
+    for piece in pieces.filter(|piece| piece.rank == ranks.rank()) {
+        let words: Vec<_> = band[piece.values].iter().map(|value| value.to_le_bytes()).collect();
+        ranks.exchange(&[], &mut [(0, &mut [0])])?;
+        ranks.exchange(&[(0, words.as_flattened())], &mut [])?;
+    }
+    Ok(())
+}
