@@ -30,14 +30,13 @@ mod division;
 mod halo;
 mod reach;
 
+use std::any::type_name;
 use std::ops::Range;
-
-use bytemuck::Pod;
 
 use crate::error::{equal, has_length};
 use crate::pad::Partition;
 use crate::ranks::{self, Communicator, agree, same_everywhere};
-use crate::{Context, Conv2d, Conv2dBuilder, Tensor, TensorMut};
+use crate::{Context, Conv2d, Conv2dBuilder, Element, Tensor, TensorMut};
 use division::{Piece, Share};
 use halo::{Band, Halo};
 use reach::Reach;
@@ -72,9 +71,9 @@ pub enum Error {
 
 /// A plan on an input whose rows are divided among ranks. The [module](self) has an example.
 #[derive(Debug)]
-pub struct BandedConv<'a, R> {
+pub struct BandedConv<'a, R, In = f32, Out = In> {
     ranks: R,
-    conv: &'a Conv2d,
+    conv: &'a Conv2d<In, Out>,
     reach: Reach,
     input: Band,
     output: Band,
@@ -85,16 +84,23 @@ pub struct BandedConv<'a, R> {
     fingerprint: u64,
 }
 
-impl<'a, R: Communicator> BandedConv<'a, R> {
+impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> {
     /// Lays `conv` on a whole input of `[batch, height, width, channels]`, whose `rows` are divided
     /// among `ranks` in order. Collective.
     ///
     /// All ranks must give the same layer, shape and partition, and that is checked. Their back ends
-    /// may differ. They must also have planned with the same weights, which are not compared.
-    pub fn new(ranks: R, conv: &'a Conv2d, shape: [usize; 4], rows: &Partition) -> Result<Self> {
+    /// may differ. They must also have planned with the same weights, bias and quantization, which
+    /// are not compared.
+    pub fn new(
+        ranks: R,
+        conv: &'a Conv2d<In, Out>,
+        shape: [usize; 4],
+        rows: &Partition,
+    ) -> Result<Self> {
         let arguments = [
             ("the input's shape", format!("{shape:?}")),
             ("the partition", format!("{:?}", rows.runs().collect::<Vec<_>>())),
+            ("the element type", format!("{} to {}", type_name::<In>(), type_name::<Out>())),
             ("the layer", format!("{:?}", Conv2dBuilder { backend: None, ..conv.layer })),
         ];
         for (name, text) in &arguments {
@@ -141,16 +147,16 @@ impl<'a, R: Communicator> BandedConv<'a, R> {
     ///
     /// A band is a dense `[batch, its rows, width, channels]` array, so it is empty on a rank without
     /// rows. Room for the halo is allocated here. After an error, an output may be partly written.
-    pub fn run(&self, input: &[f32], output: &mut [f32], context: &mut Context<'_>) -> Result<()> {
+    pub fn run(&self, input: &[In], output: &mut [Out], context: &mut Context<'_>) -> Result<()> {
         self.execute(input, None, output, context)
     }
 
     /// As [`Self::run`], adding `residual`, which is divided as the output is, before the activation.
     pub fn run_with_residual(
         &self,
-        input: &[f32],
-        residual: &[f32],
-        output: &mut [f32],
+        input: &[In],
+        residual: &[Out],
+        output: &mut [Out],
         context: &mut Context<'_>,
     ) -> Result<()> {
         self.execute(input, Some(residual), output, context)
@@ -158,9 +164,9 @@ impl<'a, R: Communicator> BandedConv<'a, R> {
 
     fn execute(
         &self,
-        input: &[f32],
-        residual: Option<&[f32]>,
-        output: &mut [f32],
+        input: &[In],
+        residual: Option<&[Out]>,
+        output: &mut [Out],
         context: &mut Context<'_>,
     ) -> Result<()> {
         let call = [
@@ -199,11 +205,7 @@ impl<'a, R: Communicator> BandedConv<'a, R> {
         agree(&self.ranks, compute())
     }
 
-    fn pack_halo<'b, T: Pod>(
-        &'b self,
-        input: &'b [T],
-        pieces: &[Piece],
-    ) -> crate::Result<Halo<'b, T>> {
+    fn pack_halo<'b>(&'b self, input: &'b [In], pieces: &[Piece]) -> crate::Result<Halo<'b, In>> {
         let assembled = pieces.iter().filter(|piece| !piece.in_place);
         let tallest = assembled.map(|piece| piece.strip.len()).max().unwrap_or(0);
         let mut halo = Halo::new(&self.input, input, tallest)?;

@@ -6,7 +6,10 @@ use std::ops::Range;
 use isolane::bands::{BandedConv, Result};
 use isolane::pad::{Partition, Placement};
 use isolane::ranks::{self, Communicator, ThreadRank};
-use isolane::{Activation, Backend, Context, Conv2d, PadMode, Padding, Window};
+use isolane::{
+    Activation, Backend, Context, Conv2d, Element, PadMode, Padding, Quantization, Tensor, Weights,
+    Window, f16,
+};
 use proptest::prelude::*;
 
 use crate::case::{Case, InTurn, MARKER, assert_same_bits, seeded};
@@ -14,7 +17,7 @@ use crate::properties::{any_cases, cases};
 use crate::transposed::transposed_cases;
 
 /// Those rows of every image.
-fn band(values: &[f32], [batch, height, ..]: [usize; 4], rows: Range<usize>) -> Vec<f32> {
+fn band<T: Copy>(values: &[T], [batch, height, ..]: [usize; 4], rows: Range<usize>) -> Vec<T> {
     let row = values.len() / batch / height;
     let images = values.chunks(height * row);
     images.flat_map(|image| &image[rows.start * row..rows.end * row]).copied().collect()
@@ -47,6 +50,23 @@ fn check(
     .unwrap();
     assert_same_bits(&output, &expected, &(ranks.rank(), backend, rows, case));
     banded.output_rows()
+}
+
+/// Checks that bands of any type equal the plan's own run on the whole input.
+fn check_plan<In: Element, Out: Element + PartialEq>(
+    conv: &Conv2d<In, Out>,
+    (input, shape): (&[In], [usize; 4]),
+    rows: &Partition,
+) {
+    let whole = conv.run(Tensor::nhwc(input, shape).unwrap()).unwrap();
+    ranks::on_threads(rows.owners(), |ranks| {
+        let banded = BandedConv::new(ranks, conv, shape, rows).unwrap();
+        let expected = band(whole.data(), whole.shape(), banded.output_rows());
+        let mut output = vec![Out::default(); expected.len()];
+        let input = band(input, shape, banded.input_rows());
+        banded.run(&input, &mut output, &mut Context::new()).unwrap();
+        assert_eq!(output, expected);
+    });
 }
 
 /// Bands that end at these percentages of the height, so many are empty.
@@ -103,6 +123,33 @@ proptest! {
         for row in 0..outputs[0].len() {
             let centre = row * case.stride[0] + (case.kernel[0] - 1) * case.dilation[0] / 2;
             prop_assert_eq!(outputs[0].owner(row), padded.owner(centre));
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn f16_and_int8_bands_equal_one_process(
+        case in prop_oneof![cases(), tall_cases(), transposed_cases()],
+        cuts in prop::collection::vec(0..=100_usize, 0..5),
+    ) {
+        let (rows, data) = (cut(case.input[1], cuts), case.data());
+        let [halves, half_weights] = [&data.input, &data.weights]
+            .map(|values| values.iter().copied().map(f16::from_f32).collect::<Vec<_>>());
+        let [bytes, byte_weights] = [&data.input, &data.weights]
+            .map(|values| values.iter().map(|value| value.to_bits() as i8).collect::<Vec<_>>());
+        let plain = Case { activation: Activation::None, pad_value: 0.0, ..case };
+        let quantization = Quantization::unscaled().input_zero_point(3);
+        for backend in crate::backends::tested() {
+            let weights = Weights::hwio(&half_weights);
+            let conv = case.layer().backend(backend).plan_f16(weights, None).unwrap();
+            check_plan(&conv, (&halves, case.input), &rows);
+
+            let (layer, weights) = (plain.layer().backend(backend), Weights::hwio(&byte_weights));
+            let conv: Conv2d<i8, i32> = layer.plan_int8(weights, None, &quantization).unwrap();
+            check_plan(&conv, (&bytes, case.input), &rows);
         }
     }
 }
