@@ -1,8 +1,8 @@
 //! One-dimensional convolution, as a layer of height 1.
 
 use crate::{
-    Activation, Backend, Conv2d, Conv2dBuilder, Nchw, NchwMut, PadMode, Padding, Result, Tensor,
-    TensorMut, Weights,
+    Activation, Backend, ByteElement, Conv2d, Conv2dBuilder, FloatElement, IntegerElement, Nchw,
+    NchwMut, PadMode, Padding, Quantization, Result, Tensor, TensorMut, Weights, f16,
 };
 
 /// Describes a one-dimensional convolution. Made by [`Conv2d::builder_1d`].
@@ -77,6 +77,25 @@ impl Conv1dBuilder {
     /// As [`Conv2dBuilder::plan`]. The plan runs on tensors of height 1.
     pub fn plan(&self, weights: Weights<'_>, bias: Option<&[f32]>) -> Result<Conv2d> {
         self.0.plan(weights, bias)
+    }
+
+    /// As [`Conv2dBuilder::plan_f16`].
+    pub fn plan_f16<T: FloatElement>(
+        &self,
+        weights: Weights<'_, f16>,
+        bias: Option<&[f32]>,
+    ) -> Result<Conv2d<T>> {
+        self.0.plan_f16(weights, bias)
+    }
+
+    /// As [`Conv2dBuilder::plan_int8`].
+    pub fn plan_int8<In: ByteElement, Out: IntegerElement>(
+        &self,
+        weights: Weights<'_, impl ByteElement>,
+        bias: Option<&[i32]>,
+        quantization: &Quantization<'_>,
+    ) -> Result<Conv2d<In, Out>> {
+        self.0.plan_int8(weights, bias, quantization)
     }
 }
 

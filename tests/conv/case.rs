@@ -14,7 +14,8 @@ pub(crate) const MARKER: f32 = -12345.5;
 
 pub(crate) fn seeded(cases: u32) -> Config {
     Config {
-        cases,
+        cases: std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap()),
+        max_local_rejects: u32::MAX,
         rng_seed: RngSeed::Fixed(0x150_1a7e),
         failure_persistence: None,
         ..Config::default()

@@ -12,7 +12,7 @@ use crate::case::{Case, Data, InTurn, MARKER, assert_same_bits, noise, seeded};
 use crate::errors::refused;
 use crate::guarded::{Edge, Guarded};
 use crate::memory::allocations_in;
-use crate::properties::cases;
+use crate::properties::{cases, extreme_cases};
 use crate::transposed::transposed_cases;
 
 /// How a tensor is handed over.
@@ -122,6 +122,15 @@ proptest! {
         forms in [forms(), forms()],
         planar_output in any::<bool>(),
     ) {
+        check(case, forms.each_ref(), planar_output);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn every_layout_holds_at_extreme_sizes(case in extreme_cases(), forms in [forms(), forms()], planar_output in any::<bool>()) {
         check(case, forms.each_ref(), planar_output);
     }
 }

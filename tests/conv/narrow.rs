@@ -17,7 +17,7 @@ use crate::guarded::{Edge, Guarded};
 use crate::kernels::{depthwise_cases, gemm_cases, tables};
 use crate::layouts::to_planes;
 use crate::memory::allocations_in;
-use crate::properties::cases;
+use crate::properties::{cases, extreme_cases};
 use crate::transposed::transposed_cases;
 
 /// Runs in a dirty lent workspace. The seed picks the layout: NHWC, two parts, or NCHW.
@@ -198,6 +198,12 @@ proptest! {
     #[test]
     fn f32_with_f16_weights_equals_the_reference(case in both_ways()) {
         check_f16(case, tested(), |value| value);
+    }
+
+    #[test]
+    fn both_hold_at_extreme_sizes(case in extreme_cases()) {
+        check_f16(case, tested(), f16::from_f32);
+        check_int8::<u8, u8, i8>(case, tested());
     }
 
     #[test]

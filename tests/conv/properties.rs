@@ -84,6 +84,42 @@ pub(crate) fn any_cases() -> impl Strategy<Value = Case> {
     )
 }
 
+/// Strides, dilations and pads near the limits of `usize`. Most are refused, which must not panic;
+/// these are the ones that leave a small output.
+pub(crate) fn extreme_cases() -> impl Strategy<Value = Case> {
+    const HALF: usize = isize::MAX as usize;
+    let size = || {
+        select(
+            &[1, 1, 2, 3, HALF >> 32, HALF / 8, HALF / 4, HALF / 3, HALF / 2, HALF, usize::MAX][..],
+        )
+    };
+    let pad = || {
+        (select(&[0, 0, 0, 1, 2, HALF / 8, HALF / 4, HALF / 2, HALF][..]), select(&[1, 1, -1][..]))
+    };
+    let pads = [pad(), pad(), pad(), pad()]
+        .prop_map(|pads| Padding::Explicit(pads.map(|(pad, sign)| pad as isize * sign)));
+    let window =
+        ([size(), size()], [size(), size()], prop_oneof![pads, Just(Padding::Same)], any::<bool>());
+    let with_window = |(case, (stride, dilation, padding, transposed)): (Case, (_, _, _, bool))| {
+        let case =
+            Case { kernel: case.kernel.map(|taps| taps.min(3)), stride, dilation, padding, ..case };
+        let input = [case.input[0], case.input[1] % 2 + 1, case.input[2] % 3 + 1, case.input[3]];
+        match transposed {
+            true => Case {
+                input,
+                transposed: Some([0, 1]),
+                pad_mode: PadMode::Constant,
+                pad_value: 0.0,
+                ..case
+            },
+            false => Case { input, ..case },
+        }
+    };
+    let is_small =
+        |case: &Case| case.output_shape().is_ok_and(|[_, height, width, _]| height * width < 200);
+    (any_cases(), window).prop_map(with_window).prop_filter("the output must be small", is_small)
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
 
