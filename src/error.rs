@@ -171,9 +171,17 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn unsupported(
+        name: &'static str,
+        got: impl ToString,
+        needed: &'static str,
+    ) -> Self {
+        Self::Unsupported { name, got: got.to_string(), needed }
+    }
+
     pub(crate) fn unplanned_residual() -> Self {
         let needed = "absent, unless the layer has `Quantization::residual`";
-        Self::Unsupported { name: "the residual", got: "given".to_owned(), needed }
+        Self::unsupported("the residual", "given", needed)
     }
 }
 

@@ -73,3 +73,7 @@ pub use pool::Pool2d;
 pub use quantization::Quantization;
 pub use tensor::{Tensor, TensorBuf, TensorMut};
 pub use weights::{WeightLayout, Weights};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -23,6 +23,17 @@ pub(crate) fn filled<T: Copy>(name: &'static str, value: T, len: usize) -> Resul
     Ok(values)
 }
 
+/// `value` of each index below `len`.
+pub(crate) fn from_fn<T: Copy + Default>(
+    name: &'static str,
+    len: usize,
+    value: impl Fn(usize) -> T,
+) -> Result<Vec<T>> {
+    let mut values = filled(name, T::default(), len)?;
+    values.iter_mut().enumerate().for_each(|(index, slot)| *slot = value(index));
+    Ok(values)
+}
+
 /// The elements from the start of `values` to the next cache line. Alignment affects only speed.
 pub(crate) fn misalignment<T>(values: &[T]) -> usize {
     values.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>().max(1)

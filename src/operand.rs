@@ -5,7 +5,7 @@ use std::slice;
 
 use bytemuck::Pod;
 use isolane_kernels::transpose::Transpose;
-use isolane_kernels::{Matrix, MatrixMut};
+use isolane_kernels::{Matrix, MatrixMut, Tile};
 
 use crate::error::{addressable, has_shape, nonzero};
 use crate::exec::Scratch;
@@ -246,11 +246,21 @@ pub(crate) struct OutputTile<'a, T> {
     pub(crate) pixels: Range<usize>,
     pub(crate) channels: Range<usize>,
     /// Whether `matrix` has a row for each channel, instead of each pixel.
-    pub(crate) planar: bool,
-    pub(crate) matrix: MatrixMut<'a, T>,
+    planar: bool,
+    matrix: MatrixMut<'a, T>,
 }
 
-impl<T: Pod> OutputTile<'_, T> {
+impl<'a, T: Pod> OutputTile<'a, T> {
+    pub(crate) fn of_pixels(tile: Tile<'a, T>) -> Self {
+        Self { pixels: tile.rows, channels: tile.columns, planar: false, matrix: tile.matrix }
+    }
+
+    /// A tile of the planes of the image that starts at pixel `first`.
+    pub(crate) fn of_planes(tile: Tile<'a, T>, first: usize) -> Self {
+        let pixels = first + tile.columns.start..first + tile.columns.end;
+        Self { pixels, channels: tile.rows, planar: true, matrix: tile.matrix }
+    }
+
     /// Has `fill` write a row for each of `count` pixels: in place, or to be transposed from `scratch`.
     pub(crate) fn write(
         &mut self,

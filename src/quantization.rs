@@ -126,11 +126,10 @@ impl<'a> Quantization<'a> {
             Some(index) => Err(Error::Scale { name, index, got: scales[index] }),
             None => per_channel(name, scales.len()),
         };
-        let unsupported =
-            |name, got: &str, needed| Err(Error::Unsupported { name, got: got.to_owned(), needed });
+        let unsupported = |name, got: &str, needed| Err(Error::unsupported(name, got, needed));
 
         in_range("the input's zero point", self.input_zero_point, In::RANGE)?;
-        in_range("the padding value", self.pad_value.unwrap_or(self.input_zero_point), In::RANGE)?;
+        in_range("the padding value", self.padding(), In::RANGE)?;
         per_channel("the weights' zero points", self.weight_zero_points.len())?;
         self.weight_zero_points
             .iter()
@@ -171,6 +170,10 @@ impl<'a> Quantization<'a> {
                 positive("output scale", &[output])
             }
         }
+    }
+
+    pub(crate) fn padding(&self) -> i32 {
+        self.pad_value.unwrap_or(self.input_zero_point)
     }
 
     pub(crate) fn bounds<Out: Element>(&self) -> [i32; 2] {

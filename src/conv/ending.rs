@@ -7,7 +7,7 @@ use isolane_kernels::convert::FixedPoint;
 use isolane_kernels::{Code, Epilogue, Kernels, Matrix, MatrixMut, Scaling};
 
 use crate::element::code;
-use crate::memory::filled;
+use crate::memory::from_fn;
 use crate::quantization::{Rounding, fixed_point, of_channel};
 use crate::{Element, Quantization, Result};
 
@@ -26,18 +26,13 @@ impl Ending {
         quantization: &Quantization<'_>,
         outputs: usize,
     ) -> Result<Self> {
-        fn each<T: Copy + Default>(outputs: usize, value: impl Fn(usize) -> T) -> Result<Vec<T>> {
-            let mut values = filled("the scales", T::default(), outputs)?;
-            values.iter_mut().enumerate().for_each(|(channel, slot)| *slot = value(channel));
-            Ok(values)
-        }
         let zero_point = quantization.output_zero_point as u8;
         let clamp =
             quantization.bounds::<Out>().map(|bound| bound - quantization.output_zero_point);
         Ok(match quantization.rounding {
             Rounding::None => Self::Unscaled,
             Rounding::Float(scales) => Self::Scaled {
-                scales: each(outputs, |channel| of_channel(scales, channel))?,
+                scales: from_fn("the scales", outputs, |channel| of_channel(scales, channel))?,
                 residual: quantization
                     .residual
                     .map(|(scale, zero_point)| (scale, code::<Out>(zero_point))),
@@ -46,8 +41,8 @@ impl Ending {
             },
             Rounding::FixedPoint { input, weights, output } => {
                 let steps = |channel| fixed_point(input, of_channel(weights, channel), output);
-                let (multipliers, shifts) =
-                    (each(outputs, |c| steps(c).0)?, each(outputs, |c| steps(c).1)?);
+                let multipliers = from_fn("the multipliers", outputs, |channel| steps(channel).0)?;
+                let shifts = from_fn("the shifts", outputs, |channel| steps(channel).1)?;
                 Self::FixedPoint { multipliers, shifts, clamp, zero_point }
             }
         })

@@ -1,15 +1,14 @@
 //! Sends a run straight to a driver where it can, and through the workspace where it cannot.
 
-use isolane_kernels::{Matrix, MatrixMut};
+use isolane_kernels::MatrixMut;
 
 use super::driver::{Driver, Task};
 use super::staged::Staged;
-use super::{Conv2d, Placement, window};
+use super::{Conv2d, Phase, Placement, window};
 use crate::error::has_shape;
-use crate::exec::Scratch;
 use crate::geometry::Geometry;
-use crate::operand::{OutputLayout, OutputTile, Parts};
-use crate::{Context, Element, Error, Input, Output, Result};
+use crate::operand::{OutputLayout, OutputTile};
+use crate::{Context, Element, Error, Input, Output, Result, Tensor};
 
 impl<In: Element, Out: Element> Conv2d<In, Out> {
     /// Runs the layer as `placement` lays it on `input`.
@@ -28,53 +27,42 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
             return Err(Error::unplanned_residual());
         }
 
-        let split = self.phases[0].driver.split(shape);
-        let scratch = self.staged_scratch_bytes(input.parts().is_none());
-        let mut staged = Staged { conv: self, placement, input, residual };
-        match output.layout {
-            OutputLayout::Pixels(output) => {
-                // `None` if there is a residual that the kernels cannot read where it lies.
-                let plain_residual = residual.map_or(Some(None), |residual| {
-                    residual.parts()?.single().map(|tensor| Some(tensor.pixels))
-                });
-                if let (Placement::Forward(geometry), Some(parts), Some(residual)) =
-                    (placement, input.parts(), plain_residual)
-                {
-                    if self.runs_in_place() {
-                        return self.run_in_place(
-                            &geometry,
-                            (input, parts),
-                            residual,
-                            output,
-                            context,
-                        );
-                    }
-                    staged.placement = Placement::Forward(geometry.flattened());
+        let mut run = Staged { conv: self, placement, input, residual };
+        // The kernels read an NHWC input in any number of parts, but a residual only in one.
+        let single_residual = residual.and_then(|residual| residual.parts()?.single());
+        let is_plain = input.parts().is_some() && residual.is_some() == single_residual.is_some();
+        match (placement, output.layout) {
+            (Placement::Forward(geometry), OutputLayout::Pixels(output)) if is_plain => {
+                if self.runs_in_place() {
+                    return self.run_in_place(&geometry, input, single_residual, output, context);
                 }
-                context.for_each_tile(output, split, scratch, &|tile, scratch| {
-                    let (pixels, channels, matrix) = (tile.rows, tile.columns, tile.matrix);
-                    staged.compute(OutputTile { pixels, channels, planar: false, matrix }, scratch);
+                run.placement = Placement::Forward(geometry.flattened());
+                self.run_staged(&run, shape, OutputLayout::Pixels(output), context)
+            }
+            (_, output) => self.run_staged(&run, shape, output, context),
+        }
+    }
+
+    fn run_staged(
+        &self,
+        run: &Staged<'_, In, Out>,
+        shape: [usize; 4],
+        output: OutputLayout<'_, Out>,
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        let split = self.phases[0].driver.split(shape);
+        let bytes = self.staged_scratch_bytes(run.input.parts().is_none());
+        match output {
+            OutputLayout::Pixels(output) => {
+                context.for_each_tile(output, split, bytes, &|tile, scratch| {
+                    run.compute(OutputTile::of_pixels(tile), scratch);
                 })
             }
             OutputLayout::Planes(mut output) => (0..shape[0]).try_for_each(|image| {
-                let first = image * shape[1] * shape[2];
-                context.for_each_tile(
-                    output.planes(image),
-                    split.transposed(),
-                    scratch,
-                    &|tile, scratch| {
-                        let pixels = first + tile.columns.start..first + tile.columns.end;
-                        staged.compute(
-                            OutputTile {
-                                pixels,
-                                channels: tile.rows,
-                                planar: true,
-                                matrix: tile.matrix,
-                            },
-                            scratch,
-                        );
-                    },
-                )
+                let (planes, first_pixel) = (output.planes(image), image * shape[1] * shape[2]);
+                context.for_each_tile(planes, split.transposed(), bytes, &|tile, scratch| {
+                    run.compute(OutputTile::of_planes(tile, first_pixel), scratch);
+                })
             }),
         }
     }
@@ -84,62 +72,53 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
     pub(super) fn runs_in_place(&self) -> bool {
         let has_epilogue =
             self.late_biases.is_none() && self.ending.epilogue::<Out>(0..0, None).is_some();
-        let converts = matches!(&self.phases[0].driver, Driver::Depthwise(depthwise) if depthwise.can_convert());
+        let converts = match &self.phases[0].driver {
+            Driver::Depthwise(depthwise) => depthwise.can_convert(),
+            Driver::Gemm(_) => false,
+        };
         size_of::<In>() == 4 || converts && has_epilogue
     }
 
     fn run_in_place(
         &self,
         geometry: &Geometry,
-        (input, parts): (Input<'_, In>, Parts<'_, In>),
-        residual: Option<Matrix<'_, Out>>,
+        input: Input<'_, In>,
+        residual: Option<Tensor<'_, Out>>,
         output: MatrixMut<'_, Out>,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let (driver, code) = (&self.phases[0].driver, self.phases[0].widening.code());
-        let epilogue =
-            self.ending.epilogue(0..self.layer.outputs, residual).expect("it runs in place");
-        let (padding, pads_with_zero) = (self.convolver.padding(), self.pads_with_zero);
+        let (Phase { driver, widening, .. }, outputs) = (&self.phases[0], self.layer.outputs);
+        let epilogue = self.ending.epilogue(0..outputs, residual.map(|tensor| tensor.pixels));
+        let (parts, epilogue) = input.parts().zip(epilogue).expect("it runs in place");
         let floats = In::if_f32(input).and_then(|input| input.parts());
-        let split = driver.split(geometry.output_shape(self.layer.outputs));
-        context.for_each_tile(
-            output,
-            split,
-            driver.scratch_bytes(),
-            &|tile, scratch: Scratch<'_>| {
-                let epilogue = epilogue.block(tile.rows.clone(), tile.columns.clone());
-                let (pixels, channels, output) = (tile.rows, tile.columns, tile.matrix);
-                let task = Task {
-                    geometry,
-                    input: parts,
-                    code,
-                    padding,
-                    pads_with_zero,
-                    pixels,
-                    channels,
-                    output,
-                    epilogue,
-                };
-                match (floats, driver) {
-                    (Some(input), _) => driver.compute(task.of_floats(input), scratch),
-                    (None, Driver::Depthwise(depthwise)) if const { size_of::<In>() < 4 } => {
-                        depthwise.compute(task, scratch)
-                    }
-                    (None, _) => unreachable!("only depthwise kernels convert"),
+        let split = driver.split(geometry.output_shape(outputs));
+        context.for_each_tile(output, split, driver.scratch_bytes(), &|tile, scratch| {
+            let task = Task {
+                geometry,
+                input: parts,
+                code: widening.code(),
+                padding: self.convolver.padding(),
+                pads_with_zero: self.pads_with_zero,
+                epilogue: epilogue.block(tile.rows.clone(), tile.columns.clone()),
+                pixels: tile.rows,
+                channels: tile.columns,
+                output: tile.matrix,
+            };
+            match (floats, driver) {
+                (Some(input), _) => driver.compute(task.of_floats(input), scratch),
+                (None, Driver::Depthwise(depthwise)) if const { size_of::<In>() < 4 } => {
+                    depthwise.compute(task, scratch)
                 }
-            },
-        )
+                (None, _) => unreachable!("only depthwise kernels convert"),
+            }
+        })
     }
 
     pub(super) fn staged_scratch_bytes(&self, planar_input: bool) -> usize {
-        let summing = self.phases.iter().map(|phase| {
-            let window = window::scratch_bytes::<In>(
-                &self.layer,
-                &phase.widening,
-                self.staging.inputs,
-                planar_input,
-            );
-            window.saturating_add(phase.driver.scratch_bytes())
+        let (layer, pixels) = (&self.layer, self.staging.inputs);
+        let summing = self.phases.iter().map(|Phase { driver, widening, .. }| {
+            let window = window::scratch_bytes::<In>(layer, widening, pixels, planar_input);
+            window.saturating_add(driver.scratch_bytes())
         });
         self.staging.ending_bytes::<Out>(&self.layer).saturating_add(summing.max().unwrap_or(0))
     }

@@ -7,6 +7,7 @@ mod ending;
 mod execute;
 mod filter;
 mod gemm;
+mod integer_filter;
 mod one_dimension;
 mod placement;
 mod plan_float;
@@ -19,13 +20,13 @@ use std::marker::PhantomData;
 
 pub use builder::{Algorithm, Conv2dBuilder};
 pub(crate) use filter::Filter;
+pub(crate) use integer_filter::IntegerFilter;
 pub use one_dimension::Conv1dBuilder;
 pub(crate) use placement::Placement;
 
 use crate::convolver::Convolver;
 use crate::exec;
 use crate::geometry::PhaseTaps;
-use crate::memory::filled;
 use crate::{Backend, Context, Element, Input, Output, Result, TensorBuf, Window};
 use driver::Driver;
 use ending::Ending;
@@ -52,6 +53,16 @@ pub struct Conv2d<In = f32, Out = In> {
     staging: Staging,
     ending: Ending,
     output: PhantomData<Out>,
+}
+
+/// What planning decides from the element types, besides the drivers.
+struct Arithmetic<In> {
+    padding: In,
+    pads_with_zero: bool,
+    /// As sums: f32, or the bits of i32.
+    biases: Vec<f32>,
+    late_biases: Option<Vec<i32>>,
+    ending: Ending,
 }
 
 /// Some taps of the kernel, the driver that has their weights, and how it needs its input.
@@ -87,11 +98,10 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
     fn new(
         layer: &Conv2dBuilder,
         backend: Backend,
-        (padding, pads_with_zero): (In, bool),
-        ending: Ending,
-        bias: impl Fn(usize) -> f32,
+        arithmetic: Arithmetic<In>,
         driver: impl Fn(&Conv2dBuilder, [PhaseTaps; 2]) -> Result<(Driver, Widening)>,
     ) -> Result<Self> {
+        let Arithmetic { padding, pads_with_zero, biases, late_biases, ending } = arithmetic;
         // At stride 1 a window has a single phase, with all its taps.
         let spread = if layer.transposed { layer.window } else { layer.window.stride([1, 1]) };
         let (rows, columns) = (spread.phase_taps(0), spread.phase_taps(1));
@@ -105,19 +115,14 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
                 let (driver, widening) = driver(&Conv2dBuilder { window, ..*layer }, taps)?;
                 Ok(Phase { taps, driver, widening })
             });
-        let biases = || -> Result<_> {
-            let mut biases = filled("the bias", 0.0, layer.outputs)?;
-            biases.iter_mut().enumerate().for_each(|(channel, value)| *value = bias(channel));
-            Ok(biases)
-        };
         Ok(Self {
             layer: *layer,
             backend,
             convolver: Convolver::new(layer.window, layer.inputs, padding)?,
             pads_with_zero,
             phases: phases.collect::<Result<_>>()?,
-            bias_of_gaps: has_gaps.then(biases).transpose()?,
-            late_biases: None,
+            bias_of_gaps: has_gaps.then_some(biases),
+            late_biases,
             staging: Staging::new(layer),
             ending,
             output: PhantomData,

@@ -8,8 +8,9 @@ use super::driver::Driver;
 use super::ending::Ending;
 use super::gemm::Gemm;
 use super::widening::Widening;
-use super::{Conv2d, Conv2dBuilder, Filter};
+use super::{Arithmetic, Conv2d, Conv2dBuilder, Filter};
 use crate::error::{all_finite, has_length};
+use crate::memory::from_fn;
 use crate::{Backend, FloatElement, Result, Weights, f16};
 
 impl Conv2dBuilder {
@@ -47,9 +48,15 @@ pub(super) fn plan<T: FloatElement, W: FloatElement>(
     let (kernels, kind) =
         if size_of::<W>() == 2 { (&tables.f16_gemm, "f16") } else { (&tables.gemm, "f32") };
     let widening = if size_of::<T>() == 2 { Widening::Half } else { Widening::None };
-    let ending = Ending::Float { clamp: layer.activation.bounds()? };
     let padding: T = layer.float_padding();
-    Conv2d::new(layer, backend, (padding, padding.into() == 0.0), ending, bias, |phase, taps| {
+    let arithmetic = Arithmetic {
+        padding,
+        pads_with_zero: padding.into() == 0.0,
+        biases: from_fn("the bias", layer.outputs, bias)?,
+        late_biases: None,
+        ending: Ending::Float { clamp: layer.activation.bounds()? },
+    };
+    Conv2d::new(layer, backend, arithmetic, |phase, taps| {
         let driver = float_driver(phase, backend, (kernels, kind), filter.phase(taps), bias)?;
         Ok((driver, widening))
     })

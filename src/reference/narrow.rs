@@ -3,7 +3,7 @@
 use isolane_kernels::float_env;
 
 use super::{fma, window};
-use crate::conv::Placement;
+use crate::conv::{IntegerFilter, Placement};
 use crate::error::has_shape;
 use crate::memory::filled;
 use crate::quantization::{Rounding, fixed_point, of_channel};
@@ -69,7 +69,7 @@ pub fn conv2d_int8<In: ByteElement, Out: IntegerElement, W: ByteElement>(
     residual: Option<Tensor<'_, Out>>,
 ) -> Result<TensorBuf<Out>> {
     float_env::with_defaults(|| {
-        let filter = layer.integer_filter::<In, Out, W>(weights, bias, quantization)?;
+        let filter = IntegerFilter::new::<In, Out>(layer, weights, bias, quantization)?;
         let placement = Placement::new(layer, input.shape())?;
         let mut output = TensorBuf::zeros(placement.output_shape(layer.outputs))?;
         if let Some(residual) = residual {
@@ -84,7 +84,7 @@ pub fn conv2d_int8<In: ByteElement, Out: IntegerElement, W: ByteElement>(
             for (tap, values) in window(layer, &placement, input, index) {
                 for (group, sums) in sums.chunks_exact_mut(outputs).enumerate() {
                     for member in 0..inputs {
-                        let padding = quantization.pad_value.unwrap_or(zero);
+                        let padding = quantization.padding();
                         let value =
                             values.map_or(padding, |values| values[group * inputs + member].into());
                         for (output, sum) in sums.iter_mut().enumerate() {
