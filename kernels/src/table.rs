@@ -57,6 +57,8 @@ static TABLES: &[&Kernels] = &[
     #[cfg(x86_kernels)]
     &crate::x86::avx2::KERNELS,
     #[cfg(neon_kernels)]
+    &crate::aarch64::i8mm::KERNELS,
+    #[cfg(neon_kernels)]
     &crate::aarch64::dotprod::KERNELS,
     #[cfg(neon_kernels)]
     &crate::aarch64::neon::KERNELS,

@@ -9,7 +9,7 @@ integer_entry_points!(["neon,dotprod"] F32x4:
     int8_quads_gemm = super::steps::SignedQuads;
 );
 
-const QUADS: IntegerGemm = IntegerGemm {
+pub(super) const QUADS: IntegerGemm = IntegerGemm {
     operands: Operands::SignedQuads,
     gemm: gemm! { int8_quads_gemm, 4 bytes, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
