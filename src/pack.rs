@@ -7,8 +7,10 @@
 //!   and then down;
 //! - each channel left over stores its bias, then its weights. Nothing is padded.
 //!
+//! A bias has its weights' type, except that `u8` and `i8` weights have `i32` biases.
 //! Packing moves bits and does no arithmetic. A missing bias is stored as zero bytes.
-//! [`Conv2dBuilder::plan_packed`](crate::Conv2dBuilder::plan_packed) makes a layer of the result.
+//! [`Conv2dBuilder::plan_packed`](crate::Conv2dBuilder::plan_packed) and its siblings for f16 and
+//! int8 make a layer of the result.
 //!
 //! ```
 //! use isolane::pack::DepthwiseLayout;
@@ -22,15 +24,17 @@
 //! ```
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use isolane_kernels::lanes::{LANE, Taps};
 
 use crate::error::{addressable, at_least, has_length, nonzero, product};
+use crate::geometry::taps;
 use crate::memory::filled;
-use crate::{Backend, Result};
+use crate::{Backend, Result, f16};
 
-/// A type of 2 or 4 bytes that weights can be packed as. Use `u16` for the bits of any 16-bit float.
+/// A type of 1, 2 or 4 bytes that weights can be packed as. Use `u16` for the bits of any 16-bit float.
 pub trait Element: Pod + sealed::Sealed {
     /// The type of the biases that go with such weights.
     type Bias: Pod;
@@ -41,15 +45,16 @@ mod sealed {
 }
 
 macro_rules! elements {
-    ($($element:ty),+) => {$(
+    ($bias:ty: $($element:ty),+) => {$(
         impl sealed::Sealed for $element {}
         impl Element for $element {
-            type Bias = Self;
+            type Bias = $bias;
         }
     )+};
 }
 
-elements!(f32, u32, i32, u16, i16);
+elements!(Self: f32, u32, i32, f16, u16, i16);
+elements!(i32: u8, i8);
 
 /// The size of a depthwise layer's parameters, and where its unpacked weights lie.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +70,9 @@ pub struct DepthwiseLayout<T = f32> {
 
 impl<T: Element> DepthwiseLayout<T> {
     const SIZE: usize = size_of::<T>();
+    const BIAS_SIZE: usize = size_of::<T::Bias>();
+    /// The channels in a full group.
+    const GROUP: usize = LANE / Self::SIZE;
 
     /// The layout of a `[height, width, channels]` array of weights.
     pub fn new(kernel: [usize; 2], channels: usize) -> Result<Self> {
@@ -74,7 +82,7 @@ impl<T: Element> DepthwiseLayout<T> {
             ("the channel count", channels),
         ])?;
         let taps = product("the kernel's size", &kernel)?;
-        product("the packed size", &[taps + 1, channels, Self::SIZE])?;
+        product("the packed size", &[taps + Self::BIAS_SIZE / Self::SIZE, channels, Self::SIZE])?;
         Ok(Self { kernel, channels, strides: None, backend: None, element: PhantomData })
     }
 
@@ -91,7 +99,7 @@ impl<T: Element> DepthwiseLayout<T> {
 
     /// The bytes of the packed parameters.
     pub fn packed_len(&self) -> usize {
-        self.rows() * self.channels * Self::SIZE
+        self.channels * self.channel_len()
     }
 
     /// Packs into a new vector.
@@ -112,26 +120,35 @@ impl<T: Element> DepthwiseLayout<T> {
         let strides = self.check(weights.len(), bias.map(<[_]>::len), packed.len())?;
         let kernels = &Backend::or_selected(self.backend)?.kernels().interleave;
         let (bytes, bias) = (cast_slice(weights), bias.map(cast_slice));
-        let records = self.channels * Self::SIZE / LANE;
-        let (groups, leftovers) = packed.split_at_mut(records * LANE * self.rows());
-        kernels.run(bias, Taps { bytes, kernel: self.kernel, strides }, records, groups);
+        let records = self.channels / Self::GROUP;
+        let (groups, leftovers) = packed.split_at_mut(records * Self::GROUP * self.channel_len());
+        let taps = Taps { bytes, kernel: self.kernel, strides };
+        kernels.run(bias, Self::BIAS_SIZE / Self::SIZE, taps, records, groups);
 
-        for (index, record) in leftovers.chunks_exact_mut(self.rows() * Self::SIZE).enumerate() {
-            let start = records * LANE + index * Self::SIZE;
-            let (first, rest) = record.split_at_mut(Self::SIZE);
+        let leftovers = leftovers.chunks_exact_mut(self.channel_len());
+        for (channel, record) in (records * Self::GROUP..).zip(leftovers) {
+            let (first, rest) = record.split_at_mut(Self::BIAS_SIZE);
             first.copy_from_slice(
-                bias.map_or(&[0; LANE][..Self::SIZE], |bias| &bias[start..][..Self::SIZE]),
+                &bias.map_or(&[0; LANE][..], |bias| &bias[channel * Self::BIAS_SIZE..])
+                    [..Self::BIAS_SIZE],
             );
             for (y, row) in rest.chunks_exact_mut(self.kernel[1] * Self::SIZE).enumerate() {
                 for (x, weight) in row.chunks_exact_mut(Self::SIZE).enumerate() {
                     weight.copy_from_slice(
-                        &bytes[y * strides[0] + x * strides[1] + start..][..Self::SIZE],
+                        &bytes[y * strides[0] + x * strides[1] + channel * Self::SIZE..]
+                            [..Self::SIZE],
                     );
                 }
             }
         }
         if cfg!(target_endian = "big") {
-            packed.chunks_exact_mut(Self::SIZE).for_each(<[u8]>::reverse);
+            for channels in self.records() {
+                let record = &mut packed
+                    [channels.start * self.channel_len()..channels.end * self.channel_len()];
+                let (biases, weights) = record.split_at_mut(channels.len() * Self::BIAS_SIZE);
+                swap_if_big_endian(biases, Self::BIAS_SIZE);
+                swap_if_big_endian(weights, Self::SIZE);
+            }
         }
         Ok(())
     }
@@ -140,36 +157,33 @@ impl<T: Element> DepthwiseLayout<T> {
     pub fn unpack(&self, packed: &[u8], weights: &mut [T], bias: &mut [T::Bias]) -> Result<()> {
         let strides = self.check(weights.len(), Some(bias.len()), packed.len())?;
         self.check_taps_are_apart(strides)?;
-        let (weights, bias): (&mut [u8], &mut [u8]) =
-            (cast_slice_mut(weights), cast_slice_mut(bias));
-        let grouped = self.channels * Self::SIZE / LANE * LANE;
-        let mut start = 0;
-        while start < bias.len() {
-            let width = if start < grouped { LANE } else { Self::SIZE };
-            for (row, piece) in
-                packed[start * self.rows()..].chunks(width).take(self.rows()).enumerate()
-            {
-                let target = match row.checked_sub(1) {
-                    None => &mut *bias,
-                    Some(tap) => {
-                        &mut weights[tap / self.kernel[1] * strides[0]
-                            + tap % self.kernel[1] * strides[1]..]
-                    }
-                };
-                let target = &mut target[start..][..width];
-                target.copy_from_slice(piece);
-                if cfg!(target_endian = "big") {
-                    target.chunks_exact_mut(Self::SIZE).for_each(<[u8]>::reverse);
-                }
+        let mut rest = packed;
+        let mut take = |target: &mut [u8], size| {
+            let (piece, after) = rest.split_at(target.len());
+            target.copy_from_slice(piece);
+            swap_if_big_endian(target, size);
+            rest = after;
+        };
+        for channels in self.records() {
+            take(cast_slice_mut(&mut bias[channels.clone()]), Self::BIAS_SIZE);
+            for [y, x] in taps(self.kernel) {
+                let tap = &mut weights[(y * strides[0] + x * strides[1]) / Self::SIZE..];
+                take(cast_slice_mut(&mut tap[channels.clone()]), Self::SIZE);
             }
-            start += width;
         }
         Ok(())
     }
 
-    /// The bias and the taps.
-    fn rows(&self) -> usize {
-        1 + self.kernel[0] * self.kernel[1]
+    /// The channels of each record: full groups, and then one at a time.
+    fn records(&self) -> impl Iterator<Item = Range<usize>> {
+        let grouped = self.channels / Self::GROUP * Self::GROUP;
+        let groups = (0..grouped).step_by(Self::GROUP).map(|first| first..first + Self::GROUP);
+        groups.chain((grouped..self.channels).map(|channel| channel..channel + 1))
+    }
+
+    /// The bytes of one channel's bias and weights.
+    fn channel_len(&self) -> usize {
+        Self::BIAS_SIZE + self.kernel[0] * self.kernel[1] * Self::SIZE
     }
 
     /// Checks the lengths, and returns the strides in bytes. One that is never taken is 0.
@@ -183,7 +197,11 @@ impl<T: Element> DepthwiseLayout<T> {
             at_least("the length of the weight array", weights, span)?;
             strides
         } else {
-            has_length("the weight array", weights, (self.rows() - 1) * self.channels)?;
+            has_length(
+                "the weight array",
+                weights,
+                self.kernel[0] * self.kernel[1] * self.channels,
+            )?;
             [self.kernel[1] * self.channels, self.channels]
         };
         Ok([0, 1].map(|axis| if self.kernel[axis] > 1 { strides[axis] * Self::SIZE } else { 0 }))
@@ -200,5 +218,11 @@ impl<T: Element> DepthwiseLayout<T> {
             }
         }
         Ok(())
+    }
+}
+
+fn swap_if_big_endian(elements: &mut [u8], size: usize) {
+    if cfg!(target_endian = "big") {
+        elements.chunks_exact_mut(size).for_each(<[u8]>::reverse);
     }
 }

@@ -1,11 +1,12 @@
 //! The description of a convolution, and its validation.
 
+use bytemuck::Zeroable;
 use isolane_kernels::float_env;
 
 use super::{Conv2d, Filter, plan_float, plan_int8};
 use crate::error::{divisible, equal, has_length, nonzero, product};
 use crate::memory::filled;
-use crate::pack::DepthwiseLayout;
+use crate::pack::{self, DepthwiseLayout};
 use crate::{
     Activation, Backend, ByteElement, Error, FloatElement, IntegerElement, PadMode, Padding,
     Quantization, Result, Weights, Window, f16,
@@ -171,14 +172,63 @@ impl Conv2dBuilder {
     ///
     /// The layout's channels are the layer's output channels.
     pub fn plan_packed(&self, packed: &[u8]) -> Result<Conv2d> {
+        let (weights, bias) = self.unpack::<f32>(packed)?;
+        self.plan(Weights::hwio(&weights), Some(&bias))
+    }
+
+    /// As [`Self::plan_f16`], for a depthwise layer whose f16 weights and f16 biases are packed.
+    ///
+    /// ```
+    /// use isolane::{Conv2d, Tensor, f16, pack::DepthwiseLayout};
+    ///
+    /// let packed = DepthwiseLayout::new([1, 2], 1)?.pack(&[f16::ONE; 2], Some(&[f16::ONE]))?;
+    /// let conv = Conv2d::builder([1, 2], 1, 1).plan_packed_f16::<f32>(&packed)?;
+    /// assert_eq!(conv.run(Tensor::nhwc(&[2.0, 4.0], [1, 1, 2, 1])?)?.data(), [7.0]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
+    pub fn plan_packed_f16<T: FloatElement>(&self, packed: &[u8]) -> Result<Conv2d<T>> {
+        let (weights, halves) = self.unpack::<f16>(packed)?;
+        let mut bias = filled("the bias", 0.0, self.outputs)?;
+        bias.iter_mut().zip(halves).for_each(|(bias, half)| *bias = half.to_f32_const());
+        self.plan_f16(Weights::hwio(&weights), Some(&bias))
+    }
+
+    /// As [`Self::plan_int8`], for a depthwise layer whose weights and i32 biases are packed. The
+    /// bytes do not tell whether the weights are `u8` or `i8`, so `W` does.
+    ///
+    /// ```
+    /// use isolane::{Conv2d, Quantization, Tensor, pack::DepthwiseLayout};
+    ///
+    /// let packed = DepthwiseLayout::<i8>::new([1, 2], 1)?.pack(&[3, -1], Some(&[1000]))?;
+    /// let layer = Conv2d::builder([1, 2], 1, 1);
+    /// let conv = layer.plan_packed_int8::<u8, i32, i8>(&packed, &Quantization::unscaled())?;
+    /// assert_eq!(conv.run(Tensor::nhwc(&[2, 4], [1, 1, 2, 1])?)?.data(), [1002]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
+    pub fn plan_packed_int8<In, Out, W>(
+        &self,
+        packed: &[u8],
+        quantization: &Quantization<'_>,
+    ) -> Result<Conv2d<In, Out>>
+    where
+        In: ByteElement,
+        Out: IntegerElement,
+        W: ByteElement + pack::Element<Bias = i32>,
+    {
+        let (weights, bias) = self.unpack::<W>(packed)?;
+        self.plan_int8(Weights::hwio(&weights), Some(&bias), quantization)
+    }
+
+    /// The HWIO weights and the biases of a depthwise layer.
+    fn unpack<W: pack::Element>(&self, packed: &[u8]) -> Result<(Vec<W>, Vec<W::Bias>)> {
         self.validate()?;
         equal("the group count of a depthwise layer", self.groups, self.inputs)?;
-        let layout = DepthwiseLayout::<f32>::new(self.window.kernel, self.outputs)?;
+        let layout = DepthwiseLayout::<W>::new(self.window.kernel, self.outputs)?;
         has_length("the packed parameters", packed.len(), layout.packed_len())?;
-        let mut weights = filled("the weights", 0.0, self.window.taps() * self.outputs)?;
-        let mut bias = filled("the bias", 0.0, self.outputs)?;
+        let mut weights = filled("the weights", W::zeroed(), self.window.taps() * self.outputs)?;
+        let mut bias = filled("the bias", Zeroable::zeroed(), self.outputs)?;
         layout.unpack(packed, &mut weights, &mut bias)?;
-        self.plan(Weights::hwio(&weights), Some(&bias))
+        Ok((weights, bias))
     }
 
     /// The number of weights, if the description is valid.

@@ -2,15 +2,15 @@
 
 use std::fmt::Debug;
 
-use bytemuck::{bytes_of, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut};
 use isolane::pack::{DepthwiseLayout, Element};
-use isolane::{Conv2d, Tensor};
+use isolane::{Conv2d, Quantization, Tensor, Weights, f16, reference};
 
 use crate::case::{Case, assert_same_bits};
 use crate::errors::refused;
 use crate::guarded::{Edge, Guarded};
 
-fn distinct<T: Element>(len: usize, salt: u8) -> Vec<T> {
+fn distinct<T: Pod>(len: usize, salt: u8) -> Vec<T> {
     let mut values = vec![T::zeroed(); len];
     for (index, byte) in cast_slice_mut::<T, u8>(&mut values).iter_mut().enumerate() {
         *byte = (index % 251) as u8 ^ salt;
@@ -18,7 +18,7 @@ fn distinct<T: Element>(len: usize, salt: u8) -> Vec<T> {
     values
 }
 
-fn check<T: Element<Bias = T> + PartialEq + Debug>(
+fn check<T: Element<Bias: PartialEq + Debug> + PartialEq + Debug>(
     kernel: [usize; 2],
     channels: usize,
     strides: [usize; 2],
@@ -28,7 +28,7 @@ fn check<T: Element<Bias = T> + PartialEq + Debug>(
         .map(|tap| tap / kernel[1] * strides[0] + tap % kernel[1] * strides[1])
         .collect();
     let weights = Guarded::new(&distinct::<T>(taps[taps.len() - 1] + channels, 0), edge);
-    let bias = Guarded::new(&distinct::<T>(channels, 0x55), edge);
+    let bias = Guarded::new(&distinct::<T::Bias>(channels, 0x55), edge);
     let lane = 16 / size_of::<T>();
     let groups = (0..channels / lane).map(|group| group * lane..(group + 1) * lane);
     let records: Vec<_> = groups
@@ -36,15 +36,15 @@ fn check<T: Element<Bias = T> + PartialEq + Debug>(
         .collect();
 
     for bias in [Some(&bias[..]), None] {
-        let mut expected = Vec::new();
+        let biases = bias.map_or(vec![Zeroable::zeroed(); channels], <[_]>::to_vec);
+        let mut expected: Vec<u8> = Vec::new();
         for record in &records {
-            expected.extend(
-                record.clone().map(|channel| bias.map_or(T::zeroed(), |bias| bias[channel])),
-            );
-            expected
-                .extend(taps.iter().flat_map(|tap| &weights[tap + record.start..tap + record.end]));
+            expected.extend(biases[record.clone()].iter().flat_map(bytes_of));
+            for tap in &taps {
+                expected
+                    .extend_from_slice(cast_slice(&weights[tap + record.start..tap + record.end]));
+            }
         }
-        let expected: Vec<u8> = expected.iter().flat_map(bytes_of).copied().collect();
 
         for backend in crate::backends::tested() {
             let layout = DepthwiseLayout::<T>::new(kernel, channels)
@@ -64,7 +64,7 @@ fn check<T: Element<Bias = T> + PartialEq + Debug>(
             assert!(
                 taps.iter().all(|&tap| unpacked[tap..][..channels] == weights[tap..][..channels])
             );
-            assert_eq!(unpacked_bias, bias.map_or(vec![T::zeroed(); channels], <[T]>::to_vec));
+            assert_eq!(unpacked_bias, biases);
         }
     }
 }
@@ -83,6 +83,7 @@ fn every_channel_count_packs_and_unpacks() {
         ] {
             check::<u32>(kernel, channels, strides, edge);
             check::<u16>(kernel, channels, strides, edge);
+            check::<i8>(kernel, channels, strides, edge);
         }
     }
 }
@@ -120,6 +121,59 @@ fn every_back_end_plans_from_packed_bytes() {
 }
 
 #[test]
+fn f16_and_int8_layers_plan_from_packed_bytes() {
+    let (shape, outputs) = ([1, 4, 5, 19], 38);
+    let layer = Conv2d::builder([3, 3], 19, outputs).groups(19);
+    let (bytes, weights) =
+        (distinct::<u8>(shape.iter().product(), 7), distinct::<u8>(9 * outputs, 0));
+    let bias: Vec<i32> = (0..outputs as i32).map(|channel| 70_001 * (channel - 9)).collect();
+    let (input, quantization) = (Tensor::nhwc(&bytes, shape).unwrap(), Quantization::unscaled());
+    let packed =
+        DepthwiseLayout::new([3, 3], outputs).unwrap().pack(&weights, Some(&bias)).unwrap();
+    assert_eq!(packed.len(), outputs * (4 + 9));
+
+    let unsigned = layer.plan_packed_int8::<u8, i32, u8>(&packed, &quantization).unwrap();
+    let signed = layer.plan_packed_int8::<u8, i32, i8>(&packed, &quantization).unwrap();
+    let expected = [
+        reference::conv2d_int8(
+            &layer,
+            Weights::hwio(&weights),
+            Some(&bias),
+            &quantization,
+            input,
+            None,
+        ),
+        reference::conv2d_int8(
+            &layer,
+            Weights::hwio(cast_slice::<u8, i8>(&weights)),
+            Some(&bias),
+            &quantization,
+            input,
+            None,
+        ),
+    ];
+    for (conv, expected) in [unsigned, signed].iter().zip(expected) {
+        let expected: isolane::TensorBuf<i32> = expected.unwrap();
+        assert_eq!(conv.run(input).unwrap().data(), expected.data());
+    }
+
+    let halves = |bytes: &[u8]| {
+        bytes.iter().map(|&byte| f16::from_f32(f32::from(byte) / 99.0 - 1.0)).collect::<Vec<_>>()
+    };
+    let (input, weights, bias) = (halves(&bytes), halves(&weights), halves(&bytes[..outputs]));
+    let packed =
+        DepthwiseLayout::new([3, 3], outputs).unwrap().pack(&weights, Some(&bias)).unwrap();
+    let bias: Vec<f32> = bias.into_iter().map(f32::from).collect();
+    let input = Tensor::nhwc(&input, shape).unwrap();
+    let expected =
+        reference::conv2d_f16(&layer, Weights::hwio(&weights), Some(&bias), input, None).unwrap();
+    assert_eq!(
+        layer.plan_packed_f16::<f16>(&packed).unwrap().run(input).unwrap().data(),
+        expected.data()
+    );
+}
+
+#[test]
 fn bad_arguments_are_refused() {
     let layout = DepthwiseLayout::<f32>::new([3, 3], 4).unwrap();
     refused(DepthwiseLayout::<f32>::new([3, 3], 0), "the channel count is 0");
@@ -146,5 +200,10 @@ fn bad_arguments_are_refused() {
         "the group count of a depthwise layer is 1, but must be 4",
     );
     refused(layer.groups(4).plan_packed(&[0; 161]), "has length 161");
+    refused(layer.groups(4).plan_packed_f16::<f16>(&[0; 160]), "must have length 80");
+    refused(
+        layer.groups(4).plan_packed_int8::<u8, i32, i8>(&[0; 40], &Quantization::unscaled()),
+        "must have length 52",
+    );
     refused(layer.groups(4).plan_packed(&[0xff; 160]), "weights[0] is NaN");
 }

@@ -34,6 +34,6 @@ pub(super) unsafe fn square<const SIZE: usize>(job: &Job) {
                 _mm256_storeu_si256(target.cast(), _mm256_permute2x128_si256::<0x31>(upper, lower));
             });
         }
-        copy_lanes(job, [SIZE, SIZE], paired);
+        copy_lanes::<1>(job, [SIZE, SIZE], paired);
     }
 }

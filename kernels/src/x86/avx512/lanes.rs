@@ -46,6 +46,6 @@ pub(super) unsafe fn square<const SIZE: usize>(job: &Job) {
                 }
             });
         }
-        copy_lanes(job, [SIZE, SIZE], grouped);
+        copy_lanes::<1>(job, [SIZE, SIZE], grouped);
     }
 }
