@@ -6,6 +6,7 @@ mod bands;
 mod case;
 mod convolver;
 mod errors;
+mod f16_without_ties;
 mod float_env;
 #[path = "../support/guarded.rs"]
 mod guarded;
@@ -17,6 +18,7 @@ mod packing;
 mod pitfalls;
 mod pooling;
 mod properties;
+mod recorded;
 mod reference;
 mod threads;
 mod transposed;
