@@ -51,6 +51,7 @@ mod ndarray;
 mod operand;
 mod pool;
 mod quantization;
+mod quantize;
 mod tensor;
 mod weights;
 
@@ -71,6 +72,7 @@ pub use operand::{Input, Output};
 pub use pad::PadMode;
 pub use pool::Pool2d;
 pub use quantization::Quantization;
+pub use quantize::{dequantize, quantize};
 pub use tensor::{Tensor, TensorBuf, TensorMut};
 pub use weights::{WeightLayout, Weights};
 

@@ -4,12 +4,18 @@ use std::ops::Range;
 
 use isolane_kernels::pool::Reduction;
 
-use crate::error::{has_shape, product};
+use crate::element::code;
+use crate::error::{has_shape, in_range, product};
 use crate::exec::Split;
 use crate::geometry::{Axis, Geometry};
-use crate::{Backend, Context, PadMode, Result, Tensor, TensorBuf, TensorMut, Window};
+use crate::{
+    Backend, Context, Element, Error, PadMode, Result, Tensor, TensorBuf, TensorMut, Window,
+};
 
 /// A pooling layer. It works on each channel alone, and needs no workspace.
+///
+/// Tensors are `f32`, [`f16`](struct@crate::f16), `u8` or `i8`. An int8 output has the scale and the
+/// zero point of the input. [`reference::pool2d`](crate::reference::pool2d) states the arithmetic.
 ///
 /// ```
 /// use isolane::{Pool2d, Tensor, Window};
@@ -17,6 +23,9 @@ use crate::{Backend, Context, PadMode, Result, Tensor, TensorBuf, TensorMut, Win
 /// let input = Tensor::nhwc(&[1.0, 5.0, 2.0, 4.0], [1, 2, 2, 1])?;
 /// assert_eq!(Pool2d::max(Window::new([1, 2])).run(input)?.data(), [5.0, 4.0]);
 /// assert_eq!(Pool2d::global_average().run(input)?.data(), [3.0]);
+///
+/// let bytes = Tensor::nhwc(&[10_u8, 255, 20, 30], [1, 2, 2, 1])?;
+/// assert_eq!(Pool2d::global_average().zero_point(10).run(bytes)?.data(), [79]);
 /// # Ok::<(), isolane::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +34,7 @@ pub struct Pool2d {
     pub(crate) kind: PoolKind,
     /// `None` for the whole image.
     window: Option<Window>,
+    pub(crate) zero_point: i32,
     backend: Option<Backend>,
 }
 
@@ -37,13 +47,13 @@ pub(crate) enum PoolKind {
 
 impl Pool2d {
     /// The largest value in each window, or NaN if it holds one. Padding is left out, so a window
-    /// that holds nothing else gives `-inf`.
+    /// that holds nothing else gives `-inf`, or the lowest integer.
     pub fn max(window: Window) -> Self {
-        Self { kind: PoolKind::Max, window: Some(window), backend: None }
+        Self { kind: PoolKind::Max, window: Some(window), zero_point: 0, backend: None }
     }
 
     /// The mean of each window. Padding is left out, as in TensorFlow and by default in ONNX, so a
-    /// window that holds nothing else gives NaN.
+    /// window that holds nothing else gives NaN, or the zero point.
     pub fn average(window: Window) -> Self {
         Self { kind: PoolKind::Average, ..Self::max(window) }
     }
@@ -55,7 +65,12 @@ impl Pool2d {
 
     /// The mean of each whole image.
     pub fn global_average() -> Self {
-        Self { kind: PoolKind::Average, window: None, backend: None }
+        Self { kind: PoolKind::Average, window: None, zero_point: 0, backend: None }
+    }
+
+    /// Sets the integer that stands for zero in `u8` and `i8` tensors. The default is 0.
+    pub fn zero_point(self, zero_point: i32) -> Self {
+        Self { zero_point, ..self }
     }
 
     /// Forces a back end. The default is [`Backend::selected`].
@@ -69,25 +84,29 @@ impl Pool2d {
     }
 
     /// Runs on the calling thread and returns a new tensor.
-    pub fn run(&self, input: Tensor<'_>) -> Result<TensorBuf> {
+    pub fn run<T: Element>(&self, input: Tensor<'_, T>) -> Result<TensorBuf<T>> {
         let mut output = TensorBuf::zeros(self.output_shape(input.shape())?)?;
         self.run_into(input, output.view_mut(), &mut Context::new())?;
         Ok(output)
     }
 
     /// Runs into `output`, which must have the [`Self::output_shape`].
-    pub fn run_into(
+    pub fn run_into<T: Element>(
         &self,
-        input: Tensor<'_>,
-        output: TensorMut<'_>,
+        input: Tensor<'_, T>,
+        output: TensorMut<'_, T>,
         context: &mut Context<'_>,
     ) -> Result<()> {
+        self.validate::<T>()?;
         let kernels = &Backend::or_selected(self.backend)?.kernels().pool;
         let geometry = self.geometry(input.shape())?;
         has_shape("the output", output.shape(), geometry.output_shape(input.shape()[3]))?;
 
         let Geometry { y: down, x: across, .. } = geometry;
         let taps = down.taps * across.taps;
+        let code = code::<T>(self.zero_point);
+        // Bytes have no NaN to hold 0 / 0.
+        let fewest = usize::from(size_of::<T>() == 1);
         let steps = [
             down.dilation.unsigned_abs().saturating_mul(across.input),
             across.dilation.unsigned_abs(),
@@ -107,7 +126,9 @@ impl Pool2d {
                         let (left, width) = clip(&across, x);
                         let reduction = match self.kind {
                             PoolKind::Max => Reduction::Maximum,
-                            PoolKind::Average => Reduction::Average((height * width) as f32),
+                            PoolKind::Average => {
+                                Reduction::Average((height * width).max(fewest) as f32)
+                            }
                             PoolKind::AverageWithPadding => Reduction::Average(taps as f32),
                         };
                         let first = (rectangle.image * down.input + top) * across.input + left;
@@ -115,6 +136,7 @@ impl Pool2d {
                         kernels.run(
                             reduction,
                             window,
+                            code,
                             [height, width],
                             steps,
                             tile.matrix.row(index),
@@ -124,6 +146,14 @@ impl Pool2d {
                 }
             }
         })
+    }
+
+    pub(crate) fn validate<T: Element>(&self) -> Result<()> {
+        if T::RANGE == [i32::MIN, i32::MAX] {
+            let (got, needed) = ("i32".to_owned(), "f32, f16, u8 or i8 for pooling");
+            return Err(Error::Unsupported { name: "the tensor's type", got, needed });
+        }
+        in_range("the zero point", self.zero_point, T::RANGE)
     }
 
     pub(crate) fn window(&self, input: [usize; 4]) -> Window {

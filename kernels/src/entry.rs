@@ -53,10 +53,12 @@ macro_rules! entry_points {
         depthwise_entry_point!($features f16_depthwise: $vector, F16);
         depthwise_entry_point!($features int8_depthwise: $vector, Int8);
 
-        entry_point!($features f32_pool[const AVERAGE: bool](window: &$crate::pool::Window)
-            = $crate::pool::reduce::<$vector, AVERAGE>(window));
-        const POOL: $crate::pool::Pool =
-            $crate::pool::Pool { maximum: f32_pool::<false>, average: f32_pool::<true> };
+        entry_point!($features pool[F: format::Format, const AVERAGE: bool](window: &$crate::pool::Window)
+            = $crate::pool::reduce::<$vector, F, AVERAGE>(window));
+        const POOL: $crate::pool::Pool = $crate::pool::Pool {
+            maximum: [pool::<format::F32, false>, pool::<format::F16, false>, pool::<format::Int8, false>],
+            average: [pool::<format::F32, true>, pool::<format::F16, true>, pool::<format::Int8, true>],
+        };
 
         entry_point!($features finish[F: format::Format](sums: Matrix<'_, f32>, sink: &$crate::epilogue::Sink)
             = convert::finish::<$vector, F>(sums, sink));

@@ -28,6 +28,7 @@
 
 mod narrow;
 
+use bytemuck::cast;
 use isolane_kernels::float_env;
 
 pub use narrow::{conv2d_f16, conv2d_int8};
@@ -36,7 +37,7 @@ use crate::conv::Placement;
 use crate::error::has_shape;
 use crate::geometry::{Axis, position, taps};
 use crate::pool::PoolKind;
-use crate::{Conv2dBuilder, PadMode, Pool2d, Result, Tensor, TensorBuf, Weights};
+use crate::{Conv2dBuilder, Element, PadMode, Pool2d, Result, Tensor, TensorBuf, Weights, f16};
 
 /// The bits of `value`, with every NaN mapped to `0x7fc00000`.
 pub fn canonical_bits(value: f32) -> u32 {
@@ -89,7 +90,12 @@ pub fn conv2d(
 }
 
 /// What `pool` gives. An average adds its window to `+0`, across and then down, and divides once.
-pub fn pool2d(pool: &Pool2d, input: Tensor<'_>) -> Result<TensorBuf> {
+///
+/// Every type is pooled in f32. An f16 widens exactly, and its result is rounded once, to nearest
+/// even. An integer is taken less the zero point; its result is rounded to nearest even, has the
+/// zero point added, and saturates. The sums of integers are exact for windows of up to 65,793 pixels.
+pub fn pool2d<T: Element>(pool: &Pool2d, input: Tensor<'_, T>) -> Result<TensorBuf<T>> {
+    pool.validate::<T>()?;
     let mut output = TensorBuf::zeros(pool.output_shape(input.shape())?)?;
     let geometry = pool.window(input.shape()).over(input.shape(), PadMode::Constant)?;
     float_env::with_defaults(|| {
@@ -99,19 +105,42 @@ pub fn pool2d(pool: &Pool2d, input: Tensor<'_>) -> Result<TensorBuf> {
                 under_tap(input, image, (&geometry.y, y, ky), (&geometry.x, x, kx))
             });
             for (channel, result) in pixel.iter_mut().enumerate() {
-                let values = taps.clone().flatten().map(|values| values[channel]);
+                let values =
+                    taps.clone().flatten().map(|values| widen(values[channel], pool.zero_point));
                 let sum = || values.clone().fold(0.0, |sum, value| sum + value);
                 let larger =
                     |max: f32, value: f32| if value > max || value.is_nan() { value } else { max };
-                *result = positive_zero(match pool.kind {
+                let pooled = match pool.kind {
                     PoolKind::Max => values.clone().fold(f32::NEG_INFINITY, larger),
                     PoolKind::Average => sum() / values.clone().count() as f32,
                     PoolKind::AverageWithPadding => sum() / taps.clone().count() as f32,
-                });
+                };
+                *result = round(pooled, pool.zero_point);
             }
         }
     });
     Ok(output)
+}
+
+fn widen<T: Element>(value: T, zero_point: i32) -> f32 {
+    match size_of::<T>() {
+        4 => cast(value),
+        2 => f16::from_bits(cast(value)).to_f32(),
+        _ if T::RANGE[0] < 0 => (i32::from(cast::<T, i8>(value)) - zero_point) as f32,
+        _ => (i32::from(cast::<T, u8>(value)) - zero_point) as f32,
+    }
+}
+
+fn round<T: Element>(value: f32, zero_point: i32) -> T {
+    T::from_low_bits(match size_of::<T>() {
+        4 => positive_zero(value).to_bits(),
+        2 if f16::from_f32(value) == f16::ZERO => 0,
+        2 => f16::from_f32(value).to_bits().into(),
+        _ => {
+            let level = (value.round_ties_even() as i32).saturating_add(zero_point);
+            level.clamp(T::RANGE[0], T::RANGE[1]).cast_unsigned()
+        }
+    })
 }
 
 /// The taps that output pixel `index` sums, in order, each with its input pixel or `None` for the

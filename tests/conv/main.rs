@@ -18,6 +18,7 @@ mod packing;
 mod pitfalls;
 mod pooling;
 mod properties;
+mod quantize;
 mod recorded;
 mod reference;
 mod threads;

@@ -63,7 +63,7 @@ fn a_run_with_a_lent_workspace_allocates_nothing() {
 #[test]
 fn pooling_allocates_nothing() {
     let (input, mut output) =
-        (TensorBuf::zeros([1, 4, 4, 9]).unwrap(), TensorBuf::zeros([1, 3, 3, 9]).unwrap());
+        (TensorBuf::<f32>::zeros([1, 4, 4, 9]).unwrap(), TensorBuf::zeros([1, 3, 3, 9]).unwrap());
     let pool = Pool2d::max(Window::new([2, 2])).backend(Backend::fastest());
     let run = || pool.run_into(input.view(), output.view_mut(), &mut Context::new()).unwrap();
     assert_eq!(allocations_in(run), 0);

@@ -1,6 +1,8 @@
 //! Pooling, against known values and the reference.
 
-use isolane::{Context, PadMode, Padding, Pool2d, Tensor, TensorMut, Window, reference};
+use isolane::{
+    Context, Element, PadMode, Padding, Pool2d, Tensor, TensorMut, Window, f16, reference,
+};
 use proptest::prelude::*;
 
 use crate::case::{InTurn, MARKER, assert_same_bits, noise, seeded, spread};
@@ -22,6 +24,81 @@ fn check(pool: Pool2d, values: &[f32], shape: [usize; 4], gap: usize) -> Vec<f32
         assert_same_bits(&got, &spread(expected.data(), channels, gap), &(backend, pool, shape));
     }
     expected.data().to_vec()
+}
+
+/// As [`check`], for the narrow types. Results are compared as printed, so that every NaN is alike.
+fn check_narrow<T: Element>(pool: Pool2d, values: &[T], shape: [usize; 4]) -> Vec<T> {
+    let input = Guarded::new(values, Edge::End);
+    let input = Tensor::nhwc(&input, shape).unwrap();
+    let expected = reference::pool2d(&pool, input).unwrap();
+    for backend in crate::backends::tested() {
+        let mut got = Guarded::new(&vec![values[0]; expected.data().len()], Edge::End);
+        let output = TensorMut::nhwc(&mut got, expected.shape()).unwrap();
+        pool.backend(backend)
+            .run_into(input, output, &mut Context::new().threads(&InTurn(7)))
+            .unwrap();
+        assert_eq!(
+            format!("{:?}", &got[..]),
+            format!("{:?}", expected.data()),
+            "{backend:?}, {pool:?}"
+        );
+    }
+    expected.data().to_vec()
+}
+
+#[test]
+fn integers_round_to_even_about_their_zero_point() {
+    let (window, shape) =
+        (Window::new([1, 2]).padding(Padding::Explicit([0, 2, 0, 1])), [1, 1, 2, 1]);
+    let unsigned = |pool: Pool2d| check_narrow(pool.zero_point(5), &[0_u8, 255], shape);
+    assert_eq!(unsigned(Pool2d::max(window)), [0, 0, 255, 255]);
+    assert_eq!(unsigned(Pool2d::average(window)), [5, 0, 127, 255]);
+    assert_eq!(unsigned(Pool2d::average_with_padding(window)), [5, 3, 127, 130]);
+    let signed = |pool: Pool2d| check_narrow(pool.zero_point(-4), &[-128_i8, 127], shape);
+    assert_eq!(signed(Pool2d::max(window)), [-128, -128, 127, 127]);
+    assert_eq!(signed(Pool2d::average(window)), [-4, -128, 0, 127]);
+    assert_eq!(signed(Pool2d::average_with_padding(window)), [-4, -66, 0, 62]);
+}
+
+#[test]
+fn an_integer_sum_that_rounds_upwards_saturates() {
+    let shape = [1, 400, 400, 1];
+    assert_eq!(check_narrow(Pool2d::global_average(), &vec![255_u8; 160_000], shape), [255]);
+}
+
+#[test]
+fn halves_are_summed_in_f32() {
+    let got = check_narrow(Pool2d::global_average(), &[f16::MAX; 4], [1, 2, 2, 1]);
+    assert_eq!(got, [f16::MAX]);
+    let tiny = [0x8001, 0, 0].map(f16::from_bits);
+    assert_eq!(check_narrow(Pool2d::global_average(), &tiny, [1, 1, 3, 1])[0].to_bits(), 0);
+}
+
+#[test]
+fn narrow_types_equal_the_reference_for_every_tail() {
+    let window = Window::new([2, 3]).stride([2, 2]).padding(Padding::Explicit([2, 1, 0, 1]));
+    for channels in (1..=17).chain([73, 147]) {
+        let (shape, values) = ([2, 3, 3, channels], noise(18 * channels, 5));
+        let halves: Vec<_> = values.iter().map(|&value| f16::from_f32(value)).collect();
+        let unsigned: Vec<_> = values.iter().map(|value| value.to_bits() as u8).collect();
+        let signed: Vec<_> = unsigned.iter().map(|byte| byte.cast_signed()).collect();
+        for pool in [Pool2d::max, Pool2d::average, Pool2d::average_with_padding] {
+            check_narrow(pool(window), &halves, shape);
+            check_narrow(pool(window).zero_point(201), &unsigned, shape);
+            check_narrow(pool(window).zero_point(-77), &signed, shape);
+        }
+    }
+}
+
+#[test]
+fn a_wrong_type_or_zero_point_is_refused() {
+    fn refusal<T: Element>(zero_point: i32, value: T) -> String {
+        let pool = Pool2d::global_average().zero_point(zero_point);
+        pool.run(Tensor::nhwc(&[value], [1; 4]).unwrap()).unwrap_err().to_string()
+    }
+    assert_eq!(refusal(-1, 0_u8), "the zero point is -1, but must lie in 0..=255");
+    assert_eq!(refusal(1, 0_f32), "the zero point is 1, but must lie in 0..=0");
+    assert!(refusal(0, 0_i32).starts_with("the tensor's type is i32"));
 }
 
 #[test]
