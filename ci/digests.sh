@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Both networks must give one digest on every back end, thread count and build profile.
+# Both networks must give one digest for each type on every back end, thread count and build profile.
 # AVX2 and NEON run under QEMU where this machine lacks them.
 source "$(dirname "$0")/common.sh"
 
@@ -10,15 +10,18 @@ done
 "$(binary "$HOST" release)" check
 native=$("$(binary "$HOST" release)" info | sed -n 's/^back ends *//p' | tr -d ,)
 
-# Prints one run to a line: the model, the size, a description, and the command.
+# Prints one run to a line: the model and type, the size, a description, and the command.
 runs() {
-    local backend=$1 arch=$2 runner=$3 builds=$4 model build threads
+    local backend=$1 arch=$2 runner=$3 builds=$4 model build run dtype threads
     for model in mobilenet-v2 resnet-18; do
         for build in $builds; do
-            for threads in 1 2 7; do
-                echo "$model ${build#*:} $arch/$backend/${build%:*}/$threads" \
+            # Converting a network is slow, so the narrow types run once, and only when optimized.
+            for run in f32:1 f32:2 f32:7 f16:2 int8:7; do
+                dtype=${run%:*} threads=${run#*:}
+                [ "$dtype" = f32 ] || [ "${build%:*}" = release ] || continue
+                echo "$model/$dtype ${build#*:} $arch/$backend/${build%:*}/$threads" \
                     "$runner $(printf %q "$(binary "$arch" "${build%:*}")") run --model $model" \
-                    "--size ${build#*:} --backend $backend --threads $threads"
+                    "--dtype $dtype --size ${build#*:} --backend $backend --threads $threads"
             done
         done
     done
@@ -39,7 +42,7 @@ all_runs() {
 one_run='report=$("${@:4}") && echo "$1 $2 ${report##*digest } $3"'
 results=$(all_runs | xargs -L 1 -P "$(nproc)" bash -c "$one_run" run | sort)
 
-echo 'runs, model, size and digest:'
+echo 'runs, model and type, size and digest:'
 cut -d ' ' -f 1-3 <<<"$results" | uniq -c
 if [ -n "$(cut -d ' ' -f 1-3 <<<"$results" | uniq | cut -d ' ' -f 1-2 | uniq -d)" ]; then
     echo "$results" >&2

@@ -34,11 +34,11 @@ class Outcome:
     best: int
 
 
-def run_isolane(isolane: Path, weights: Path, image: Path) -> Outcome:
+def run_isolane(isolane: Path, weights: Path, image: Path, dtype: str = "f32") -> Outcome:
     with TemporaryDirectory() as folder:
         prepared, logits = Path(folder, "input.npy"), Path(folder, "logits.npy")
         command: list[str | Path] = [isolane, "run", "--model", "resnet-18", "--json"]
-        command += ["--weights", weights, "--image", image]
+        command += ["--weights", weights, "--image", image, "--dtype", dtype]
         command += ["--save-input", prepared, "--save-logits", logits]
         report = json.loads(subprocess.check_output(command))
         return Outcome(np.load(prepared), np.load(logits), report["top5"][0]["class"])
@@ -121,6 +121,9 @@ def main(isolane: Path, scratch: Path) -> None:
         error <= TOLERANCE, f"the logits are within {TOLERANCE} of ONNX Runtime's ({error:.1e})"
     )
     require(ours.best in CATS, f"the photo's class ({ours.best}) is a cat")
+    for dtype in ("f16", "int8"):
+        best = run_isolane(isolane, weights, cat, dtype).best
+        require(best == ours.best, f"its class in {dtype} ({best}) is the same")
 
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6

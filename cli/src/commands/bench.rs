@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use isolane::Backend;
+use isolane::{Backend, f16};
 
 use super::{Dtype, serve};
 use crate::engine::{EngineOptions, Threads};
-use crate::network::{Graph, Model, Network};
+use crate::network::{Graph, Model, Network, Precision};
 use crate::timing::{fastest, gigaflops, microseconds};
 use crate::{files, suite};
 
@@ -75,10 +75,15 @@ impl Options {
         let width = |cell: fn(&Case<'_>) -> usize| cases.iter().map(cell).fold(5, usize::max);
         let (names, classes) = (width(|case| case.name.len()), width(|case| case.class.len()));
         writeln!(out, "{:names$}  {:classes$}  microseconds  GFLOP/s  kernel", "name", "class")?;
+        let measure = match self.dtype {
+            Dtype::F32 => Self::measure::<f32>,
+            Dtype::F16 => Self::measure::<f16>,
+            Dtype::Int8 => Self::measure::<u8>,
+        };
         let mut speeds: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
         for case @ Case { name, class, .. } in &cases {
             let (time, speed, kernel) =
-                self.measure(case, backend, &threads).with_context(|| format!("`{name}`"))?;
+                measure(self, case, backend, &threads).with_context(|| format!("`{name}`"))?;
             writeln!(out, "{name:names$}  {class:classes$}  {time:12.1}  {speed:7.1}  {kernel}")?;
             speeds.entry(class).or_default().push(speed);
         }
@@ -126,7 +131,7 @@ impl Options {
     }
 
     /// Microseconds, GFLOP/s, and the kernel's name.
-    fn measure(
+    fn measure<T: Precision>(
         &self,
         case: &Case<'_>,
         backend: Backend,
@@ -134,8 +139,8 @@ impl Options {
     ) -> Result<(f64, f64, String)> {
         let budget =
             self.budget_ms.unwrap_or(if self.net { NET_BUDGET_MS } else { LAYER_BUDGET_MS });
-        let graph = (case.graph)()?;
-        let (mut network, input) = (Network::plan(&graph, backend)?, graph.seeded_input()?);
+        let (graph, input) = (case.graph)()?.seeded_as::<T>(backend)?;
+        let mut network = Network::plan(&graph, backend)?;
         let time = network.on(threads, |runner| {
             fastest(Duration::from_millis(budget), || runner.run(input.view()))
         })?;

@@ -3,31 +3,84 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use isolane::{Activation, Backend, PadMode, Padding, Pool2d, Window};
+use clap::ValueEnum;
+use isolane::{Activation, Backend, PadMode, Padding, Pool2d, TensorBuf, Window, f16};
 
+use super::Dtype;
 use crate::engine::{EngineOptions, Threads};
-use crate::network::{ConvSpec, Graph, Model, Network, digest};
+use crate::network::{ConvSpec, Graph, Model, Network, Precision, digest};
 use crate::seeded::Seeded;
 
 const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
 
 /// What `isolane run --size 32` prints. A test holds these to the scalar reference.
 const DIGEST_SIZE: usize = 32;
-const DIGESTS: [(Model, &str); 2] = [
-    (Model::MobileNetV2, "e559d3aa6f9564ea9d65d804ef5b53e93b4d68d7828a4f1fa08265176fbd21e9"),
-    (Model::ResNet18, "8ac0ce4b2f6387771c2d7b65ccc563fa357ec0810bff73de1498378db0ad959e"),
+const DIGESTS: [(Dtype, Model, &str); 6] = [
+    (
+        Dtype::F32,
+        Model::MobileNetV2,
+        "e559d3aa6f9564ea9d65d804ef5b53e93b4d68d7828a4f1fa08265176fbd21e9",
+    ),
+    (
+        Dtype::F32,
+        Model::ResNet18,
+        "8ac0ce4b2f6387771c2d7b65ccc563fa357ec0810bff73de1498378db0ad959e",
+    ),
+    (
+        Dtype::F16,
+        Model::MobileNetV2,
+        "afa4644507d22395080cf32b182f7ebc8014017e0558f99b8c677de0fa6081b2",
+    ),
+    (
+        Dtype::F16,
+        Model::ResNet18,
+        "8e807da52d2512316954b19dc4eb78a6af2ed33861938f6508c9fb103baae12a",
+    ),
+    (
+        Dtype::Int8,
+        Model::MobileNetV2,
+        "49ae5f859907d942b832301fe33dad76bc47ae0f8496079fce17e0e62748a53c",
+    ),
+    (
+        Dtype::Int8,
+        Model::ResNet18,
+        "ed3ad939f25ff0678225165e3ae56bb1ed829ba713997a56a8210dd2df1e5741",
+    ),
 ];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
+    /// The types to check [default: all]
+    #[arg(long, value_enum, value_name = "TYPE,...", value_delimiter = ',')]
+    dtype: Vec<Dtype>,
+
     #[command(flatten)]
     engine: EngineOptions,
 }
 
 struct Case {
-    name: &'static str,
-    graph: Graph,
+    name: String,
+    subject: Box<dyn Subject>,
     expected: String,
+}
+
+/// A graph of any type, with its input.
+trait Subject {
+    /// The digest of its result on each pool.
+    fn digests(&self, backend: Backend, pools: &[Threads]) -> Result<Vec<String>>;
+
+    fn reference_digest(&self) -> Result<String>;
+}
+
+impl<T: Precision> Subject for (Graph<T>, TensorBuf<T>) {
+    fn digests(&self, backend: Backend, pools: &[Threads]) -> Result<Vec<String>> {
+        let (mut network, input) = (Network::plan(&self.0, backend)?, self.1.view());
+        pools.iter().map(|threads| Ok(digest(&network.run_afresh(threads, input)?))).collect()
+    }
+
+    fn reference_digest(&self) -> Result<String> {
+        Ok(digest(&self.0.reference(self.1.view())?))
+    }
 }
 
 impl Options {
@@ -35,12 +88,17 @@ impl Options {
         let only = self.engine.backend.as_deref().map(Backend::by_name).transpose()?;
         let counts = self.engine.threads.map_or(THREAD_COUNTS.into(), |count| vec![count]);
         let pools = counts.into_iter().map(Threads::new).collect::<Result<Vec<_>>>()?;
-        let cases = cases()?;
-        let layers = cases.len() - DIGESTS.len();
-        writeln!(
-            out,
-            "{layers} layers against the reference, 2 networks against recorded digests"
-        )?;
+        let (mut cases, mut summary) = (Vec::new(), Vec::new());
+        for &dtype in Dtype::value_variants() {
+            if self.dtype.is_empty() || self.dtype.contains(&dtype) {
+                let more = cases_of(dtype, only.unwrap_or_else(Backend::fastest))?;
+                let (name, networks) = (dtype.name(), Model::ALL.len());
+                let layers = more.len() - networks;
+                cases.extend(more);
+                summary.push(format!("{name}: {layers} layers against the reference, {networks} networks against recorded digests"));
+            }
+        }
+        writeln!(out, "{}", summary.join("\n"))?;
 
         let (mut passed, mut failed, mut skipped) = (0, 0, 0);
         // A failure must reach the exit status even if nobody reads the report.
@@ -76,37 +134,43 @@ impl Options {
 }
 
 /// For each pool, the names of the cases that differ.
-fn wrong_cases(
-    cases: &[Case],
+fn wrong_cases<'a>(
+    cases: &'a [Case],
     backend: Backend,
     pools: &[Threads],
-) -> Result<Vec<Vec<&'static str>>> {
+) -> Result<Vec<Vec<&'a str>>> {
     let mut wrong = vec![Vec::new(); pools.len()];
-    for Case { name, graph, expected } in cases {
-        let (mut network, input) = (Network::plan(graph, backend)?, graph.seeded_input()?);
-        for (threads, wrong) in pools.iter().zip(&mut wrong) {
-            if digest(network.run_afresh(threads, input.view())?) != *expected {
-                wrong.push(*name);
+    for Case { name, subject, expected } in cases {
+        for (digest, wrong) in subject.digests(backend, pools)?.iter().zip(&mut wrong) {
+            if digest != expected {
+                wrong.push(name.as_str());
             }
         }
     }
     Ok(wrong)
 }
 
-fn cases() -> Result<Vec<Case>> {
+/// `backend` calibrates int8.
+fn cases_of(dtype: Dtype, backend: Backend) -> Result<Vec<Case>> {
+    let named = |name| format!("{} {name}", dtype.name());
     let mut cases = Vec::new();
     for (name, graph) in layers()? {
-        cases.push(Case { name, expected: reference_digest(&graph)?, graph });
+        let subject = subject(graph, dtype, backend)?;
+        cases.push(Case { name: named(name), expected: subject.reference_digest()?, subject });
     }
-    for (model, digest) in DIGESTS {
-        let graph = model.seeded(DIGEST_SIZE)?;
-        cases.push(Case { name: model.name(), graph, expected: digest.to_owned() });
+    for (_, model, digest) in DIGESTS.into_iter().filter(|entry| entry.0 == dtype) {
+        let subject = subject(model.seeded(DIGEST_SIZE)?, dtype, backend)?;
+        cases.push(Case { name: named(model.name()), subject, expected: digest.to_owned() });
     }
     Ok(cases)
 }
 
-fn reference_digest(graph: &Graph) -> Result<String> {
-    Ok(digest(graph.reference(graph.seeded_input()?.view())?.data()))
+fn subject(graph: Graph, dtype: Dtype, backend: Backend) -> Result<Box<dyn Subject>> {
+    Ok(match dtype {
+        Dtype::F32 => Box::new(graph.seeded_as::<f32>(backend)?),
+        Dtype::F16 => Box::new(graph.seeded_as::<f16>(backend)?),
+        Dtype::Int8 => Box::new(graph.seeded_as::<u8>(backend)?),
+    })
 }
 
 /// Each path through the library, at sizes that leave tails in every direction.
@@ -172,19 +236,22 @@ mod tests {
 
     #[test]
     fn recorded_digests_are_the_references() -> Result<()> {
-        for (model, recorded) in DIGESTS {
-            assert_eq!(reference_digest(&model.seeded(DIGEST_SIZE)?)?, recorded, "{model:?}");
+        for (dtype, model, recorded) in DIGESTS {
+            let subject = subject(model.seeded(DIGEST_SIZE)?, dtype, Backend::fastest())?;
+            assert_eq!(subject.reference_digest()?, recorded, "{dtype:?}, {model:?}");
         }
         Ok(())
     }
 
     #[test]
     fn a_differing_result_is_caught() -> Result<()> {
-        let case = |name, expected: fn(&Graph) -> Result<String>| -> Result<Case> {
-            let graph = Graph::of_layer([1, 4, 4, 2], ConvSpec::square(2, 3, 1))?;
-            Ok(Case { name, expected: expected(&graph)?, graph })
+        let case = |name: &str, dtype| -> Result<Case> {
+            let layer = || Graph::of_layer([1, 4, 4, 2], ConvSpec::square(2, 3, 1));
+            let of_type = |dtype| subject(layer()?, dtype, Backend::fastest());
+            let expected = of_type(Dtype::F32)?.reference_digest()?;
+            Ok(Case { name: name.to_owned(), subject: of_type(dtype)?, expected })
         };
-        let cases = [case("right", reference_digest)?, case("wrong", |_| Ok(digest(&[0.0; 32])))?];
+        let cases = [case("right", Dtype::F32)?, case("wrong", Dtype::Int8)?];
         assert_eq!(wrong_cases(&cases, Backend::fastest(), &[Threads::new(1)?])?, [["wrong"]]);
         Ok(())
     }

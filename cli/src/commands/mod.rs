@@ -48,16 +48,20 @@ impl Command {
 }
 
 /// The type of a network's weights and activations.
-#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 enum Dtype {
     #[default]
     F32,
+    F16,
+    Int8,
 }
 
 impl Dtype {
     fn name(self) -> &'static str {
         match self {
             Self::F32 => "f32",
+            Self::F16 => "f16",
+            Self::Int8 => "int8",
         }
     }
 }

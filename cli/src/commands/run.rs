@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use isolane::{Backend, Tensor};
+use isolane::{Backend, Tensor, f16};
 use serde_json::json;
 
 use super::Dtype;
@@ -14,11 +14,13 @@ use crate::engine::{EngineOptions, Threads};
 use crate::files::checkpoint::Checkpoint;
 use crate::files::picture::Picture;
 use crate::files::{self, labels, npy};
-use crate::network::{Graph, Kind, Model, Network, Runner, digest, prepare};
+use crate::network::{Graph, Kind, Model, Network, Precision, Runner, digest, prepare};
 use crate::timing::{gigaflops, milliseconds};
 
 /// The network is repeated until this has passed, so a slow machine runs it only once.
 const BUDGET: Duration = Duration::from_millis(250);
+
+const QUANTIZATION: &str = "quantized per channel, with ranges calibrated on this input";
 
 /// MobileNetV2 needs about 9 GB at this size.
 const LARGEST_SIZE: i64 = 8192;
@@ -29,7 +31,7 @@ pub(crate) struct Options {
     #[arg(long, value_enum)]
     model: Option<Model>,
 
-    /// The type of weights and activations
+    /// The type of weights and activations; int8 is calibrated on the input
     #[arg(long, value_enum, default_value_t)]
     dtype: Dtype,
 
@@ -91,6 +93,14 @@ struct Guess<'a> {
 
 impl Options {
     pub(super) fn execute(&self, out: &mut dyn Write) -> Result<()> {
+        match self.dtype {
+            Dtype::F32 => self.run::<f32>(out),
+            Dtype::F16 => self.run::<f16>(out),
+            Dtype::Int8 => self.run::<u8>(out),
+        }
+    }
+
+    fn run<T: Precision>(&self, out: &mut dyn Write) -> Result<()> {
         let backend = self.engine.backend()?;
         let threads = Threads::new(self.engine.threads_or_all())?;
         let graph = self.graph()?;
@@ -98,12 +108,13 @@ impl Options {
             Some(path) => prepare(&Picture::read(path)?, self.size.into())?,
             None => graph.seeded_input()?,
         };
+        let (graph, converted) = T::convert(graph, &input, backend)?;
         let mut network = Network::plan(&graph, backend)?;
-        let classes = network.output().len();
+        let classes = network.output()?.len();
         let labels = self.labels.as_ref().map(|path| labels::read(path, classes)).transpose()?;
 
-        let times = network.on(&threads, |runner| layer_times(runner, input.view()))?;
-        let logits = network.output();
+        let times = network.on(&threads, |runner| layer_times(runner, converted.view()))?;
+        let logits = &network.output()?;
         let staged = [
             self.save_input.as_ref().map(|path| npy::stage(path, &input.shape(), input.data())),
             self.save_logits.as_ref().map(|path| npy::stage(path, &[1, classes], logits)),
@@ -153,6 +164,7 @@ impl Options {
         let report = json!({
             "model": self.model().name(),
             "dtype": self.dtype.name(),
+            "quantization": (self.dtype == Dtype::Int8).then_some(QUANTIZATION),
             "size": self.size,
             "backend": report.backend.name(),
             "threads": report.threads,
@@ -168,6 +180,9 @@ impl Options {
         let (model, dtype, size) = (self.model().name(), self.dtype.name(), self.size);
         let weights = if self.weights.is_some() { "trained" } else { "seeded" };
         writeln!(out, "{model}, {dtype}, {size}x{size}, {weights} weights")?;
+        if self.dtype == Dtype::Int8 {
+            writeln!(out, "{QUANTIZATION}")?;
+        }
         writeln!(out, "back end {}, {} thread(s)\n", report.backend, report.threads)?;
 
         writeln!(out, "kind        layers        ms  GFLOP/s")?;
@@ -196,11 +211,14 @@ impl Cost {
 }
 
 /// Each layer's time in the fastest run.
-fn layer_times(runner: &mut Runner<'_>, input: Tensor<'_>) -> Result<Vec<Duration>> {
+fn layer_times<T: Precision>(
+    runner: &mut Runner<'_, T>,
+    input: Tensor<'_, T>,
+) -> Result<Vec<Duration>> {
     let (start, mut best) = (Instant::now(), Vec::<Duration>::new());
     while best.is_empty() || start.elapsed() < BUDGET {
         let (mut times, mut last) = (Vec::with_capacity(best.len()), Instant::now());
-        runner.run_observed(input, || {
+        runner.run_observed(input, |_| {
             let now = Instant::now();
             times.push(now - std::mem::replace(&mut last, now));
         })?;

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use isolane::{Backend, TensorBuf};
+use isolane::{Backend, f16};
 
 use super::Dtype;
 use crate::engine::{Threads, thread_count};
-use crate::network::{Graph, Model, Network};
+use crate::network::{Graph, Model, Network, Precision};
 use crate::suite::Layer;
 use crate::timing::{fastest, microseconds};
 
@@ -33,10 +33,13 @@ struct Server {
     cases: HashMap<String, Case>,
 }
 
+/// Finds the fastest run within a budget.
+type Timer = dyn FnMut(&Threads, Duration) -> Result<Duration>;
+
 struct Case {
-    network: Network,
-    input: TensorBuf,
+    timer: Box<Timer>,
     status: &'static str,
+    kernel: String,
 }
 
 impl Server {
@@ -47,9 +50,12 @@ impl Server {
         };
         let count = thread_count(threads).context("the thread count")?;
         let budget = Duration::from_millis(budget.parse().context("the budget")?);
-        if Dtype::from_str(dtype, false).is_err() {
-            return Ok("skip".to_owned());
-        }
+        let checked = match Dtype::from_str(dtype, false) {
+            Ok(Dtype::F32) => Case::checked::<f32>,
+            Ok(Dtype::F16) => Case::checked::<f16>,
+            Ok(Dtype::Int8) => Case::checked::<u8>,
+            Err(_) => return Ok("skip".to_owned()),
+        };
         if count != self.threads.count() {
             self.threads = Threads::new(count)?;
         }
@@ -58,13 +64,11 @@ impl Server {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let Some(graph) = graph(kind, subject)? else { return Ok("skip".to_owned()) };
-                entry.insert(Case::checked(&graph, self.backend, &self.threads)?)
+                entry.insert(checked(graph, self.backend, &self.threads)?)
             }
         };
-        let input = case.input.view();
-        let time =
-            case.network.on(&self.threads, |runner| fastest(budget, || runner.run(input)))?;
-        Ok(format!("{:.3},{},{}", microseconds(time), case.status, case.network.kernel_name()))
+        let time = (case.timer)(&self.threads, budget)?;
+        Ok(format!("{:.3},{},{}", microseconds(time), case.status, case.kernel))
     }
 }
 
@@ -81,10 +85,15 @@ fn graph(kind: &str, subject: &str) -> Result<Option<Graph>> {
 }
 
 impl Case {
-    fn checked(graph: &Graph, backend: Backend, threads: &Threads) -> Result<Self> {
-        let (mut network, input) = (Network::plan(graph, backend)?, graph.seeded_input()?);
-        let expected = graph.reference(input.view())?;
-        let right = network.gives(threads, input.view(), expected.data())?;
-        Ok(Self { network, input, status: if right { "ok" } else { "wrong" } })
+    fn checked<T: Precision>(graph: Graph, backend: Backend, threads: &Threads) -> Result<Self> {
+        let (graph, input) = graph.seeded_as::<T>(backend)?;
+        let mut network = Network::plan(&graph, backend)?;
+        let right = network.gives(threads, input.view(), &graph.reference(input.view())?)?;
+        let (status, kernel) = (if right { "ok" } else { "wrong" }, network.kernel_name());
+        let timer = Box::new(move |threads: &Threads, budget| {
+            let input = input.view();
+            network.on(threads, |runner| fastest(budget, || runner.run(input)))
+        });
+        Ok(Self { timer, status, kernel })
     }
 }

@@ -2,9 +2,6 @@
 
 use std::ops::Range;
 
-/// The f32 values in a cache line.
-const LINE: usize = 16;
-
 /// An activation's size, and the last layer that reads it.
 pub(super) struct Lifetime {
     pub(super) len: usize,
@@ -12,8 +9,8 @@ pub(super) struct Lifetime {
 }
 
 /// Where each layer writes: the lowest free place that starts on a cache line. Layers then keep
-/// returning to the same few lines, which stay in the cache.
-pub(super) fn place(outputs: &[Lifetime]) -> Vec<Range<usize>> {
+/// returning to the same few lines, which stay in the cache. A line holds `line` elements.
+pub(super) fn place(outputs: &[Lifetime], line: usize) -> Vec<Range<usize>> {
     let mut places: Vec<Range<usize>> = Vec::new();
     for (layer, output) in outputs.iter().enumerate() {
         let earlier = places.iter().zip(outputs);
@@ -24,7 +21,7 @@ pub(super) fn place(outputs: &[Lifetime]) -> Vec<Range<usize>> {
         let mut free = at(0);
         for (taken, _) in live {
             if free.end > taken.start {
-                free = at(taken.end.div_ceil(LINE).saturating_mul(LINE));
+                free = at(taken.end.div_ceil(line).saturating_mul(line));
             }
         }
         places.push(free);
@@ -39,7 +36,7 @@ mod tests {
     #[test]
     fn reuses_what_is_dead_and_keeps_a_residual() {
         let block = [(10, 3), (100, 2), (100, 3), (10, 4), (16, 4)];
-        let places = place(&block.map(|(len, last_use)| Lifetime { len, last_use }));
+        let places = place(&block.map(|(len, last_use)| Lifetime { len, last_use }), 16);
         assert_eq!(places, [0..10, 16..116, 128..228, 16..26, 0..16]);
     }
 }

@@ -2,18 +2,22 @@
 
 use anyhow::Result;
 use isolane::{
-    Activation, Conv2d, Conv2dBuilder, PadMode, Padding, Pool2d, Tensor, TensorBuf, Weights,
+    Activation, Backend, Conv2d, Conv2dBuilder, PadMode, Padding, Pool2d, Tensor, TensorBuf,
     Window, reference,
 };
 
+use super::Precision;
+use super::quantize::Levels;
 use crate::seeded::Seeded;
 
 const INPUT_SEED: u64 = 1;
 
 /// Layers in the order that they run. The last one gives the result.
-pub struct Graph {
+pub struct Graph<T: Precision = f32> {
     input: [usize; 4],
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Vec<Node<T>>,
+    /// Of the result.
+    pub(super) levels: Levels,
 }
 
 /// A tensor of a graph.
@@ -24,8 +28,8 @@ pub(crate) struct Value {
     pub(crate) shape: [usize; 4],
 }
 
-pub(super) struct Node {
-    pub(super) operation: Operation,
+pub(super) struct Node<T: Precision = f32> {
+    pub(super) operation: Operation<T>,
     pub(super) input: Value,
     pub(super) residual: Option<Value>,
     pub(super) shape: [usize; 4],
@@ -33,14 +37,14 @@ pub(super) struct Node {
     flops: f64,
 }
 
-pub(super) enum Operation {
-    Conv(Conv2dBuilder, Parameters),
+pub(super) enum Operation<T: Precision = f32> {
+    Conv(Conv2dBuilder, T::Parameters),
     Pool(Pool2d),
 }
 
 /// OIHW weights and a bias.
-pub(crate) struct Parameters {
-    pub(crate) weights: Vec<f32>,
+pub struct Parameters<W = f32> {
+    pub(crate) weights: Vec<W>,
     pub(crate) bias: Vec<f32>,
 }
 
@@ -102,7 +106,7 @@ impl ConvSpec {
 
 impl Graph {
     pub(crate) fn new(input: [usize; 4]) -> Self {
-        Self { input, nodes: Vec::new() }
+        Self { input, nodes: Vec::new(), levels: Levels::PLAIN }
     }
 
     /// One layer with seeded parameters.
@@ -119,6 +123,28 @@ impl Graph {
     /// An input that is the same on every machine.
     pub fn seeded_input(&self) -> Result<TensorBuf> {
         Seeded::new(INPUT_SEED).tensor(self.input)
+    }
+
+    /// Itself and its seeded input in another type.
+    pub(crate) fn seeded_as<T: Precision>(
+        self,
+        backend: Backend,
+    ) -> Result<(Graph<T>, TensorBuf<T>)> {
+        let input = self.seeded_input()?;
+        T::convert(self, &input, backend)
+    }
+
+    /// The same structure, with what `convert` makes of each layer's index and operation.
+    pub(super) fn convert<T: Precision>(
+        self,
+        levels: Levels,
+        convert: impl Fn(usize, Operation) -> Result<Operation<T>>,
+    ) -> Result<Graph<T>> {
+        let nodes = self.nodes.into_iter().enumerate().map(|(index, node)| {
+            let Node { operation, input, residual, shape, kind, flops } = node;
+            Ok(Node { operation: convert(index, operation)?, input, residual, shape, kind, flops })
+        });
+        Ok(Graph { input: self.input, nodes: nodes.collect::<Result<_>>()?, levels })
     }
 
     /// Appends a convolution. `parameters` is told the OIHW shape of its weights.
@@ -161,7 +187,9 @@ impl Graph {
         self.nodes.push(node);
         value
     }
+}
 
+impl<T: Precision> Graph<T> {
     /// Two for each multiply-add of the direct algorithm, taps in the padding included.
     pub fn flops(&self) -> f64 {
         self.costs().map(|(_, flops)| flops).sum()
@@ -173,19 +201,22 @@ impl Graph {
     }
 
     /// The result by the scalar reference.
-    pub(crate) fn reference(&self, input: Tensor<'_>) -> Result<TensorBuf> {
-        Ok(self.reference_trace(input)?.pop().expect("a graph has a layer"))
+    pub(crate) fn reference(&self, input: Tensor<'_, T>) -> Result<Vec<f32>> {
+        T::widen(
+            self.reference_trace(input)?.last().expect("a graph has a layer").data(),
+            self.levels,
+        )
     }
 
     /// Every layer's output by the scalar reference.
-    pub(super) fn reference_trace(&self, input: Tensor<'_>) -> Result<Vec<TensorBuf>> {
-        let mut outputs: Vec<TensorBuf> = Vec::new();
+    pub(super) fn reference_trace(&self, input: Tensor<'_, T>) -> Result<Vec<TensorBuf<T>>> {
+        let mut outputs: Vec<TensorBuf<T>> = Vec::new();
         for node in &self.nodes {
             let view = |value: Value| value.node.map_or(input, |node| outputs[node].view());
             let (input, residual) = (view(node.input), node.residual.map(view));
             let output = match &node.operation {
-                Operation::Conv(layer, Parameters { weights, bias }) => {
-                    reference::conv2d(layer, Weights::oihw(weights), Some(bias), input, residual)?
+                Operation::Conv(layer, parameters) => {
+                    T::reference(layer, parameters, input, residual)?
                 }
                 Operation::Pool(pool) => reference::pool2d(pool, input)?,
             };

@@ -3,13 +3,16 @@
 mod arena;
 mod graph;
 mod models;
+mod precision;
 mod prepare;
+mod quantize;
 mod runner;
 
 pub use graph::Graph;
 pub(crate) use graph::{ConvSpec, Kind, Parameters, Value};
 use isolane::reference::canonical_bits;
 pub use models::Model;
+pub use precision::Precision;
 pub(crate) use prepare::prepare;
 pub use runner::{Network, Runner};
 use sha2::{Digest, Sha256};

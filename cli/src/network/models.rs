@@ -175,7 +175,11 @@ impl<'a> Builder<'a> {
 
 #[cfg(test)]
 mod tests {
+    use isolane::{Backend, f16};
+
     use super::*;
+    use crate::engine::Threads;
+    use crate::network::{Network, Precision};
 
     /// A digest would test little if the activations died or saturated on the way.
     #[test]
@@ -193,8 +197,25 @@ mod tests {
 
             input.data_mut()[(16 * 32 + 16) * 3] += 1.0;
             let (before, after) = (trace.last().unwrap(), graph.reference(input.view())?);
-            let changed = before.data().iter().zip(after.data()).filter(|(a, b)| a != b).count();
+            let changed = before.data().iter().zip(&after).filter(|(a, b)| a != b).count();
             assert!(changed > 900, "{model:?}: one input value reaches {changed} logits");
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn narrow_types_stay_close_to_f32() -> Result<()> {
+        fn logits<T: Precision>() -> Result<Vec<f32>> {
+            let backend = Backend::fastest();
+            let (graph, input) = Model::MobileNetV2.seeded(32)?.seeded_as::<T>(backend)?;
+            Network::plan(&graph, backend)?.run_afresh(&Threads::new(1)?, input.view())
+        }
+        let exact = logits::<f32>()?;
+        let power: f32 = exact.iter().map(|logit| logit * logit).sum();
+        for (narrow, tolerance) in [(logits::<f16>()?, 0.01), (logits::<u8>()?, 0.15)] {
+            let noise: f32 = narrow.iter().zip(&exact).map(|(a, b)| (a - b) * (a - b)).sum();
+            let error = (noise / power).sqrt();
+            assert!(0.0 < error && error < tolerance, "{error}");
         }
         Ok(())
     }

@@ -4,22 +4,28 @@ use std::ops::Range;
 
 use anyhow::Result;
 use isolane::reference::canonical_bits;
-use isolane::{Backend, Context, Conv2d, Pool2d, Tensor, TensorBuf, TensorMut, Weights};
+use isolane::{Backend, Context, Conv2d, Pool2d, Tensor, TensorBuf, TensorMut};
 
+use super::Precision;
 use super::arena::{self, Lifetime};
-use super::graph::{Graph, Operation, Parameters, Value};
+use super::graph::{Graph, Operation, Value};
+use super::quantize::Levels;
 use crate::engine::Threads;
 use crate::memory::array;
 
+const CACHE_LINE: usize = 64;
+
 /// A graph that is planned for one back end, with the memory that it runs in.
-pub struct Network {
-    steps: Vec<Step>,
-    activations: TensorBuf,
+pub struct Network<T = f32> {
+    steps: Vec<Step<T>>,
+    activations: TensorBuf<T>,
+    /// Of the result.
+    levels: Levels,
     workspace: Vec<u8>,
 }
 
-struct Step {
-    plan: Plan,
+struct Step<T> {
+    plan: Plan<T>,
     input: Value,
     residual: Option<Value>,
     shape: [usize; 4],
@@ -27,28 +33,28 @@ struct Step {
     place: Range<usize>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly every step is the large one")]
-enum Plan {
-    Conv(Conv2d),
+#[allow(clippy::large_enum_variant, reason = "nearly every step is the large one")]
+enum Plan<T> {
+    Conv(Conv2d<T>),
     Pool(Pool2d),
 }
 
 /// A network on its threads.
-pub struct Runner<'a> {
-    steps: &'a [Step],
-    activations: &'a mut [f32],
+pub struct Runner<'a, T = f32> {
+    steps: &'a [Step<T>],
+    activations: &'a mut [T],
     context: Context<'a>,
 }
 
-impl Network {
+impl<T: Precision> Network<T> {
     /// Packs every layer's weights and lays out the activations.
-    pub fn plan(graph: &Graph, backend: Backend) -> Result<Self> {
+    pub fn plan(graph: &Graph<T>, backend: Backend) -> Result<Self> {
         let mut plans = Vec::new();
         let mut lifetimes: Vec<Lifetime> = Vec::new();
         for (index, node) in graph.nodes.iter().enumerate() {
             plans.push(match &node.operation {
-                Operation::Conv(layer, Parameters { weights, bias }) => {
-                    let conv = layer.backend(backend).plan(Weights::oihw(weights), Some(bias))?;
+                Operation::Conv(layer, parameters) => {
+                    let conv = T::plan(&layer.backend(backend), parameters)?;
                     conv.output_shape(node.input.shape)?;
                     Plan::Conv(conv)
                 }
@@ -60,7 +66,7 @@ impl Network {
             }
         }
 
-        let places = arena::place(&lifetimes);
+        let places = arena::place(&lifetimes, CACHE_LINE / size_of::<T>());
         let len = places.iter().map(|place| place.end).max().unwrap_or(0);
         let steps = (graph.nodes.iter().zip(plans).zip(places))
             .map(|((node, plan), place)| Step {
@@ -71,14 +77,19 @@ impl Network {
                 place,
             })
             .collect();
-        Ok(Self { steps, activations: TensorBuf::zeros([1, 1, 1, len])?, workspace: Vec::new() })
+        Ok(Self {
+            steps,
+            activations: TensorBuf::zeros([1, 1, 1, len])?,
+            levels: graph.levels,
+            workspace: Vec::new(),
+        })
     }
 
     /// Calls `work` inside the pool, where it may run the network as often as it likes.
     pub fn on<R: Send>(
         &mut self,
         threads: &Threads,
-        work: impl FnOnce(&mut Runner<'_>) -> Result<R> + Send,
+        work: impl FnOnce(&mut Runner<'_, T>) -> Result<R> + Send,
     ) -> Result<R> {
         let bytes = self.convs().map(|conv| conv.workspace_size(threads.count())).max();
         if let Some(bytes) = bytes.filter(|&bytes| bytes > self.workspace.len()) {
@@ -94,17 +105,21 @@ impl Network {
     }
 
     /// Runs once, over activations that hold nothing of an earlier run.
-    pub(crate) fn run_afresh(&mut self, threads: &Threads, input: Tensor<'_>) -> Result<&[f32]> {
-        self.activations.data_mut().fill(f32::NAN);
+    pub(crate) fn run_afresh(
+        &mut self,
+        threads: &Threads,
+        input: Tensor<'_, T>,
+    ) -> Result<Vec<f32>> {
+        self.activations.data_mut().fill(T::POISON);
         self.on(threads, |runner| runner.run(input))?;
-        Ok(self.output())
+        self.output()
     }
 
     /// Whether a run gives exactly the bits of `expected`.
     pub(crate) fn gives(
         &mut self,
         threads: &Threads,
-        input: Tensor<'_>,
+        input: Tensor<'_, T>,
         expected: &[f32],
     ) -> Result<bool> {
         let bits = |value: &f32| canonical_bits(*value);
@@ -112,8 +127,9 @@ impl Network {
     }
 
     /// The result of the latest run.
-    pub(crate) fn output(&self) -> &[f32] {
-        self.steps.last().map_or(&[], |step| &self.activations.data()[step.place.clone()])
+    pub(crate) fn output(&self) -> Result<Vec<f32>> {
+        let place = self.steps.last().map_or(0..0, |step| step.place.clone());
+        T::widen(&self.activations.data()[place], self.levels)
     }
 
     /// The kernel of a lone layer. A whole network has many.
@@ -124,7 +140,7 @@ impl Network {
         }
     }
 
-    fn convs(&self) -> impl Iterator<Item = &Conv2d> {
+    fn convs(&self) -> impl Iterator<Item = &Conv2d<T>> {
         self.steps.iter().filter_map(|step| match &step.plan {
             Plan::Conv(conv) => Some(conv),
             Plan::Pool(_) => None,
@@ -132,21 +148,21 @@ impl Network {
     }
 }
 
-impl Runner<'_> {
+impl<T: Precision> Runner<'_, T> {
     /// Runs every layer.
-    pub fn run(&mut self, input: Tensor<'_>) -> Result<()> {
-        self.run_observed(input, || ())
+    pub fn run(&mut self, input: Tensor<'_, T>) -> Result<()> {
+        self.run_observed(input, |_| ())
     }
 
-    /// Runs every layer, and calls `after_layer` after each.
+    /// Runs every layer, and calls `after_layer` with the output of each.
     pub(crate) fn run_observed(
         &mut self,
-        input: Tensor<'_>,
-        mut after_layer: impl FnMut(),
+        input: Tensor<'_, T>,
+        mut after_layer: impl FnMut(&[T]),
     ) -> Result<()> {
         for step in self.steps {
             let (below, rest) = self.activations.split_at_mut(step.place.start);
-            let (output, above) = rest.split_at_mut(step.place.len());
+            let (written, above) = rest.split_at_mut(step.place.len());
             let view = |value: Value| {
                 let Some(node) = value.node else { return Ok(input) };
                 let place = self.steps[node].place.clone();
@@ -156,7 +172,7 @@ impl Runner<'_> {
                 };
                 Tensor::nhwc(data, value.shape)
             };
-            let (input, output) = (view(step.input)?, TensorMut::nhwc(output, step.shape)?);
+            let (input, output) = (view(step.input)?, TensorMut::nhwc(written, step.shape)?);
             let context = &mut self.context;
             match (&step.plan, step.residual) {
                 (Plan::Conv(conv), None) => conv.run_into(input, output, context)?,
@@ -165,7 +181,7 @@ impl Runner<'_> {
                 }
                 (Plan::Pool(pool), _) => pool.run_into(input, output, context)?,
             }
-            after_layer();
+            after_layer(written);
         }
         Ok(())
     }

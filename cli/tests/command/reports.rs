@@ -65,6 +65,8 @@ fn bench_times_the_layers_that_match() {
     folder.write("layers.csv", format!("{HEADER}\n{ROW}\n{}\n", ROW.replace("tiny", "other")));
     let table = folder.succeeds("bench layers.csv --budget-ms 1 --filter tiny");
     assert!(table.contains("f32_depthwise") && !table.contains("other"), "{table}");
+    let table = folder.succeeds("bench layers.csv --budget-ms 1 --dtype int8");
+    assert!(table.contains("int8_depthwise"), "{table}");
     folder.fails("bench --filter tiny", 1, "no name, net or class contains `tiny`");
     for (groups, message) in [(0, "group count is 0"), (3, "multiple of the group count")] {
         let row = ROW.replace("1,1,8,", &format!("1,1,{groups},"));
@@ -75,19 +77,33 @@ fn bench_times_the_layers_that_match() {
 
 #[test]
 fn serve_answers_each_request_with_a_line() {
-    let requests = format!("layer,f32,2,1,{ROW}\nlayer,int8,1,1,{ROW}\nnet,f32,1,1,vgg\n");
+    let types = ["f32", "f16", "int8"];
+    let requests = types.map(|dtype| format!("layer,{dtype},2,1,{ROW}\n")).concat()
+        + &format!("layer,int4,1,1,{ROW}\nnet,f32,1,1,vgg\n");
     let answers = Folder::new().answers("bench --serve", &requests);
-    let [timed, "skip", "skip"] = answers.lines().collect::<Vec<_>>()[..] else {
+    let [ref timed @ .., "skip", "skip"] = answers.lines().collect::<Vec<_>>()[..] else {
         panic!("{answers}")
     };
-    let (time, rest) = timed.split_once(',').unwrap();
-    assert!(time.parse::<f64>().unwrap() > 0.0 && rest.starts_with("ok,f32_depthwise"), "{timed}");
+    assert_eq!(timed.len(), types.len(), "{answers}");
+    for (answer, dtype) in timed.iter().zip(types) {
+        let (time, rest) = answer.split_once(',').unwrap();
+        assert!(time.parse::<f64>().unwrap() > 0.0, "{answer}");
+        assert!(rest.starts_with(&format!("ok,{dtype}_depthwise")), "{answer}");
+    }
+}
+
+#[test]
+fn run_says_how_it_quantized() {
+    let table = Folder::new().succeeds("run --size 8 --dtype int8");
+    assert!(table.contains("per channel, with ranges calibrated on this input"), "{table}");
 }
 
 #[test]
 fn check_passes() {
     let backend = isolane::Backend::fastest();
-    let report = Folder::new().succeeds(&format!("check --backend {backend} --threads 2"));
+    let report =
+        Folder::new().succeeds(&format!("check --dtype f32 --backend {backend} --threads 2"));
     assert!(report.contains(&format!("{backend:?}, 2 thread(s)")), "{report}");
+    assert!(report.starts_with("f32: ") && !report.contains("int8"), "{report}");
     assert!(report.ends_with(" passed, 0 skipped\n"), "{report}");
 }
