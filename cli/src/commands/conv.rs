@@ -1,6 +1,7 @@
 //! `isolane conv`: runs one layer on `.npy` files.
 
 mod layout;
+mod plan;
 mod split_rows;
 
 use std::path::PathBuf;
@@ -8,13 +9,15 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use isolane::{Activation, Algorithm, Conv2d, PadMode, Padding, WeightLayout, Weights};
+use isolane::{Algorithm, Conv2d, PadMode, Padding, WeightLayout};
 
 use crate::engine::{EngineOptions, Threads};
 use crate::files::npy::{self, Npy};
+use crate::files::scalar::Stored;
 use crate::job;
 use crate::memory::array;
 use layout::Layout;
+use plan::{IntegerOptions, Plan, with_conv};
 
 const PAD_MODES: &[(&str, PadMode)] =
     &[("constant", PadMode::Constant), ("edge", PadMode::Edge), ("reflect", PadMode::Reflect)];
@@ -69,9 +72,9 @@ pub(crate) struct Options {
     #[arg(long, default_value = "constant", value_parser = one_of(PAD_MODES))]
     pad_mode: PadMode,
 
-    /// The constant of --pad-mode constant
-    #[arg(long, value_name = "V", default_value = "0", allow_hyphen_values = true)]
-    pad_value: f32,
+    /// The constant of --pad-mode constant [default: 0, or the input's zero point]
+    #[arg(long, value_name = "V", allow_hyphen_values = true)]
+    pad_value: Option<f32>,
 
     /// Groups of channels that are convolved apart; the input's channel count for depthwise
     #[arg(long, value_name = "G", default_value = "1")]
@@ -86,9 +89,9 @@ pub(crate) struct Options {
     #[arg(requires = "transposed")]
     output_padding: [usize; 2],
 
-    /// Bounds of the output, such as 0,6 or 0,inf
+    /// Bounds of the output, such as 0,6 or 0,inf; quantized values for an integer output
     #[arg(long, value_name = "LO,HI", value_parser = clamp, allow_hyphen_values = true)]
-    clamp: Option<Activation>,
+    clamp: Option<[f32; 2]>,
 
     /// The method; a named one keeps its bits in every release
     #[arg(long, default_value = "auto", value_parser = one_of(ALGORITHMS))]
@@ -108,6 +111,9 @@ pub(crate) struct Options {
 
     #[command(flatten)]
     engine: EngineOptions,
+
+    #[command(flatten)]
+    integers: IntegerOptions,
 }
 
 impl Options {
@@ -115,17 +121,25 @@ impl Options {
         if self.split_rows {
             return job::on_ranks("--split-rows", |ranks| split_rows::convolve(self, ranks));
         }
-        let (file, layout) = (Npy::read(&self.input)?, self.layout);
-        let (shape, dimensions) = (layout.input_shape(&file)?, file.shape.len());
-        let input = file.to_f32()?;
+        let file = Npy::read(&self.input)?;
+        let (plan, shape) = self.plan(&file)?;
+        with_conv!(&plan, |conv| self.convolve(conv, file, shape))
+    }
+
+    fn convolve<In: Stored, Out: Stored>(
+        &self,
+        conv: &Conv2d<In, Out>,
+        file: Npy,
+        shape: [usize; 4],
+    ) -> Result<()> {
+        let (layout, dimensions, input) = (self.layout, file.shape.len(), In::read(&file)?);
         drop(file);
-        let conv = self.plan(shape[3])?;
 
         let output_shape = conv.output_shape(shape)?;
         let file_shape = layout.file_shape(output_shape, dimensions);
-        let read_residual = |path| Npy::read(path)?.shaped(&file_shape)?.to_f32();
+        let read_residual = |path| Out::read(&Npy::read(path)?.shaped(&file_shape)?);
         let residual = self.residual.as_deref().map(read_residual).transpose()?;
-        let mut output = array("the output", &file_shape, |_| 0.0)?;
+        let mut output = array("the output", &file_shape, |_| Out::default())?;
         let (from, to) = (layout.input(&input, shape)?, layout.output(&mut output, output_shape)?);
         Threads::new(self.engine.threads_or_all())?.install(|mut context| match &residual {
             Some(residual) => conv.run_with_residual(
@@ -137,46 +151,6 @@ impl Options {
             None => conv.run_into(from, to, &mut context),
         })?;
         npy::stage(&self.output, &file_shape, &output)?.commit()
-    }
-
-    fn plan(&self, channels: usize) -> Result<Conv2d> {
-        let weights = Npy::read(&self.weights)?;
-        if weights.shape.len() != 4 {
-            return Err(weights.misshapen("[_, _, _, _], in the order of --weight-layout"));
-        }
-        let (layout, axes) = self.weight_layout;
-        let [height, width, inputs, outputs] = axes.map(|axis| weights.shape[axis]);
-        let groups = self.groups;
-        // One channel dimension spans all groups, and the other just one.
-        let (input_groups, outputs) = if self.transposed {
-            (1, outputs.saturating_mul(groups.max(1)))
-        } else {
-            (groups, outputs)
-        };
-        // Planning explains a group count that does not divide the channels.
-        if channels.is_multiple_of(groups) && channels / input_groups != inputs {
-            return Err(weights.fault(format_args!(
-                "shape {:?} as {} has {inputs} input channel(s) {}, but the input has \
-                 {channels} in {groups} group(s); check --groups, --layout and --weight-layout",
-                weights.shape,
-                format!("{layout:?}").to_lowercase(),
-                if self.transposed { "in all" } else { "a group" },
-            )));
-        }
-        let read_bias = |path| Npy::read(path)?.shaped(&[outputs])?.to_f32();
-        let bias = self.bias.as_deref().map(read_bias).transpose()?;
-        let layer = Conv2d::builder([height, width], channels, outputs)
-            .stride(self.stride)
-            .dilation(self.dilation)
-            .padding(self.pads)
-            .pad_mode(self.pad_mode)
-            .pad_value(self.pad_value)
-            .groups(groups)
-            .activation(self.clamp.unwrap_or_default())
-            .algorithm(self.algorithm)
-            .backend(self.engine.backend()?);
-        let layer = if self.transposed { layer.transposed(self.output_padding) } else { layer };
-        Ok(layer.plan(Weights::new(&weights.to_f32()?, layout), bias.as_deref())?)
     }
 }
 
@@ -206,8 +180,7 @@ fn padding(text: &str) -> Result<Padding> {
     }
 }
 
-fn clamp(text: &str) -> Result<Activation> {
+fn clamp(text: &str) -> Result<[f32; 2]> {
     let bounds = numbers(text).ok().filter(|_| text.contains(','));
-    let [low, high] = bounds.context("must be two numbers with a comma between")?;
-    Ok(Activation::Clamp(low, high))
+    bounds.context("must be two numbers with a comma between")
 }

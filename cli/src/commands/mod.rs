@@ -21,7 +21,7 @@ pub(crate) enum Command {
     /// Run a whole network, on seeded weights and input unless files are given
     Run(run::Options),
     /// Run one layer on .npy files
-    Conv(conv::Options),
+    Conv(Box<conv::Options>),
     /// Pack depthwise weights into the 16-byte-lane layout
     Pack(pack::Options),
     /// Time layers or networks

@@ -6,9 +6,9 @@ use anyhow::Result;
 use isolane::pack::{DepthwiseLayout, Element};
 
 use crate::engine::EngineOptions;
-use crate::files::floats::Float;
 use crate::files::npy::Npy;
 use crate::files::output::Staged;
+use crate::files::scalar::Scalar;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -31,8 +31,8 @@ pub(crate) struct Options {
 impl Options {
     pub(super) fn execute(&self) -> Result<()> {
         let weights = Npy::read(&self.weights)?;
-        let packed = match weights.float {
-            Float::F16 => self.pack(&weights, |array| array.elements(|bits| bits as u16))?,
+        let packed = match weights.scalar {
+            Scalar::F16 => self.pack(&weights, |array| array.elements(|bits| bits as u16))?,
             _ => self.pack(&weights, Npy::to_f32)?,
         };
         Staged::new(&self.output, |file| Ok(file.write_all(&packed)?))?.commit()
@@ -51,8 +51,8 @@ impl Options {
             DepthwiseLayout::new([height, width], channels).map_err(|e| weights.fault(e))?;
         let bias = self.bias.as_ref().map(|path| {
             let bias = Npy::read(path)?.shaped(&[channels])?;
-            if (bias.float == Float::F16) != (weights.float == Float::F16) {
-                let (got, needed) = (bias.float, weights.float);
+            if (bias.scalar == Scalar::F16) != (weights.scalar == Scalar::F16) {
+                let (got, needed) = (bias.scalar, weights.scalar);
                 return Err(
                     bias.fault(format_args!("it holds {got:?}, but the weights {needed:?}"))
                 );

@@ -6,6 +6,7 @@ pub(crate) mod labels;
 pub(crate) mod npy;
 pub(crate) mod output;
 pub(crate) mod picture;
+pub(crate) mod scalar;
 
 use std::fs;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! NumPy's `.npy` arrays of floats.
+//! NumPy's `.npy` arrays.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
@@ -6,10 +6,11 @@ use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
 
 use super::floats::Float;
 use super::output::Staged;
+use super::scalar::{Scalar, Stored};
 use crate::memory::{array, element_count};
 
 /// What a file says of its array.
@@ -17,7 +18,7 @@ use crate::memory::{array, element_count};
 pub(crate) struct Header {
     path: PathBuf,
     pub(crate) shape: Vec<usize>,
-    pub(crate) float: Float,
+    pub(crate) scalar: Scalar,
     big_endian: bool,
     order: Order,
 }
@@ -25,14 +26,15 @@ pub(crate) struct Header {
 impl Header {
     fn read(path: &Path, reader: impl Read) -> Result<Self> {
         let header = NpyHeader::from_reader(reader).context("not a .npy file")?;
-        let (float, big_endian) = element_type(&header.dtype())?;
+        let (scalar, big_endian) = element_type(&header.dtype())?;
         let shape =
             header.shape().iter().map(|&len| len.try_into().unwrap_or(usize::MAX)).collect();
-        Ok(Self { path: path.to_owned(), shape, float, big_endian, order: header.order() })
+        Ok(Self { path: path.to_owned(), shape, scalar, big_endian, order: header.order() })
     }
 
     fn data_len(&self) -> Result<usize> {
-        let len = element_count(&self.shape).and_then(|count| count.checked_mul(self.float.size()));
+        let len =
+            element_count(&self.shape).and_then(|count| count.checked_mul(self.scalar.size()));
         len.context("its shape overflows")
     }
 
@@ -50,6 +52,11 @@ impl Header {
     /// An error that sets its shape beside the one that is `needed`.
     pub(crate) fn misshapen(&self, needed: impl std::fmt::Display) -> anyhow::Error {
         self.fault(format_args!("it has shape {:?}, but must have shape {needed}", self.shape))
+    }
+
+    /// An error that sets its type beside the one that is `needed`.
+    pub(crate) fn mistyped(&self, needed: &str) -> anyhow::Error {
+        self.fault(format_args!("it holds {}, but must hold {needed}", self.scalar.names().0))
     }
 
     pub(crate) fn check_shape(&self, needed: &[usize]) -> Result<()> {
@@ -90,8 +97,14 @@ impl Npy {
     }
 
     pub(crate) fn to_f32(&self) -> Result<Vec<f32>> {
-        let values = self.elements(|bits| self.float.to_f32(bits))?;
-        if self.float == Float::F64 {
+        let float = match self.scalar {
+            Scalar::F16 => Float::F16,
+            Scalar::F32 => Float::F32,
+            Scalar::F64 => Float::F64,
+            _ => return Err(self.mistyped("floats of 16, 32 or 64 bits")),
+        };
+        let values = self.elements(|bits| float.to_f32(bits))?;
+        if float == Float::F64 {
             for (index, _) in values.iter().enumerate().filter(|(_, value)| value.is_infinite()) {
                 let exact = f64::from_bits(self.bits(index));
                 if exact.is_finite() {
@@ -114,7 +127,10 @@ impl Npy {
             Order::C => index,
             Order::Fortran => self.shape.iter().rfold((index, 0), reverse).1,
         };
-        self.float.bits(&self.data, stored, self.big_endian)
+        let size = self.scalar.size();
+        let bytes = self.data[stored * size..][..size].iter();
+        let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
+        if self.big_endian { bytes.fold(0, append) } else { bytes.rfold(0, append) }
     }
 }
 
@@ -151,7 +167,7 @@ impl NpyFile {
                 Order::C => &header.shape[axis + 1..],
                 Order::Fortran => &header.shape[..axis],
             };
-            let step = faster_axes.iter().product::<usize>() * header.float.size();
+            let step = faster_axes.iter().product::<usize>() * header.scalar.size();
             for (index, run) in data.chunks_mut(range.len() * step).enumerate() {
                 let offset = (index * whole + range.start) * step;
                 self.file.seek(SeekFrom::Start(self.data_start + offset as u64))?;
@@ -165,37 +181,43 @@ impl NpyFile {
 }
 
 /// The type, and whether it is big-endian.
-fn element_type(dtype: &DType) -> Result<(Float, bool)> {
+fn element_type(dtype: &DType) -> Result<(Scalar, bool)> {
     if let DType::Plain(plain) = dtype
-        && plain.type_char() == TypeChar::Float
-        && let Some(float) = [Float::F16, Float::F32, Float::F64]
-            .into_iter()
-            .find(|float| plain.num_bytes() == Some(float.size()))
+        && let Some(scalar) =
+            Scalar::ALL.into_iter().find(|scalar| plain.to_string()[1..] == scalar.names().1[1..])
     {
-        return Ok((float, plain.endianness() == Endianness::Big));
+        return Ok((scalar, plain.endianness() == Endianness::Big));
     }
-    bail!("it holds {}, but must hold floats of 16, 32 or 64 bits", dtype.descr())
+    bail!(
+        "it holds {}, but must hold floats of 16, 32 or 64 bits, uint8, int8 or int32",
+        dtype.descr()
+    )
 }
 
-/// Writes little-endian f32 with every NaN made the same, so that the bytes are every CPU's.
-pub(crate) fn stage(path: &Path, shape: &[usize], values: &[f32]) -> Result<Staged> {
+/// Writes little-endian values with every NaN made the same, so that the bytes are every CPU's.
+pub(crate) fn stage<T: Stored>(path: &Path, shape: &[usize], values: &[T]) -> Result<Staged> {
     stage_pieces(path, shape, [Ok(values)])
 }
 
 /// As [`stage`], for values that come a piece at a time. It stops at the first error.
-pub(crate) fn stage_pieces(
+pub(crate) fn stage_pieces<T: Stored>(
     path: &Path,
     shape: &[usize],
-    pieces: impl IntoIterator<Item = Result<impl AsRef<[f32]>>>,
+    pieces: impl IntoIterator<Item = Result<impl AsRef<[T]>>>,
 ) -> Result<Staged> {
     let shape: Vec<_> = shape.iter().map(|&len| len as u64).collect();
-    let canonical = |&value: &f32| f32::from_bits(isolane::reference::canonical_bits(value));
     Staged::new(path, |file| {
-        let options = WriteOptions::new().dtype(DType::Plain("<f4".parse()?)).shape(&shape);
-        let mut writer = options.writer(file).begin_nd()?;
+        let dtype = DType::Plain(T::SCALAR.names().1.parse()?);
+        WriteOptions::new_header_only()
+            .dtype(dtype)
+            .shape(&shape)
+            .writer(&mut *file)
+            .write_header_only()?;
         for piece in pieces {
-            writer.extend(piece?.as_ref().iter().map(canonical))?;
+            for value in piece?.as_ref() {
+                file.write_all(&value.to_word().to_le_bytes()[..size_of::<T>()])?;
+            }
         }
-        Ok(writer.finish()?)
+        Ok(())
     })
 }

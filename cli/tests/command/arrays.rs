@@ -130,6 +130,67 @@ fn conv_reads_every_form_of_npy() {
     }
 }
 
+/// The output's type string and data.
+fn typed_conv(folder: &Folder, options: &str) -> (String, Vec<u8>) {
+    folder.succeeds(&format!("{CONV} {options}"));
+    let mut data = &folder.read("y.npy")[..];
+    (npyz::NpyHeader::from_reader(&mut data).unwrap().dtype().descr(), data.to_vec())
+}
+
+#[test]
+fn conv_keeps_float16() {
+    let (folder, bytes) =
+        (digits(), |bits: &[u16]| bits.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>());
+    folder.write(
+        "x.npy",
+        npy_bytes(1, "<f2", "False", &[1, 3, 1], &bytes(&[0x3c00, 0x4000, 0xfe01])),
+    );
+    folder.fails(CONV, 1, "w.npy: it holds float32, but must hold float16");
+    folder.write("w.npy", npy_bytes(1, "<f2", "False", &[1, 2, 1, 1], &bytes(&[0x4000, 0x3c00])));
+    assert_eq!(typed_conv(&folder, ""), ("'<f2'".to_owned(), bytes(&[0x4400, 0x7e00])));
+    folder.fails(&format!("{CONV} --input-zero-point 1"), 1, "must hold uint8 or int8");
+}
+
+#[test]
+fn conv_sums_and_requantizes_integers() {
+    let folder = Folder::new();
+    folder.write("x.npy", npy_bytes(1, "|u1", "False", &[1, 4, 1], &[201, 202, 203, 204]));
+    folder.write("w.npy", npy_bytes(1, "|i1", "False", &[1, 2, 1, 1], &[8, 0xff]));
+    folder.write("b.npy", npy_bytes(1, ">i4", "False", &[1], &(-20_i32).to_be_bytes()));
+    folder.write("r.npy", npy_bytes(1, "|u1", "False", &[1, 3, 1], &[0, 10, 255]));
+    folder.write("s.npy", npy(&[], &[2]));
+    let zeros = "--input-zero-point=200 --weight-zero-point -2";
+    for (options, sums) in [
+        ("--bias b.npy", &[-8_i32, 3, 14][..]),
+        ("--pads same", &[12, 23, 34, 40]),
+        ("--pads same --pad-value 209", &[12, 23, 34, 49]),
+    ] {
+        let bytes = sums.iter().flat_map(|sum| sum.to_le_bytes()).collect();
+        assert_eq!(typed_conv(&folder, &format!("{zeros} {options}")), ("'<i4'".to_owned(), bytes));
+    }
+    for (options, bytes) in [
+        ("--output-zero-point=200", [224, 246, 255]),
+        ("--clamp=30,inf", [30, 46, 68]),
+        ("--residual r.npy --residual-scale 0.5 --residual-zero-point 9", [20, 46, 191]),
+    ] {
+        let got = typed_conv(&folder, &format!("{zeros} --scale s.npy {options}"));
+        assert_eq!(got, ("'|u1'".to_owned(), bytes.to_vec()), "{options}");
+    }
+    for (options, message) in [
+        ("--input-zero-point=-1", "is -1, but must lie in 0..=255"),
+        ("--pad-value 0.5", "--pad-value has 0.5"),
+        ("--clamp 0,6", "--scale is absent"),
+        ("--scale x.npy", "x.npy: it holds uint8, but must hold floats"),
+    ] {
+        folder.fails(&format!("{CONV} {options}"), 1, message);
+    }
+    folder.write("x.npy", npy_bytes(1, "|i1", "False", &[1, 2, 1], &[0x80, 0]));
+    assert_eq!(
+        typed_conv(&folder, "--scale s.npy --clamp=-inf,0"),
+        ("'|i1'".to_owned(), vec![0x80])
+    );
+}
+
 #[test]
 fn a_refused_conv_keeps_the_old_output() {
     let folder = digits();
@@ -157,7 +218,8 @@ fn a_refused_conv_keeps_the_old_output() {
         ),
         (npy(&[4], &[1, 2, 3, 4]), "it has shape [4]"),
         (npy(&[1, 0, 4, 1], &[]), "the height is 0"),
-        (npy_bytes(1, "<i4", "False", &[1], &[0; 4]), "it holds '<i4'"),
+        (npy_bytes(1, "<i4", "False", &[1], &[0; 4]), "it holds int32, but must hold floats"),
+        (npy_bytes(1, "<i8", "False", &[1], &[0; 8]), "it holds '<i8'"),
         (npy_bytes(1, "<f8", "False", &[1, 1, 1], &1e99_f64.to_le_bytes()), "1e99 is too large"),
     ] {
         folder.write("x.npy", file);

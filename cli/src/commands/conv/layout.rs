@@ -3,7 +3,6 @@
 use anyhow::Result;
 use isolane::{Input, Nchw, NchwMut, Output, Tensor, TensorMut};
 
-use crate::files::floats::Float;
 use crate::files::npy::Header;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -36,9 +35,6 @@ impl Layout {
 
     /// The shape of a file's array, if it can be an input.
     pub(super) fn input_shape(self, file: &Header) -> Result<[usize; 4]> {
-        if file.float == Float::F16 {
-            return Err(file.fault("it holds float16, but must hold float32 or float64"));
-        }
         let [batch, a, b, c] = match *file.shape {
             [batch, a, b, c] => [batch, a, b, c],
             [a, b, c] => [1, a, b, c],

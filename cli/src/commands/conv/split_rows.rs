@@ -9,11 +9,13 @@ use anyhow::Result;
 use isolane::bands::BandedConv;
 use isolane::pad::Partition;
 use isolane::ranks::{Communicator, same_everywhere};
-use isolane::{Context, Nchw, NchwMut, Tensor, TensorMut};
+use isolane::{Context, Conv2d, Nchw, NchwMut, Tensor, TensorMut};
 use rayon::ThreadPoolBuilder;
 
+use super::plan::{Plan, with_conv};
 use super::{Layout, Options};
 use crate::files::npy::{self, NpyFile};
+use crate::files::scalar::Stored;
 use crate::job::agree;
 use crate::memory::array;
 
@@ -21,15 +23,33 @@ use crate::memory::array;
 const PIECE_LEN: usize = 1 << 18;
 
 pub(super) fn convolve(options: &Options, ranks: &dyn Communicator) -> Result<()> {
-    let layout = options.layout;
     let open = || {
         let file = NpyFile::open(&options.input)?;
-        let shape = layout.input_shape(&file.header)?;
-        Ok((file, shape, options.plan(shape[3])?, Partition::even(shape[1], ranks.size())?))
+        let (plan, shape) = options.plan(&file.header)?;
+        Ok((file, shape, plan, Partition::even(shape[1], ranks.size())?))
     };
-    let (file, shape, conv, rows) = agree(ranks, open())?;
-    same_everywhere(ranks, &[("the choice of --layout", layout as u64)])?;
-    let banded = BandedConv::new(ranks, &conv, shape, &rows)?;
+    let (file, shape, plan, rows) = agree(ranks, open())?;
+    with_conv!(&plan, |conv| convolve_bands(options, ranks, conv, file, shape, &rows))
+}
+
+fn convolve_bands<In: Stored, Out: Stored>(
+    options: &Options,
+    ranks: &dyn Communicator,
+    conv: &Conv2d<In, Out>,
+    file: NpyFile,
+    shape: [usize; 4],
+    rows: &Partition,
+) -> Result<()> {
+    let layout = options.layout;
+    same_everywhere(
+        ranks,
+        &[
+            ("the choice of --layout", layout as u64),
+            ("the input's type", In::SCALAR as u64),
+            ("the output's type", Out::SCALAR as u64),
+        ],
+    )?;
+    let banded = BandedConv::new(ranks, conv, shape, rows)?;
     let dimensions = file.header.shape.len();
     let file_shape = layout.file_shape(banded.output_shape(), dimensions);
     let output_band = band_shape(banded.output_shape(), &banded.output_rows());
@@ -43,7 +63,7 @@ pub(super) fn convolve(options: &Options, ranks: &dyn Communicator) -> Result<()
         Ok((
             read_band(file, layout, shape, banded.input_rows())?,
             options.residual.as_deref().map(read_residual).transpose()?,
-            array("the output's band", &output_band, |_| 0.0)?,
+            array("the output's band", &output_band, |_| Out::default())?,
             // MPI is called from this thread alone, so it stays outside the pool.
             ThreadPoolBuilder::new().num_threads(options.engine.threads_or_all()).build()?,
         ))
@@ -70,28 +90,28 @@ fn band_shape([batch, _, width, channels]: [usize; 4], rows: &Range<usize>) -> [
 }
 
 /// Those rows of an array of `shape`, in NHWC order.
-fn read_band(
+fn read_band<T: Stored>(
     mut file: NpyFile,
     layout: Layout,
     shape: [usize; 4],
     rows: Range<usize>,
-) -> Result<Vec<f32>> {
+) -> Result<Vec<T>> {
     let (axis, shape) = (layout.row_axis(file.header.shape.len()), band_shape(shape, &rows));
-    let values = file.read_part(axis, rows)?.to_f32()?;
+    let values = T::read(&file.read_part(axis, rows)?)?;
     if matches!(layout, Layout::Nhwc) || values.is_empty() {
         return Ok(values);
     }
-    let mut pixels = array("a band", &shape, |_| 0.0)?;
+    let mut pixels = array("a band", &shape, |_| T::default())?;
     Nchw::new(&values, layout.arrange(shape))?
         .copy_to_nhwc(TensorMut::nhwc(&mut pixels, shape)?)?;
     Ok(pixels)
 }
 
-fn in_file_order(band: Vec<f32>, layout: Layout, shape: [usize; 4]) -> Result<Vec<f32>> {
+fn in_file_order<T: Stored>(band: Vec<T>, layout: Layout, shape: [usize; 4]) -> Result<Vec<T>> {
     if matches!(layout, Layout::Nhwc) || band.is_empty() {
         return Ok(band);
     }
-    let mut planes = array("a band", &shape, |_| 0.0)?;
+    let mut planes = array("a band", &shape, |_| T::default())?;
     Tensor::nhwc(&band, shape)?.copy_to_nchw(NchwMut::new(&mut planes, layout.arrange(shape))?)?;
     Ok(planes)
 }
@@ -116,10 +136,10 @@ fn pieces(shape: &[usize], row_axis: usize, rows: &Partition) -> impl Iterator<I
 }
 
 /// Asks for one piece at a time, so that they cannot pile up in MPI's buffers.
-fn write(
+fn write<T: Stored>(
     path: &Path,
     shape: &[usize],
-    band: &[f32],
+    band: &[T],
     pieces: impl Iterator<Item = Piece>,
     ranks: &dyn Communicator,
 ) -> Result<()> {
@@ -127,9 +147,9 @@ fn write(
         if rank == 0 {
             return Ok(band[values].to_vec());
         }
-        let mut words = vec![[0; size_of::<f32>()]; values.len()];
+        let mut words = vec![[0; size_of::<u32>()]; values.len()];
         ranks.exchange(&[(rank, &[0])], &mut [(rank, words.as_flattened_mut())])?;
-        Ok(words.into_iter().map(f32::from_le_bytes).collect())
+        Ok(words.into_iter().map(u32::from_le_bytes).map(T::from_word).collect())
     });
     let staged = npy::stage_pieces(path, shape, &mut fetched);
     // After a failure the other ranks still wait to be asked.
@@ -137,13 +157,14 @@ fn write(
     staged?.commit()
 }
 
-fn hand_over(
-    band: &[f32],
+fn hand_over<T: Stored>(
+    band: &[T],
     pieces: impl Iterator<Item = Piece>,
     ranks: &dyn Communicator,
 ) -> Result<()> {
     for piece in pieces.filter(|piece| piece.rank == ranks.rank()) {
-        let words: Vec<_> = band[piece.values].iter().map(|value| value.to_le_bytes()).collect();
+        let words: Vec<_> =
+            band[piece.values].iter().map(|value| value.to_word().to_le_bytes()).collect();
         ranks.exchange(&[], &mut [(0, &mut [0])])?;
         ranks.exchange(&[(0, words.as_flattened())], &mut [])?;
     }

@@ -1,0 +1,193 @@
+//! Plans the layer of `isolane conv`, in the types that its files have.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use isolane::{
+    Activation, ByteElement, Conv2d, Conv2dBuilder, IntegerElement, Quantization, Weights, f16,
+};
+
+use super::Options;
+use crate::files::npy::{Header, Npy};
+use crate::files::scalar::{Scalar, Stored};
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "For uint8 and int8 inputs")]
+pub(super) struct IntegerOptions {
+    /// The input that stands for zero
+    #[arg(long, value_name = "Z", default_value = "0", allow_negative_numbers = true)]
+    input_zero_point: i32,
+
+    /// The weight that stands for zero
+    #[arg(long, value_name = "Z", default_value = "0", allow_negative_numbers = true)]
+    weight_zero_point: i32,
+
+    /// What the sums are multiplied by: one value, or one for each output channel [default: write the int32 sums]
+    #[arg(long, value_name = "S.npy")]
+    scale: Option<PathBuf>,
+
+    /// The output that stands for zero
+    #[arg(long, value_name = "Z", default_value = "0", allow_negative_numbers = true)]
+    #[arg(requires = "scale")]
+    output_zero_point: i32,
+
+    /// The residual's scale over the output's [default: 1]
+    #[arg(long, value_name = "S", requires = "residual")]
+    residual_scale: Option<f32>,
+
+    /// The residual that stands for zero
+    #[arg(long, value_name = "Z", default_value = "0", allow_negative_numbers = true)]
+    #[arg(requires = "residual")]
+    residual_zero_point: i32,
+}
+
+pub(super) enum Plan {
+    F32(Conv2d),
+    F16(Conv2d<f16>),
+    U8(Conv2d<u8>),
+    I8(Conv2d<i8>),
+    U8Sums(Conv2d<u8, i32>),
+    I8Sums(Conv2d<i8, i32>),
+}
+
+/// Evaluates `$body` with `$conv` as the plan's layer, whatever its types.
+macro_rules! with_conv {
+    ($plan:expr, |$conv:ident| $body:expr) => {
+        match $plan {
+            Plan::F32($conv) => $body,
+            Plan::F16($conv) => $body,
+            Plan::U8($conv) => $body,
+            Plan::I8($conv) => $body,
+            Plan::U8Sums($conv) => $body,
+            Plan::I8Sums($conv) => $body,
+        }
+    };
+}
+
+pub(super) use with_conv;
+
+impl Options {
+    /// The layer, and the NHWC shape of its input.
+    pub(super) fn plan(&self, input: &Header) -> Result<(Plan, [usize; 4])> {
+        if input.scalar == Scalar::I32 {
+            return Err(input.mistyped("floats, uint8 or int8"));
+        }
+        let (shape, weights) = (self.layout.input_shape(input)?, Npy::read(&self.weights)?);
+        let (layer, outputs) = self.describe(&weights, shape[3])?;
+        let bias =
+            self.bias.as_deref().map(|path| Npy::read(path)?.shaped(&[outputs])).transpose()?;
+        let (weights, bias) = (&weights, bias.as_ref());
+        let plan = match (input.scalar, self.integers.scale.is_some()) {
+            (Scalar::U8, true) => Plan::U8(self.plan_integers(layer, weights, bias)?),
+            (Scalar::I8, true) => Plan::I8(self.plan_integers(layer, weights, bias)?),
+            (Scalar::U8, false) => Plan::U8Sums(self.plan_integers(layer, weights, bias)?),
+            (Scalar::I8, false) => Plan::I8Sums(self.plan_integers(layer, weights, bias)?),
+            _ if self.integers != IntegerOptions::default() => {
+                return Err(input.mistyped("uint8 or int8 to take a scale or a zero point"));
+            }
+            (scalar, _) => {
+                let clamp = self.clamp.map(|[low, high]| Activation::Clamp(low, high));
+                let layer = layer
+                    .activation(clamp.unwrap_or_default())
+                    .pad_value(self.pad_value.unwrap_or(0.0));
+                let (order, bias) = (self.weight_layout.0, bias.map(Npy::to_f32).transpose()?);
+                if scalar == Scalar::F16 {
+                    Plan::F16(
+                        layer
+                            .plan_f16(Weights::new(&f16::read(weights)?, order), bias.as_deref())?,
+                    )
+                } else {
+                    Plan::F32(layer.plan(Weights::new(&weights.to_f32()?, order), bias.as_deref())?)
+                }
+            }
+        };
+        Ok((plan, shape))
+    }
+
+    /// What all types share, and the count of output channels.
+    fn describe(&self, weights: &Header, channels: usize) -> Result<(Conv2dBuilder, usize)> {
+        if weights.shape.len() != 4 {
+            return Err(weights.misshapen("[_, _, _, _], in the order of --weight-layout"));
+        }
+        let (layout, axes) = self.weight_layout;
+        let [height, width, inputs, outputs] = axes.map(|axis| weights.shape[axis]);
+        let groups = self.groups;
+        // One channel dimension spans all groups, and the other just one.
+        let (input_groups, outputs) = if self.transposed {
+            (1, outputs.saturating_mul(groups.max(1)))
+        } else {
+            (groups, outputs)
+        };
+        // Planning explains a group count that does not divide the channels.
+        if channels.is_multiple_of(groups) && channels / input_groups != inputs {
+            return Err(weights.fault(format_args!(
+                "shape {:?} as {} has {inputs} input channel(s) {}, but the input has \
+                 {channels} in {groups} group(s); check --groups, --layout and --weight-layout",
+                weights.shape,
+                format!("{layout:?}").to_lowercase(),
+                if self.transposed { "in all" } else { "a group" },
+            )));
+        }
+        let layer = Conv2d::builder([height, width], channels, outputs)
+            .stride(self.stride)
+            .dilation(self.dilation)
+            .padding(self.pads)
+            .pad_mode(self.pad_mode)
+            .groups(groups)
+            .algorithm(self.algorithm)
+            .backend(self.engine.backend()?);
+        let layer = if self.transposed { layer.transposed(self.output_padding) } else { layer };
+        Ok((layer, outputs))
+    }
+
+    fn plan_integers<In: ByteElement, Out: IntegerElement + Stored>(
+        &self,
+        layer: Conv2dBuilder,
+        weights: &Npy,
+        bias: Option<&Npy>,
+    ) -> Result<Conv2d<In, Out>> {
+        let options = &self.integers;
+        let scales = options.scale.as_deref().map(|path| Npy::read(path)?.to_f32()).transpose()?;
+        ensure!(
+            scales.is_some() || self.clamp.is_none() && self.residual.is_none(),
+            "--scale is absent, but must be given to clamp integers or add a residual to them"
+        );
+        let weight_zero_points = [options.weight_zero_point];
+        let mut quantization =
+            (scales.as_deref().map_or(Quantization::unscaled(), Quantization::scaled))
+                .input_zero_point(options.input_zero_point)
+                .weight_zero_points(&weight_zero_points)
+                .output_zero_point(options.output_zero_point);
+        if let Some(value) = self.pad_value {
+            quantization = quantization.pad_value(whole("--pad-value", value)?);
+        }
+        if let Some([low, high]) = self.clamp {
+            let lowest = if Out::SCALAR == Scalar::I8 { -128 } else { 0 };
+            let low = if low == f32::NEG_INFINITY { lowest } else { whole("--clamp", low)? };
+            let high = if high == f32::INFINITY { lowest + 255 } else { whole("--clamp", high)? };
+            quantization = quantization.clamp(low, high);
+        }
+        if self.residual.is_some() {
+            let scale = options.residual_scale.unwrap_or(1.0);
+            quantization = quantization.residual(scale, options.residual_zero_point);
+        }
+        let (order, bias) = (self.weight_layout.0, bias.map(i32::read).transpose()?);
+        let bias = bias.as_deref();
+        Ok(match weights.scalar {
+            Scalar::U8 => {
+                layer.plan_int8(Weights::new(&u8::read(weights)?, order), bias, &quantization)?
+            }
+            Scalar::I8 => {
+                layer.plan_int8(Weights::new(&i8::read(weights)?, order), bias, &quantization)?
+            }
+            _ => return Err(weights.mistyped("uint8 or int8, as the input does")),
+        })
+    }
+}
+
+fn whole(option: &str, value: f32) -> Result<i32> {
+    if value.fract() != 0.0 {
+        bail!("{option} has {value}, but must have quantized values for an integer input");
+    }
+    Ok(value as i32)
+}
