@@ -10,21 +10,43 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-LEAST_GEMM_SHARE = 0.9
 ITERATIONS = 200
 
-# The only spills allowed, in the tiles that overfill AVX2's registers. Those of one row park input
-# pointers. Those of two rows reload the clamp's bounds, and the largest also parks three vectors.
+# The only spills allowed.
 KNOWN_SPILLS = {
-    ("avx2", "f32_depthwise::<3, 1, false, 2, 1, 4>"): 4,
-    ("avx2", "f32_depthwise::<3, 2, false, 2, 1, 3>"): 4,
-    ("avx2", "f32_depthwise::<3, 2, false, 2, 1, 4>"): 10,
-    ("avx2", "f32_depthwise::<3, 2, false, 1, 2, 5>"): 1,
-    ("avx2", "f32_depthwise::<5, 1, false, 1, 2, 4>"): 1,
-    ("avx2", "f32_depthwise::<5, 1, false, 1, 2, 5>"): 1,
-    ("avx2", "f32_depthwise::<5, 2, false, 1, 2, 3>"): 1,
-    ("avx2", "f32_depthwise::<5, 2, false, 1, 2, 4>"): 1,
-    ("avx2", "f32_depthwise::<5, 2, false, 1, 2, 5>"): 4,
+    # Under one vector of channels, each load calls memcpy.
+    ("avx2", "f16_depthwise::<0, 0, true, 1, 1, 1>"): 12,
+    ("avx2", "int8_depthwise::<0, 0, true, 1, 1, 1>"): 15,
+    ("avx512", "f16_depthwise::<0, 0, true, 1, 1, 1>"): 6,
+    ("avx512", "int8_depthwise::<0, 0, true, 1, 1, 1>"): 40,
+    ("neon", "f16_depthwise::<0, 0, true, 1, 1, 1>"): 5,
+    ("neon", "int8_depthwise::<0, 0, true, 1, 1, 1>"): 7,
+    # These overfill the registers. Most only reload constants, but AVX2's int8 tiles of 2 x 4 park
+    # vectors too. Even so, they are modelled as faster than those of 2 x 3.
+    ("avx2", "f16_depthwise::<3, 1, false, 2, 1, 4>"): 1,
+    ("avx2", "f16_depthwise::<3, 2, false, 2, 1, 4>"): 1,
+    ("avx2", "f32_depthwise::<3, 1, false, 2, 1, 4>"): 1,
+    ("avx2", "f32_depthwise::<3, 2, false, 2, 1, 4>"): 1,
+    ("avx2", "int8_depthwise::<0, 1, false, 1, 1, 5>"): 1,
+    ("avx2", "int8_depthwise::<0, 1, false, 1, 1, 6>"): 2,
+    ("avx2", "int8_depthwise::<0, 1, false, 1, 1, 7>"): 3,
+    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 3>"): 8,
+    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 4>"): 33,
+    ("avx2", "int8_depthwise::<3, 2, false, 2, 1, 3>"): 8,
+    ("avx2", "int8_depthwise::<3, 2, false, 2, 1, 4>"): 11,
+    ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 4>"): 2,
+    ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 5>"): 3,
+    ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 6>"): 4,
+    ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 7>"): 5,
+    ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 4>"): 2,
+    ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 5>"): 3,
+    ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 6>"): 4,
+    ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 7>"): 5,
+    ("neon", "int8_depthwise::<5, 2, false, 1, 1, 7>"): 2,
+    # LLVM does not unroll these, and leaves their sums in memory.
+    ("avx512", "f32_gemm::<2, 7>"): 18,
+    ("avx512", "f32_gemm::<2, 8>"): 20,
+    ("avx512", "f32_gemm::<3, 7>"): 25,
 }
 
 
@@ -42,13 +64,13 @@ class Architecture:
 
 AARCH64 = Architecture(
     "aarch64",
-    multiply=re.compile(r"\s+fmla\s"),
+    multiply=re.compile(r"\s+(?:fmla|smlal2?|sdot|smmla)\s"),
     branch=re.compile(r"\s+(?:b|b\.\w+|cbn?z|tbn?z)\s.*(\.LBB\w+)$"),
     spill=re.compile(r"\s+(?:st\w+\s.*|ld\w+\s+[qdsv{].*)\[(?:sp|x29, #-)"),
 )
 X86_64 = Architecture(
     "x86_64",
-    multiply=re.compile(r"\s+vfmadd\d+ps\s"),
+    multiply=re.compile(r"\s+(?:\{vex\}\s+)?(?:vfmadd\d+ps|vpmaddwd|vpdpbusd|vpdpwssd)\s"),
     branch=re.compile(r"\s+j\w+\s+(\.LBB\w+)$"),
     spill=re.compile(r"\s+(?:(?!cmp|test)\w+\s.*\(%rsp\)$|v\w+\s.*\(%rsp\)|.*\(%rsp,)"),
 )
@@ -56,16 +78,22 @@ X86_64 = Architecture(
 
 @dataclass(frozen=True)
 class Backend:
-    name: str
+    name: str  # of its module
     architecture: Architecture
     main_gemm: str
     pipes: dict[str, int]  # the vector multiply-adds that each core can start in a cycle
+    least_share: float = 0.9  # of that limit, for the main GEMM
 
 
 BACKENDS = [
     Backend("neon", AARCH64, "f32_gemm::<4, 5>", {"neoverse-n1": 2, "neoverse-v1": 4}),
+    Backend("dotprod", AARCH64, "int8_quads_gemm::<4, 5>", {"neoverse-n1": 2, "neoverse-v1": 4}),
+    # `smmla` does twice the work of `sdot`, but shares its pipes with the zips that feed it.
+    Backend("i8mm", AARCH64, "int8_matrix_gemm::<4, 6>", {"neoverse-v1": 4}, least_share=0.6),
     Backend("avx2", X86_64, "f32_gemm::<2, 6>", {"znver3": 2, "skylake-avx512": 2}),
     Backend("avx512", X86_64, "f32_gemm::<4, 6>", {"skylake-avx512": 2}),
+    Backend("avx_vnni", X86_64, "int8_quads_gemm::<2, 6>", {"alderlake": 2}),
+    Backend("avx512_vnni", X86_64, "int8_quads_gemm::<4, 6>", {"cascadelake": 2}),
 ]
 
 
@@ -123,7 +151,7 @@ def tool(command: list[str], text: str) -> str:
 
 def share_of_limit(loop: Loop, backend: Backend, cpu: str, suffix: str) -> float:
     """The least cycles that the multiplies need, over the modelled cycles."""
-    instructions = "\n".join(line for line in loop.lines if re.match(r"\s+[a-z]", line))
+    instructions = "\n".join(line for line in loop.lines if re.match(r"\s+[a-z{]", line))
     options = [f"-mtriple={backend.architecture.name}", f"-mcpu={cpu}", f"-iterations={ITERATIONS}"]
     report = tool([f"llvm-mca{suffix}", *options], instructions)
     cycles = int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / ITERATIONS
@@ -156,8 +184,8 @@ def review(assembly: str, backend: Backend, suffix: str) -> list[str]:
         loop = kernel.main_loop
         shares = [share_of_limit(loop, backend, cpu, suffix) for cpu in backend.pipes]
         print(f"{kernel.name:44}{loop.multiplies:11}", *(f"{share:15.0%}" for share in shares))
-        if kernel.name == backend.main_gemm and min(shares) < LEAST_GEMM_SHARE:
-            faults.append(f"{kernel.name} is modelled below {LEAST_GEMM_SHARE:.0%} of the limit")
+        if kernel.name == backend.main_gemm and min(shares) < backend.least_share:
+            faults.append(f"{kernel.name} is modelled below {backend.least_share:.0%}")
     return [f"{backend.name}: {fault}" for fault in faults]
 
 

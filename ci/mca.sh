@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Models the NEON, AVX2 and AVX-512 inner loops with llvm-mca. Fails if one spills or a GEMM step is
+# Models the f32, f16 and int8 inner loops with llvm-mca. Fails if one spills or a GEMM step is
 # too slow. Needs both Rust targets and LLVM's tools; LLVM_SUFFIX picks their version.
 source "$(dirname "$0")/common.sh"
 

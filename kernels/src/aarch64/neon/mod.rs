@@ -42,7 +42,7 @@ pub(crate) const KERNELS: Kernels = Kernels {
         width 3, stride 1: 1 x [3, 4, 5] x 4;
         width 3, stride 2: 1 x [3, 4, 5] x 4;
         width 5, stride 1: 1 x [3, 4, 5] x 4;
-        width 5, stride 2: 1 x [3, 4, 5] x 4;
+        width 5, stride 2: 1 x [3, 4] x 4;
         width ANY, stride 1: 1 x [3, 4, 5] x 4;
         width 3, stride 1: 2 x [4, 5, 6, 7] x 1;
         width 3, stride 2: 2 x [4, 5, 6, 7] x 1;

@@ -35,8 +35,8 @@ pub(crate) const KERNELS: Kernels = Kernels {
     },
     f16_gemm: gemm! { f16_gemm, 2 bytes, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
-        2 => [1, 2, 3, 4, 5, 6, 7, 8],
-        3 => [1, 2, 3, 4, 5, 6, 7],
+        2 => [1, 2, 3, 4, 5, 6],
+        3 => [1, 2, 3, 4, 5, 6],
         4 => [1, 2, 3, 4, 5, 6],
     },
     int8_gemms: &[PAIRS],
