@@ -3,24 +3,30 @@
 # Uses the builds of test.sh and digests.sh.
 source "$(dirname "$0")/common.sh"
 
-# Each must be detected.
-BACKENDS=(avx512)
+# Each must be detected. The second takes all but its int8 GEMM from the first.
+BACKENDS=(avx512 avx512-vnni)
 
-# A test program and a filter on each line. Bochs runs some 40 million instructions a second on one
-# core, so the work is shared between two guests, which should take about equally long.
+# A back end, a test program and a filter on each line. Bochs runs some 40 million instructions a
+# second on one core, so the work is shared between two guests, which should take about equally long.
 FIRST_GUEST=(
-    'conv kernels::depthwise_tiles'
-    'conv kernels::depth_multipliers'
-    'conv pooling::a_global_average'
-    'conv pooling::nan_wins'
-    'layouts transpose::nchw' # The sweeps would add nothing: the transposes are AVX2's.
+    'avx512-vnni conv narrow::int8_tiles'
+    'avx512-vnni conv narrow::int8_products'
+    'avx512-vnni conv recorded::'
+    'avx512 conv f16_without_ties::'
+    'avx512 conv kernels::depthwise_tiles'
+    'avx512 conv kernels::depth_multipliers'
+    'avx512 conv pooling::a_global_average'
+    'avx512 conv pooling::nan_wins'
+    'avx512 layouts transpose::nchw' # The sweeps would add nothing: the transposes are AVX2's.
 )
 SECOND_GUEST=( # which also runs `isolane check`
-    'conv kernels::gemm_tiles'
-    'conv packing::'
-    'conv pitfalls::'
-    'weight_files codecs::'
-    'weight_files f16_without_ties::'
+    'avx512 conv narrow::int8_tiles'
+    'avx512 conv narrow::f16_underflow'
+    'avx512 conv kernels::gemm_tiles'
+    'avx512 conv packing::every_'
+    'avx512 conv pitfalls::'
+    'avx512 weight_files codecs::'
+    'avx512 weight_files f16_without_ties::'
 )
 
 # Bochs 2.7 rounds ties away from zero in `vcvtps2ph`, in its AVX2 form too.
@@ -30,7 +36,7 @@ WRONG_IN_BOCHS='--skip codecs::f16_rounds_every_boundary'
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-programs=$(cargo_for x86_64 test --tests --no-run --message-format json-render-diagnostics |
+programs=$(test_for x86_64 --tests --no-run --message-format json-render-diagnostics |
     sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
 cargo_for x86_64 build --release
 isolane=$(binary x86_64 release)
@@ -42,22 +48,22 @@ done
 
 # prepare FOLDER TEST...: writes the script `run`, beside the programs that it needs.
 prepare() {
-    local folder=$1 IFS=, test program filter
+    local folder=$1 test backend program filter
     mkdir "$folder"
-    printf 'set -ex\nexport ISOLANE_TEST_BACKENDS=%s\n' "${BACKENDS[*]}" >"$folder/run"
+    echo 'set -ex' >"$folder/run"
     for test in "${@:2}"; do
-        program=${test% *} filter=${test#* }
+        read -r backend program filter <<<"$test"
         [ -e "$folder/$program" ] ||
             strip -o "$folder/$program" "$(grep "/deps/$program-[0-9a-f]*$" <<<"$programs")"
         "$folder/$program" --list "$filter" | grep ': test$' >/dev/null || fail "no test matches $test"
-        echo "./$program $filter $skipped" >>"$folder/run"
+        echo "ISOLANE_TEST_BACKENDS=$backend ./$program --include-ignored $filter $skipped" >>"$folder/run"
     done
 }
 
 prepare "$work/first" "${FIRST_GUEST[@]}"
 prepare "$work/second" "${SECOND_GUEST[@]}"
 strip -o "$work/second/isolane" "$isolane"
-printf './isolane check --threads 1 --backend %s\n' "${BACKENDS[@]}" >>"$work/second/run"
+echo './isolane check --threads 1 --dtype f32,int8 --backend avx512-vnni' >>"$work/second/run"
 
 if $native; then
     (cd "$work/first" && sh run)
@@ -70,5 +76,5 @@ else
     wait $! || status=$?
     cat "$work/first.log"
     [ "$status" = 0 ] || fail "${BACKENDS[*]} failed under Bochs"
-    echo "${BACKENDS[*]} passed under Bochs, with $WRONG_IN_BOCHS."
+    echo "${BACKENDS[*]} passed under Bochs. Skipped: the tests and digests that round ties to f16."
 fi

@@ -30,6 +30,14 @@ cargo_for() {
     fi
 }
 
+# test_for ARCH [ARGUMENT...]: `cargo test`, always with the same features, so that one build serves
+# every script. mpi.sh and the release builds are without `ndarray`.
+test_for() {
+    local features=()
+    [ "$1" != "$HOST" ] || features=(--features isolane/ndarray)
+    cargo_for "$1" test "${features[@]}" "${@:2}"
+}
+
 # binary ARCH debug|release: where the latest build put the command.
 binary() {
     if [ "$1" = "$HOST" ]; then

@@ -2,31 +2,48 @@
 # The tests under QEMU, as each CPU below or as those that the arguments name.
 source "$(dirname "$0")/common.sh"
 
-# The architecture, and the back end that must be detected with the features that it must use.
+# The architecture, the back end that must be detected, the one to test, and the tests to run.
 declare -A CPUS=(
-    [cortex-a53]='aarch64 neon neon'
-    [cortex-a72]='aarch64 neon neon'
-    [neoverse-n1]='aarch64 neon neon'
-    [Nehalem]='x86_64 portable sse2'
-    [SandyBridge]='x86_64 portable avx'
+    [cortex-a53]='aarch64 neon(neon) portable SAMPLE'
+    [cortex-a72]='aarch64 neon(neon) neon ALL'
+    [neoverse-n1]='aarch64 neon-dotprod(neon,dotprod) neon-dotprod INT8'
+    [max]='aarch64 neon-i8mm(neon,dotprod,i8mm) neon-i8mm INT8'
+    [Nehalem]='x86_64 portable(sse2) portable SAMPLE'
+    [SandyBridge]='x86_64 portable(avx) portable SAMPLE'
 )
 
-# Each of these runs whole networks, and on an emulated CPU would add nothing to `check_passes`.
-SKIPPED=(--skip network::models:: --skip recorded_digests --skip reports::run_)
-# These spend their time on files and ranks, whose code is the same on every CPU.
-SKIPPED+=(--skip weight_files:: --skip model::any_grid --skip model::frames_of --skip scenarios::they)
+# Whole networks run in the release build, below. The code for files and ranks is the same on every CPU.
+# shellcheck disable=SC2034
+ALL=(--skip network::models:: --skip recorded_digests --skip reports::run_ --skip check_passes
+    --skip weight_files:: --skip model::any_grid --skip model::frames_of --skip scenarios::they)
+# These back ends take all other kernels from `neon`.
+# shellcheck disable=SC2034
+INT8=(narrow::int8_ narrow::layers_larger recorded::)
+# test.sh runs every form of `portable` in full. This shows that each kind of kernel runs on the CPU.
+# shellcheck disable=SC2034
+SAMPLE=(pitfalls:: properties::every_back_end recorded:: narrow::f16_underflow pooling::nan_wins
+    packing::every_back_end transpose::nchw_follows golden::one_process)
 
 [ $# -gt 0 ] || set -- "${!CPUS[@]}"
 for cpu; do
     [ -n "${CPUS[$cpu]:-}" ] || fail "the CPU is $cpu, but must be one of ${!CPUS[*]}"
-    read -r arch backend features <<<"${CPUS[$cpu]}"
+    read -r arch expected tested selection <<<"${CPUS[$cpu]}"
+    declare -n filters=$selection
     read -ra runner <<<"$(emulator "$arch" "$cpu")"
-    echo "== $cpu"
+    echo "== $cpu: $tested, ${filters[*]}"
     (
         export "CARGO_TARGET_${arch^^}_UNKNOWN_LINUX_GNU_RUNNER=${runner[*]}"
-        cargo_for "$arch" test --tests --quiet -- "${SKIPPED[@]}"
+        names=$(test_for "$arch" --tests --quiet -- --list)
+        for filter in "${filters[@]}"; do
+            [[ $filter == --skip || $names == *"$filter"* ]] || fail "no test matches $filter"
+        done
+        ISOLANE_TEST_BACKENDS=$tested test_for "$arch" --tests --quiet -- "${filters[@]}"
     )
-    selected=$("${runner[@]}" "$(binary "$arch" debug)" info | sed -n 's/^selected *//p')
-    expected="$backend (features used: $features)"
+    selected=$("${runner[@]}" "$(binary "$arch" debug)" info | sed -n 's/features used://; s/ //g; s/^selected//p')
     [ "$selected" = "$expected" ] || fail "$cpu selected $selected, but must select $expected"
+
+    [ "$selection" != SAMPLE ] || continue
+    [ "$selection" = INT8 ] && types=int8 || types=f32,f16,int8
+    cargo_for "$arch" build --release # which digests.sh needs too
+    "${runner[@]}" "$(binary "$arch" release)" check --backend "$tested" --dtype "$types" --threads 2
 done

@@ -10,5 +10,5 @@ declare -A CPUS=([x86_64]=Haswell [aarch64]=cortex-a72)
 for arch in "${!CPUS[@]}"; do
     [ "$arch" = "$HOST" ] ||
         export "CARGO_TARGET_${arch^^}_UNKNOWN_LINUX_GNU_RUNNER=$(emulator "$arch" "${CPUS[$arch]}")"
-    cargo_for "$arch" test --test weight_files -- --ignored manifests::
+    test_for "$arch" --test weight_files -- --ignored manifests::
 done
