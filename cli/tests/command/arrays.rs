@@ -294,6 +294,26 @@ mod mpirun {
     }
 
     #[test]
+    fn split_rows_takes_narrow_types() {
+        let folder = Folder::new();
+        let bytes = |len: usize| (0..len).map(|index| (index * 37 % 61) as u8).collect::<Vec<_>>();
+        folder.write("s.npy", npy_bytes(1, "<f4", "False", &[], &0.004_f32.to_le_bytes()));
+        for (descr, size, options) in [
+            ("<f2", 2, "--pads same --residual x.npy"),
+            ("|u1", 1, "--pads same --input-zero-point 9"),
+            ("|i1", 1, "--pads same --scale s.npy --output-zero-point=-30 --layout nchw"),
+        ] {
+            folder.write("x.npy", npy_bytes(1, descr, "False", &[5, 5, 5], &bytes(125 * size)));
+            folder.write("w.npy", npy_bytes(1, descr, "False", &[3, 1, 5, 5], &bytes(75 * size)));
+            let expected = super::typed_conv(&folder, options).1;
+            folder.write("y.npy", "stale");
+            let output = split_among(3, &folder, &format!("{CONV} {options}"));
+            assert!(output.status.success(), "{output:?}");
+            assert!(folder.read("y.npy").ends_with(&expected), "{options}");
+        }
+    }
+
+    #[test]
     fn a_failure_on_one_rank_is_told_once_and_changes_no_file() {
         let folder = Folder::new();
         let doubles = [1.0, 2.0, 1e99].map(f64::to_le_bytes).concat();
