@@ -1,7 +1,7 @@
 //! Padded and sliced copies and layout transposes, as a share of `memcpy`'s speed.
 //!
-//! Each case alternates with a `memcpy` of as many bytes as it writes, between the same two buffers,
-//! and the medians are compared. An argument keeps only the cases whose names contain it.
+//! Each case alternates with a `memcpy` of as many bytes as it writes, between the same two
+//! buffers, and the medians are compared. An argument keeps only the cases whose names contain it.
 
 use std::any::type_name;
 use std::hint::black_box;

@@ -1,7 +1,8 @@
 //! The speed of the codecs and of reading, and the memory of converting and of each rank.
 //!
 //! Each case alternates with its baseline on the same memory, and the medians are compared. An
-//! argument keeps one group: `codecs`, `read` or `memory`. The memory of ranks needs the feature `mpi`.
+//! argument keeps one group: `codecs`, `read` or `memory`. The memory of ranks needs the feature
+//! `mpi`.
 
 use std::fs::{self, File};
 use std::hint::black_box;

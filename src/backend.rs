@@ -57,7 +57,8 @@ impl Backend {
         USABLE.chunk_by(|a, b| a.name() == b.name()).map(|variants| variants[0])
     }
 
-    /// As [`Self::available`], and also the forms of `portable` that older CPUs would get. For tests.
+    /// As [`Self::available`], and also the forms of `portable` that older CPUs would get. For
+    /// tests.
     pub fn variants() -> impl Iterator<Item = Self> {
         USABLE.iter().copied()
     }

@@ -7,7 +7,8 @@ use isolane_kernels::Code;
 
 use crate::{Input, f16};
 
-/// What a convolution can read or write: `f32`, [`f16`](struct@f16), `u8`, `i8`, and as an output `i32`.
+/// What a convolution can read or write: `f32`, [`f16`](struct@f16), `u8`, `i8`, and as an output
+/// `i32`.
 pub trait Element: Pod + Default + Debug + Send + Sync + sealed::Sealed {}
 
 /// `f32` or [`f16`](struct@f16).

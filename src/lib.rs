@@ -19,7 +19,7 @@
 //!
 //! 1. **Describe** a layer with a [`Conv2dBuilder`].
 //! 2. **Plan** it. This validates the layer, picks kernels for a [`Backend`] and packs the weights.
-//!    The resulting [`Conv2d`] is immutable, can be shared between threads, and takes any image size.
+//!    The resulting [`Conv2d`] can be shared between threads, and takes any image size.
 //! 3. **Run** it on [`Tensor`] views. A [`Context`] lends the threads and the workspace.
 //!
 //! The [`reference`](mod@reference) module states the arithmetic that every kernel must equal.

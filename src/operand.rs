@@ -185,7 +185,8 @@ pub(crate) struct PixelRun {
 }
 
 impl<'a, T: Pod> Input<'a, T> {
-    /// Some channels of `count` pixels: where they lie if that is one matrix, and else in `scratch`.
+    /// Some channels of `count` pixels: where they lie if that is one matrix, and else in
+    /// `scratch`.
     pub(crate) fn pixels(
         &self,
         kernels: &Transpose,
@@ -261,7 +262,8 @@ impl<'a, T: Pod> OutputTile<'a, T> {
         Self { pixels, channels: tile.rows, planar: true, matrix: tile.matrix }
     }
 
-    /// Has `fill` write a row for each of `count` pixels: in place, or to be transposed from `scratch`.
+    /// Has `fill` write a row for each of `count` pixels: in place, or to be transposed from
+    /// `scratch`.
     pub(crate) fn write(
         &mut self,
         kernels: &Transpose,

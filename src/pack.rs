@@ -34,7 +34,8 @@ use crate::geometry::taps;
 use crate::memory::filled;
 use crate::{Backend, Result, f16};
 
-/// A type of 1, 2 or 4 bytes that weights can be packed as. Use `u16` for the bits of any 16-bit float.
+/// A type of 1, 2 or 4 bytes that weights can be packed as. Use `u16` for the bits of any 16-bit
+/// float.
 pub trait Element: Pod + sealed::Sealed {
     /// The type of the biases that go with such weights.
     type Bias: Pod;

@@ -14,8 +14,9 @@ use crate::{
 
 /// A pooling layer. It works on each channel alone, and needs no workspace.
 ///
-/// Tensors are `f32`, [`f16`](struct@crate::f16), `u8` or `i8`. An int8 output has the scale and the
-/// zero point of the input. [`reference::pool2d`](crate::reference::pool2d) states the arithmetic.
+/// Tensors are `f32`, [`f16`](struct@crate::f16), `u8` or `i8`. An int8 output has the scale and
+/// the zero point of the input. [`reference::pool2d`](crate::reference::pool2d) states the
+/// arithmetic.
 ///
 /// ```
 /// use isolane::{Pool2d, Tensor, Window};

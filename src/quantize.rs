@@ -1,4 +1,5 @@
-//! Conversions between f32 and int8, by the rules of ONNX's `QuantizeLinear` and `DequantizeLinear`.
+//! Conversions between f32 and int8, by the rules of ONNX's `QuantizeLinear` and
+//! `DequantizeLinear`.
 //!
 //! The loops have no branches, so they compile to the vectors that every CPU of the target has.
 

@@ -58,7 +58,8 @@ fn with_channels(
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Tensor<'a, T = f32> {
-    /// From the first element to the last. Without gaps, neighbouring pixels can be read as one run.
+    /// From the first element to the last. Without gaps, neighbouring pixels can be read as one
+    /// run.
     pub(crate) data: &'a [T],
     pub(crate) pixels: Matrix<'a, T>,
     shape: [usize; 4],

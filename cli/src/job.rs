@@ -13,7 +13,8 @@ pub(crate) fn on_ranks(
     let universe = mpi::initialize().ok_or_else(|| anyhow!("{option} cannot start MPI twice"))?;
     let ranks = ranks::Mpi::new(&universe.world());
     let Err(error) = work(&ranks) else { return Ok(()) };
-    // `mpirun` kills the job when the first rank fails, so the line must be out before any can exit.
+    // `mpirun` kills the job when the first rank fails, so the line must be out before any can
+    // exit.
     if ranks.rank() == 0 {
         crate::complain(&format!("error: {error:#}"));
     }

@@ -34,8 +34,8 @@ pub struct FixedPoint<'a> {
 }
 
 impl Convert {
-    /// Applies `epilogue` to `sums` and stores them as f32, f16 or int8, by the size of `T`. For int8
-    /// the sums hold the bits of i32.
+    /// Applies `epilogue` to `sums` and stores them as f32, f16 or int8, by the size of `T`. For
+    /// int8 the sums hold the bits of i32.
     #[inline]
     pub fn finish<T: Pod>(
         &self,
@@ -84,7 +84,8 @@ impl Convert {
 }
 
 /// # Safety
-/// The CPU must have `V`'s features, and `sink` must have been made for `F` and the shape of `sums`.
+/// The CPU must have `V`'s features, and `sink` must have been made for `F` and the shape of
+/// `sums`.
 #[inline(always)]
 pub(crate) unsafe fn finish<V: Vector, F: Format>(sums: Matrix<'_, f32>, sink: &Sink) {
     let mut row = 0;

@@ -1,5 +1,6 @@
 //! What the CPU can do.
 
+#[cfg(any(x86_kernels, neon_kernels))]
 macro_rules! known_features {
     ($detected:ident: $($name:tt),*) => {
         /// The features that matter to kernels on this architecture, by their Rust names.

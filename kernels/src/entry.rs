@@ -2,9 +2,12 @@
 
 /// Defines `unsafe fn $name`, which is `$body` compiled with `$features`.
 macro_rules! entry_point {
-    ([$($features:literal)?] $name:ident $([$($generics:tt)*])? ($($argument:ident: $type:ty),*) = $body:expr) => {
+    (
+        [$($features:literal)?] $name:ident $([$($generics:tt)*])?
+        ($($argument:ident: $type:ty),*) = $body:expr
+    ) => {
         $(#[target_feature(enable = $features)])?
-        #[allow(unsafe_op_in_unsafe_fn, reason = "it has the contract of the function that it calls")]
+        #[allow(unsafe_op_in_unsafe_fn, reason = "it has the contract of its body")]
         unsafe fn $name $(<$($generics)*>)? ($($argument: $type),*) {
             $body
         }
@@ -15,7 +18,8 @@ macro_rules! entry_point {
 macro_rules! gemm_entry_point {
     ($features:tt $name:ident: $vector:ty, $step:ty) => {
         $crate::entry::entry_point!(
-            $features $name[const VECTORS: usize, const ROWS: usize](strip: &$crate::gemm::tile::Strip)
+            $features $name[const VECTORS: usize, const ROWS: usize]
+                (strip: &$crate::gemm::tile::Strip)
                 = $crate::gemm::tile::strip::<$vector, $step, ROWS, VECTORS>(strip)
         );
     };
@@ -28,7 +32,7 @@ macro_rules! depthwise_entry_point {
                 const WIDTH: usize, const STRIDE: usize, const NARROW: bool,
                 const ROWS: usize, const VECTORS: usize, const PIXELS: usize
             ](strip: &$crate::depthwise::tile::Strip) = $crate::depthwise::tile::strip::<
-                $vector, $crate::format::$format, WIDTH, STRIDE, NARROW, ROWS, VECTORS, PIXELS,
+                $vector, $format, WIDTH, STRIDE, NARROW, ROWS, VECTORS, PIXELS,
             >(strip)
         );
     };
@@ -36,12 +40,14 @@ macro_rules! depthwise_entry_point {
 
 /// Instantiates the kernels that every table has, for a vector type and perhaps an integer step.
 ///
-/// The one feature list both compiles the entry points and, as `FEATURES`, decides whether the table
-/// is usable, so the two cannot disagree.
+/// The one feature list both compiles the entry points and, as `FEATURES`, decides whether the
+/// table is usable, so the two cannot disagree.
 macro_rules! entry_points {
     ($features:tt $vector:ty $(, $pairs:ty)?) => {
         use $crate::entry::{depthwise, depthwise_entry_point, entry_point, gemm, gemm_entry_point};
-        use $crate::{Code, Matrix, MatrixMut, convert, format};
+        use $crate::epilogue::Sink;
+        use $crate::format::{F16, F32, Format, Int8};
+        use $crate::{Code, Matrix, MatrixMut, convert};
 
         const FEATURES: &str = concat! $features;
         const LANES: usize = <$vector as $crate::vector::Vector>::LANES;
@@ -53,21 +59,23 @@ macro_rules! entry_points {
         depthwise_entry_point!($features f16_depthwise: $vector, F16);
         depthwise_entry_point!($features int8_depthwise: $vector, Int8);
 
-        entry_point!($features pool[F: format::Format, const AVERAGE: bool](window: &$crate::pool::Window)
+        entry_point!($features pool[F: Format, const AVERAGE: bool](window: &$crate::pool::Window)
             = $crate::pool::reduce::<$vector, F, AVERAGE>(window));
         const POOL: $crate::pool::Pool = $crate::pool::Pool {
-            maximum: [pool::<format::F32, false>, pool::<format::F16, false>, pool::<format::Int8, false>],
-            average: [pool::<format::F32, true>, pool::<format::F16, true>, pool::<format::Int8, true>],
+            maximum: [pool::<F32, false>, pool::<F16, false>, pool::<Int8, false>],
+            average: [pool::<F32, true>, pool::<F16, true>, pool::<Int8, true>],
         };
 
-        entry_point!($features finish[F: format::Format](sums: Matrix<'_, f32>, sink: &$crate::epilogue::Sink)
+        entry_point!($features finish[F: Format](sums: Matrix<'_, f32>, sink: &Sink)
             = convert::finish::<$vector, F>(sums, sink));
-        entry_point!($features widen[T: convert::Widened](source: Matrix<'_, u8>, code: Code, target: MatrixMut<'_, T>)
+        entry_point!($features widen[T: convert::Widened]
+            (source: Matrix<'_, u8>, code: Code, target: MatrixMut<'_, T>)
             = convert::widen(source, code, target));
-        entry_point!($features fixed_point(sums: &[i32], steps: convert::FixedPoint<'_>, output: &mut [u8])
+        entry_point!($features fixed_point
+            (sums: &[i32], steps: convert::FixedPoint<'_>, output: &mut [u8])
             = convert::fixed_point(sums, steps, output));
         const CONVERT: convert::Convert = convert::Convert {
-            finish: [finish::<format::F32>, finish::<format::F16>, finish::<format::Int8>],
+            finish: [finish::<F32>, finish::<F16>, finish::<Int8>],
             to_bytes: widen,
             to_i16: widen,
             to_f32: widen,
@@ -92,7 +100,10 @@ pub(crate) use integer_entry_points;
 
 /// Lists an entry point's GEMM tiles as `vectors => [rows]`. Both count up from 1.
 macro_rules! gemm {
-    ($entry:ident, $bytes:literal bytes, usually $usual:literal: $($vectors:literal => [$($rows:literal),+]),+ $(,)?) => {
+    (
+        $entry:ident, $bytes:literal bytes, usually $usual:literal:
+        $($vectors:literal => [$($rows:literal),+]),+ $(,)?
+    ) => {
         $crate::gemm::Gemm {
             lanes: LANES,
             usual_vectors: $usual,
@@ -111,7 +122,7 @@ macro_rules! depthwise {
         use $crate::depthwise::{Depthwise, Family, tile::ANY};
         Depthwise {
             lanes: LANES,
-            storage: $crate::epilogue::Storage::of::<format::$format>(),
+            storage: $crate::epilogue::Storage::of::<$format>(),
             families: &[$(Family {
                 width: $width,
                 stride: $stride,
@@ -119,7 +130,8 @@ macro_rules! depthwise {
                 vectors: $vectors,
                 fewest_pixels: [$($pixels),+][0],
                 tiles: &[$($entry::<
-                    $width, $stride, { $vectors == 0 }, $rows, { if $vectors == 0 { 1 } else { $vectors } }, $pixels,
+                    $width, $stride, { $vectors == 0 },
+                    $rows, { if $vectors == 0 { 1 } else { $vectors } }, $pixels,
                 >),+],
             }),+],
         }

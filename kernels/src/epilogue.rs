@@ -140,8 +140,8 @@ impl Sink {
         Self { strides: self.distance(step), ..self }
     }
 
-    /// Applies the epilogue to a tile in the first rows, and stores it. `columns` says where each of
-    /// a row's vectors goes.
+    /// Applies the epilogue to a tile in the first rows, and stores it. `columns` says where each
+    /// of a row's vectors goes.
     ///
     /// # Safety
     /// The sink must have been made for `F`, and have all those elements.
@@ -166,7 +166,8 @@ impl Sink {
                 let mut row = self.residual;
                 unroll!(R in 0..ROWS, at most 8 => {
                     for v in 0..VECTORS {
-                        let value = F::load(row.cast::<F::Element>().add(columns[v]), lanes, self.residual_code);
+                        let source = row.cast::<F::Element>().add(columns[v]);
+                        let value = F::load(source, lanes, self.residual_code);
                         sums[R][v] = match F::SCALED {
                             true => sums[R][v].add_product(value, V::splat(self.residual_scale)),
                             false => sums[R][v].add(value),
@@ -175,14 +176,16 @@ impl Sink {
                     row = opaque(row.wrapping_add(self.strides[1]));
                 });
             }
-            // Each vector is clamped just before its store, even between infinite bounds. A burst of
-            // stores holds up the next tile: spacing them gains 19% on sums of 16 steps on Zen 3.
+            // Each vector is clamped just before its store, even between infinite bounds. A burst
+            // of stores holds up the next tile: spacing them gains 19% on sums of 16 steps on Zen
+            // 3.
             let (low, high) = (V::splat(self.clamp[0]), V::splat(self.clamp[1]));
             let mut row = self.output.cast_const();
             unroll!(R in 0..ROWS, at most 8 => {
                 for v in 0..VECTORS {
                     let target = row.cast::<F::Element>().add(columns[v]).cast_mut();
-                    F::store(sums[R][v].at_least(low).at_most(high), target, lanes, self.zero_point);
+                    let clamped = sums[R][v].at_least(low).at_most(high);
+                    F::store(clamped, target, lanes, self.zero_point);
                 }
                 row = opaque(row.wrapping_add(self.strides[0]));
             });

@@ -73,7 +73,8 @@ mod registers {
         let (controls, status);
         // SAFETY: both registers are readable at every privilege level.
         unsafe {
-            asm!("mrs {}, fpcr", "mrs {}, fpsr", out(reg) controls, out(reg) status, options(nostack));
+            asm!("mrs {}, fpcr", out(reg) controls, options(nostack));
+            asm!("mrs {}, fpsr", out(reg) status, options(nostack));
         }
         (controls, status)
     }

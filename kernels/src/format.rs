@@ -37,7 +37,8 @@ pub(crate) trait Format {
         zero_point: u8,
     ) {
         let mut padded = [Self::Element::default(); MOST_LANES];
-        // SAFETY: the caller vouches for the elements that `lanes` names, and a vector fits `padded`.
+        // SAFETY: the caller vouches for the elements that `lanes` names, and a vector fits
+        // `padded`.
         unsafe {
             let Lanes::First(count) = lanes else {
                 return Self::store_all(values, target, zero_point);

@@ -40,8 +40,8 @@ pub(crate) struct Job {
 }
 
 impl Interleave {
-    /// Fills `packed` with `records` records, each with `bias_lanes` lanes of biases, which is 1 or 4.
-    /// Without a bias, zeros take its place.
+    /// Fills `packed` with `records` records, each with `bias_lanes` lanes of biases, which is 1 or
+    /// 4. Without a bias, zeros take its place.
     #[inline]
     pub fn run(
         &self,

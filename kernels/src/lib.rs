@@ -13,7 +13,8 @@
 //! long before.
 
 #![no_std]
-// Tiles index several register arrays by one constant-bounded counter, which reads as the maths does.
+// Tiles index several register arrays by one constant-bounded counter, which reads as the maths
+// does.
 #![allow(clippy::needless_range_loop)]
 
 #[cfg(any(feature = "std", test))]

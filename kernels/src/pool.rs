@@ -37,7 +37,8 @@ pub(crate) struct Window {
 
 impl Pool {
     /// Reduces a window that starts at the first row of `pixels`. It has `size` pixels down and
-    /// across, which lie `steps` rows apart. The size of `T` tells the format, and only int8 has a `code`.
+    /// across, which lie `steps` rows apart. The size of `T` tells the format, and only int8 has a
+    /// `code`.
     #[inline]
     pub fn run<T: Pod>(
         &self,

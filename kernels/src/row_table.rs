@@ -119,10 +119,12 @@ impl<'a, T: Copy> Line<'_, 'a, T> {
     pub fn push(&mut self, rows: Matrix<'a, T>) {
         let slots = self.slots.split_off_mut(..rows.rows()).expect("a line overflows");
         self.least_columns = self.least_columns.min(rows.columns());
-        // SAFETY: a thin pointer has the size and alignment of `usize`, and any bits are a valid one.
+        // SAFETY: a thin pointer has the size and alignment of `usize`, and any bits are a valid
+        // one.
         let slots: &mut [*const T] =
             unsafe { slice::from_raw_parts_mut(slots.as_mut_ptr().cast(), slots.len()) };
-        // Four at a time becomes vector code. Layers with few channels spend a tenth of their time here.
+        // Four at a time becomes vector code. Layers with few channels spend a tenth of their time
+        // here.
         let stride = rows.stride();
         let mut four: [_; 4] =
             array::from_fn(|i| rows.as_ptr().wrapping_add(stride.wrapping_mul(i)));

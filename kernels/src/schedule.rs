@@ -10,7 +10,8 @@ macro_rules! unroll {
         unroll!(@ $index, $count, $body, 0 1 2 3 4 5 6 7)
     };
     ($index:ident in 0..$count:expr, at most 24 => $body:block) => {
-        unroll!(@ $index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23)
+        unroll!(@ $index, $count, $body,
+            0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23)
     };
     (@ $index:ident, $count:expr, $body:block, $($value:literal)+) => {{
         const { assert!($count <= [$($value),+].len()) };
@@ -35,7 +36,9 @@ pub(crate) fn opaque<T>(pointer: *const T) -> *const T {
         // SAFETY: the template holds no instruction.
         #[allow(clippy::pointers_in_nomem_asm_block)]
         unsafe {
-            core::arch::asm!("/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+            core::arch::asm!(
+                "/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags)
+            );
         }
         pointer
     }
@@ -71,7 +74,9 @@ pub(crate) fn fresh<T>(pointer: *const T) -> *const T {
         // SAFETY: the template holds no instruction.
         #[allow(clippy::pointers_in_nomem_asm_block)]
         unsafe {
-            core::arch::asm!("/* {} */", inout(reg) pointer, options(nomem, nostack, preserves_flags));
+            core::arch::asm!(
+                "/* {} */", inout(reg) pointer, options(nomem, nostack, preserves_flags)
+            );
         }
         pointer
     }

@@ -101,7 +101,8 @@ pub(crate) enum Lanes {
 }
 
 impl Lanes {
-    /// Where a whole vector that starts with the lanes at `source` can be read: there, or in `spare`.
+    /// Where a whole vector that starts with the lanes at `source` can be read: there, or in
+    /// `spare`.
     ///
     /// # Safety
     /// `source` must have those lanes.

@@ -98,7 +98,8 @@ impl<'a, T: Pod> Halo<'a, T> {
         ranks.exchange(&sends.collect::<Vec<_>>(), &mut receives.collect::<Vec<_>>())
     }
 
-    /// The input under `piece` in one image. Rows that no tap reads were not sent, and hold anything.
+    /// The input under `piece` in one image. Rows that no tap reads were not sent, and hold
+    /// anything.
     pub(super) fn strip(&mut self, image: usize, piece: &Piece) -> Result<Tensor<'_, T>> {
         let (band, rows, len) = (self.band, &piece.strip, self.band.row_len());
         if piece.in_place {

@@ -88,9 +88,9 @@ impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> 
     /// Lays `conv` on a whole input of `[batch, height, width, channels]`, whose `rows` are divided
     /// among `ranks` in order. Collective.
     ///
-    /// All ranks must give the same layer, shape and partition, and that is checked. Their back ends
-    /// may differ. They must also have planned with the same weights, bias and quantization, which
-    /// are not compared.
+    /// All ranks must give the same layer, shape and partition, and that is checked. Their back
+    /// ends may differ. They must also have planned with the same weights, bias and quantization,
+    /// which are not compared.
     pub fn new(
         ranks: R,
         conv: &'a Conv2d<In, Out>,
@@ -138,20 +138,23 @@ impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> 
         self.input.rows.clone()
     }
 
-    /// This rank's rows of the output and the residual. There may be none, even if it has input rows.
+    /// This rank's rows of the output and the residual. There may be none, even if it has input
+    /// rows.
     pub fn output_rows(&self) -> Range<usize> {
         self.output.rows.clone()
     }
 
     /// Exchanges the halo and computes this rank's rows. Collective.
     ///
-    /// A band is a dense `[batch, its rows, width, channels]` array, so it is empty on a rank without
-    /// rows. Room for the halo is allocated here. After an error, an output may be partly written.
+    /// A band is a dense `[batch, its rows, width, channels]` array, so it is empty on a rank
+    /// without rows. Room for the halo is allocated here. After an error, an output may be partly
+    /// written.
     pub fn run(&self, input: &[In], output: &mut [Out], context: &mut Context<'_>) -> Result<()> {
         self.execute(input, None, output, context)
     }
 
-    /// As [`Self::run`], adding `residual`, which is divided as the output is, before the activation.
+    /// As [`Self::run`], adding `residual`, which is divided as the output is, before the
+    /// activation.
     pub fn run_with_residual(
         &self,
         input: &[In],

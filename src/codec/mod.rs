@@ -68,8 +68,9 @@ impl Codec {
         Self { backend }
     }
 
-    /// Rounds to nearest even, as IEEE 754 does: a zero keeps its sign, a magnitude of 65520 or more
-    /// becomes infinite, and a NaN keeps its sign and the top of its payload and becomes quiet.
+    /// Rounds to nearest even, as IEEE 754 does: a zero keeps its sign, a magnitude of 65520 or
+    /// more becomes infinite, and a NaN keeps its sign and the top of its payload and becomes
+    /// quiet.
     ///
     /// ```
     /// use isolane::{codec::Codec, f16};

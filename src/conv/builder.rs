@@ -94,11 +94,13 @@ impl Conv2dBuilder {
         Self { groups, ..self }
     }
 
-    /// Makes it a transposed convolution, with `output_padding` more outputs at the bottom and right.
+    /// Makes it a transposed convolution, with `output_padding` more outputs at the bottom and
+    /// right.
     ///
-    /// Along each axis, `output[i * stride + k * dilation - pad before] += input[i] * weight[k]`, as
-    /// in ONNX. The padding therefore crops the output, and [`Padding::Same`] leaves `input * stride`
-    /// of it. There is no padding mode or value. See [`WeightLayout`](crate::WeightLayout) for groups.
+    /// Along each axis, `output[i * stride + k * dilation - pad before] += input[i] * weight[k]`,
+    /// as in ONNX. The padding therefore crops the output, and [`Padding::Same`] leaves
+    /// `input * stride` of it. There is no padding mode or value. See
+    /// [`WeightLayout`](crate::WeightLayout) for groups.
     ///
     /// ```
     /// use isolane::{Conv2d, Tensor, Weights};

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! for each block of pixels of one phase:       one table of pointers
-//!     for each block of channels:              its rows stay in cache from one output row to the next
+//!     for each block of channels:              its input rows stay in cache
 //!         for each row, for each tile of pixels, for each vector of channels
 //! ```
 
@@ -42,7 +42,8 @@ pub(super) struct Depthwise {
 }
 
 impl Depthwise {
-    /// `weight` takes a tap, a group, and an input and an output of that group. `bias` takes a channel.
+    /// `weight` takes a tap, a group, and an input and an output of that group. `bias` takes a
+    /// channel.
     pub(super) fn new<W: Pod>(
         layer: &Conv2dBuilder,
         backend: Backend,
@@ -71,7 +72,8 @@ impl Depthwise {
         // Outputs down and across, at stride 1.
         let most_outputs = match window.kernel[0] {
             _ if multiplier > 1 => [16, 32],
-            // Two-row tiles reread little, and do best on long rows of all channels, if four fit in L2.
+            // Two-row tiles reread little, and do best on long rows of all channels, if four fit in
+            // L2.
             ..=3 => [32, (L2_BUDGET / size_of::<f32>() / 4 / channels).clamp(16, 128)],
             _ => [32, 32],
         };

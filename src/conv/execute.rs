@@ -67,8 +67,8 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
         }
     }
 
-    /// Whether there are kernels from `In` to `Out`. GEMM broadcasts each input many times, so it has
-    /// them widened once instead.
+    /// Whether there are kernels from `In` to `Out`. GEMM broadcasts each input many times, so it
+    /// has them widened once instead.
     pub(super) fn runs_in_place(&self) -> bool {
         let has_epilogue =
             self.late_biases.is_none() && self.ending.epilogue::<Out>(0..0, None).is_some();

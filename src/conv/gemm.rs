@@ -57,7 +57,8 @@ pub(super) struct Gemm {
 }
 
 impl Gemm {
-    /// `weight` takes a tap, a group, and an input and an output of that group. `bias` takes a channel.
+    /// `weight` takes a tap, a group, and an input and an output of that group. `bias` takes a
+    /// channel.
     pub(super) fn new<W: Pod>(
         layer: &Conv2dBuilder,
         (kernels, kind): (&'static Kernels, &'static str),
@@ -118,7 +119,8 @@ impl Gemm {
         })
     }
 
-    /// Reorders pairs of `i16` as [`Operands::SplitPairs`](isolane_kernels::gemm::Operands) has them.
+    /// Reorders pairs of `i16` as [`Operands::SplitPairs`](isolane_kernels::gemm::Operands) has
+    /// them.
     pub(super) fn split_pairs(&mut self) {
         let lanes = self.kernels.lanes();
         let mut pairs = vec![0; 2 * lanes];
@@ -178,7 +180,8 @@ impl Gemm {
             let pixels = task.pixels.start + block.start..task.pixels.start + block.end;
             let mut first = task.channels.start;
             while first < task.channels.end {
-                // The groups within one part of the input share tables. One across a border is alone.
+                // The groups within one part of the input share tables. One across a border is
+                // alone.
                 let (_, held) = task.input.holding(first / outputs * inputs);
                 let end =
                     ((held.end / inputs).max(first / outputs + 1) * outputs).min(task.channels.end);

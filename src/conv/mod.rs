@@ -36,7 +36,8 @@ use widening::Widening;
 /// A planned convolution. It owns its packed weights, and runs on any batch and image size, in any
 /// layout that [`Input`] and [`Output`] have.
 ///
-/// It reads tensors of `In`, and writes tensors of `Out`. A fully connected layer is a 1x1 convolution of a `[batch, 1, 1, features]` tensor.
+/// It reads tensors of `In`, and writes tensors of `Out`. A fully connected layer is a 1x1
+/// convolution of a `[batch, 1, 1, features]` tensor.
 #[derive(Clone, Debug)]
 pub struct Conv2d<In = f32, Out = In> {
     pub(crate) layer: Conv2dBuilder,

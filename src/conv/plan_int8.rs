@@ -1,7 +1,8 @@
 //! Plans layers whose sums are integers.
 //!
-//! Depthwise layers run on the f32 tiles, which are exact while the sums stay within 2^24. All others
-//! run on integer GEMM: on bytes where the CPU has a dot product and the weights fit, else on `i16`.
+//! Depthwise layers run on the f32 tiles, which are exact while the sums stay within 2^24. All
+//! others run on integer GEMM: on bytes where the CPU has a dot product and the weights fit, else
+//! on `i16`.
 
 use isolane_kernels::Code;
 use isolane_kernels::gemm::{IntegerGemm, Operands};

@@ -167,7 +167,8 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
             None => {
                 let (geometry, window) =
                     under.stage(self.conv, self.input, &phase.widening, &channels, &mut scratch);
-                // A staged window has its padding in it, so any long enough slice stands in for that.
+                // A staged window has its padding in it, so any long enough slice stands in for
+                // that.
                 (geometry, Parts::One(window), window.data, 0)
             }
         };

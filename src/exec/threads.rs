@@ -16,7 +16,11 @@
 ///     }
 ///
 ///     fn run(&self, workers: usize, work: &(dyn Fn(usize) + Sync)) {
-///         std::thread::scope(|scope| (0..workers).for_each(|i| drop(scope.spawn(move || work(i)))));
+///         std::thread::scope(|scope| {
+///             for index in 0..workers {
+///                 scope.spawn(move || work(index));
+///             }
+///         });
 ///     }
 /// }
 /// ```

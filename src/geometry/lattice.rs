@@ -1,7 +1,7 @@
 //! Removes dilation by taking a window's outputs in interleaved phases.
 //!
-//! With stride `s`, dilation `d` and `g = gcd(s, d)`, every `d / g`-th output reads only every `d`-th
-//! input. Among those inputs the window has no dilation, and stride `s / g`.
+//! With stride `s`, dilation `d` and `g = gcd(s, d)`, every `d / g`-th output reads only every
+//! `d`-th input. Among those inputs the window has no dilation, and stride `s / g`.
 
 use std::ops::Range;
 

@@ -2,8 +2,8 @@
 //!
 //! Input `i` reaches output `i * stride + k * dilation - pad` through tap `k`. With
 //! `g = gcd(stride, dilation)`, every `stride / g`-th tap therefore lands on the same every
-//! `stride`-th output. For those outputs, which make up a *phase*, these taps are an ordinary kernel
-//! of stride 1 that walks backwards over the input, `dilation / g` at a time.
+//! `stride`-th output. For those outputs, which make up a *phase*, these taps are an ordinary
+//! kernel of stride 1 that walks backwards over the input, `dilation / g` at a time.
 
 use std::ops::Range;
 
@@ -51,8 +51,8 @@ pub(crate) struct TransposedAxis {
 }
 
 impl Window {
-    /// The phases of a transposed window that have any taps. If there are fewer than the stride, some
-    /// outputs have none.
+    /// The phases of a transposed window that have any taps. If there are fewer than the stride,
+    /// some outputs have none.
     pub(crate) fn phase_taps(
         &self,
         axis: usize,

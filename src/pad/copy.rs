@@ -1,9 +1,9 @@
 //! Copies a padded view out.
 //!
 //! One walk over the axes cuts the output into runs, each contiguous in the source or constant.
-//! Long runs are copied as they come. Where they are short, the walk stops at an axis whose *cells*,
-//! the output for one index, are small and many: it records the runs of one as a pattern, which
-//! is then stamped on them all.
+//! Long runs are copied as they come. Where they are short, the walk stops at an axis whose
+//! *cells*, the output for one index, are small and many: it records the runs of one as a pattern,
+//! which is then stamped on them all.
 
 use std::ops::Range;
 

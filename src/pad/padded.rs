@@ -100,7 +100,8 @@ impl<T: Copy> Padded<'_, T> {
         has_length("the list of indices", indices.len(), self.shape.len())?;
         let mut offset = Some(0_usize);
         for (axis, (&index, &stride)) in indices.iter().zip(&self.source.strides).enumerate() {
-            // Only an empty source has strides that overflow, and it shows nothing but the constant.
+            // Only an empty source has strides that overflow, and it shows nothing but the
+            // constant.
             let step = self.source_index(axis, index)?.and_then(|index| index.checked_mul(stride));
             offset = offset.zip(step).and_then(|(offset, step)| offset.checked_add(step));
         }

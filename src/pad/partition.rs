@@ -129,7 +129,8 @@ impl Partition {
         Ok(self.runs[self.runs.partition_point(|run| run.end <= index)].owner)
     }
 
-    /// The elements of `owner`, in order. Only [`Placement::First`] can give it more than one range.
+    /// The elements of `owner`, in order. Only [`Placement::First`] can give it more than one
+    /// range.
     pub fn ranges(&self, owner: usize) -> Result<impl Iterator<Item = Range<usize>>> {
         below("the owner", owner, self.owners)?;
         Ok(self.runs().filter(move |run| run.1 == Some(owner)).map(|run| run.0))

@@ -42,7 +42,8 @@ impl<T: Copy> Recording<T> {
         }
     }
 
-    /// Covers the open run with the widest moves that fit in it. The last may overlap its neighbour.
+    /// Covers the open run with the widest moves that fit in it. The last may overlap its
+    /// neighbour.
     fn close(&mut self) {
         let (source, target) = &self.open;
         if let Some(source) = source.filter(|_| target.len() * size_of::<T>() > LONGEST_CUT_RUN) {

@@ -104,7 +104,8 @@ impl<R: Communicator> WeightFile<R> {
     }
 }
 
-/// A [`WeightFile`] that gets its name only when it is committed, and so appears whole or not at all.
+/// A [`WeightFile`] that gets its name only when it is committed, and so appears whole or not at
+/// all.
 ///
 /// Until then it is a hidden file in the same folder, which is removed if the draft is dropped.
 #[derive(Debug)]

@@ -112,7 +112,8 @@ impl Filter {
         Weights::hwio(&self.hwio)
     }
 
-    /// The layer that delivers as PetaVision does with zeros in the halo, to be refined and planned.
+    /// The layer that delivers as PetaVision does with zeros in the halo, to be refined and
+    /// planned.
     ///
     /// It is [transposed](Conv2dBuilder::transposed) if an axis is one-to-many, and the other axis
     /// must then not be many-to-one. Otherwise, for an input that has its halo, set the padding to

@@ -139,7 +139,8 @@ impl Frame {
         self.shape.patch
     }
 
-    /// The `[NX, NY, nf]` that its patches form, unless the header contradicts itself, as old ones do.
+    /// The `[NX, NY, nf]` that its patches form, unless the header contradicts itself, as old ones
+    /// do.
     pub fn grid(&self) -> Option<[usize; 3]> {
         self.has_grid.then_some(self.shape.grid)
     }

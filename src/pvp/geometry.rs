@@ -62,7 +62,8 @@ impl Axis {
 ///
 /// Each pre neuron has a patch of weights, one for each post neuron that it feeds. Along each axis
 /// the layers have the same size (one-to-one, with an odd patch), or the pre layer is larger by a
-/// power of two (many-to-one), or smaller by one (one-to-many, with a patch that is a multiple of it).
+/// power of two (many-to-one), or smaller by one (one-to-many, with a patch that is a multiple of
+/// it).
 ///
 /// ```
 /// use isolane::pvp::Geometry;
@@ -151,8 +152,8 @@ impl Geometry {
         self.shape.sizes()
     }
 
-    /// The elements along x and y that are *active* in the patch at `[x, y]` of a frame: those whose
-    /// post neuron exists. Non-shared patches shrink near the border; shared ones are whole.
+    /// The elements along x and y that are *active* in the patch at `[x, y]` of a frame: those
+    /// whose post neuron exists. Non-shared patches shrink near the border; shared ones are whole.
     pub fn active(&self, patch: [usize; 2]) -> [Range<usize>; 2] {
         [0, 1].map(|index| {
             let axis = self.axes[index];

@@ -11,8 +11,9 @@ use crate::ranks::{Communicator, OneProcess, agree};
 
 /// How a [`WeightFile`] is opened.
 ///
-/// On several ranks, opening and every later call that returns a `Result` is collective. Only rank 0
-/// touches the file, so only its path and timestamps count. If one rank fails, all get the same error.
+/// On several ranks, opening and every later call that returns a `Result` is collective. Only rank
+/// 0 touches the file, so only its path and timestamps count. If one rank fails, all get the same
+/// error.
 ///
 /// ```
 /// use isolane::pvp::{Encoding, Geometry, Grid, Options, Part, Result};
@@ -72,8 +73,8 @@ impl<R: Communicator> Options<R> {
         self.open_as(Mode::Create, path.as_ref()).map(Draft)
     }
 
-    /// Starts from a copy of a file, which replaces it at [`Draft::commit`]. No interruption can harm
-    /// the original.
+    /// Starts from a copy of a file, which replaces it at [`Draft::commit`]. No interruption can
+    /// harm the original.
     pub fn edit_copy(self, path: impl AsRef<Path>) -> Result<Draft<R>> {
         self.open_as(Mode::EditCopy, path.as_ref()).map(Draft)
     }

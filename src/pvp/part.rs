@@ -128,7 +128,8 @@ impl Part {
         Self::new(geometry, Grid::ONE, 0)
     }
 
-    /// What `rank` of `grid` holds, with a halo as large as the margin. The grid must divide both layers.
+    /// What `rank` of `grid` holds, with a halo as large as the margin. The grid must divide both
+    /// layers.
     pub fn new(geometry: Geometry, grid: Grid, rank: usize) -> Result<Self> {
         require(rank < grid.size(), "the rank", rank, format_args!("below {}", grid.size()))?;
         let columns = ("the grid's column count", grid.columns);
@@ -242,7 +243,8 @@ impl Part {
         }))
     }
 
-    /// The part of another rank. Only its positions in the frame mean anything: its halo may differ.
+    /// The part of another rank. Only its positions in the frame mean anything: its halo may
+    /// differ.
     pub(super) fn of_rank(&self, rank: usize) -> Self {
         Self { rank, ..*self }
     }

@@ -10,8 +10,9 @@ impl<R: Communicator> WeightFile<R> {
     /// Loads this rank's `part` of a frame into `values`, and returns the frame's header.
     ///
     /// The frame must fit the part's geometry, and may have more arbors. A shared frame also fits
-    /// non-shared weights, and gives each neuron its kernel. An inactive element is 0 in an f32 frame
-    /// and the range's minimum in an 8-bit one. A frame that is refused leaves `values` untouched.
+    /// non-shared weights, and gives each neuron its kernel. An inactive element is 0 in an f32
+    /// frame and the range's minimum in an 8-bit one. A frame that is refused leaves `values`
+    /// untouched.
     ///
     /// ```
     /// use isolane::pvp::{Encoding, Geometry, Part, WeightFile};
@@ -40,7 +41,8 @@ impl<R: Communicator> WeightFile<R> {
         Ok(frame)
     }
 
-    /// All the values of a frame, in the order of [`Frame::shape`], on every rank. No geometry is needed.
+    /// All the values of a frame, in the order of [`Frame::shape`], on every rank. No geometry is
+    /// needed.
     pub fn decode(&self, index: isize) -> Result<Vec<f32>> {
         let frame = self.frame(index)?;
         let len = addressable("the number of weights", frame.value_count().into());

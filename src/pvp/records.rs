@@ -1,4 +1,5 @@
-//! Reads and writes a range of a frame's values, taking the records' prefixes out or putting them in.
+//! Reads and writes a range of a frame's values, taking the records' prefixes out or putting them
+//! in.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
@@ -57,7 +58,8 @@ impl Records {
         Ok(())
     }
 
-    /// Removes the prefixes from `bytes`, whose first record ends at `first_end`. Returns what is left.
+    /// Removes the prefixes from `bytes`, whose first record ends at `first_end`. Returns what is
+    /// left.
     fn squeeze(&self, bytes: &mut [u8], first_end: usize) -> usize {
         let record = self.rest(0).min(bytes.len());
         let mut kept = first_end.min(bytes.len());
@@ -93,7 +95,8 @@ impl Records {
     }
 }
 
-/// Moves records of at most `N` bytes from `next` to `kept` for as long as it can, and returns both.
+/// Moves records of at most `N` bytes from `next` to `kept` for as long as it can, and returns
+/// both.
 ///
 /// A copy of fixed size needs no call. Its excess is harmless once it cannot reach `next`.
 fn move_short<const N: usize>(

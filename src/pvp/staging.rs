@@ -58,7 +58,8 @@ impl Drop for Staged {
     }
 }
 
-/// Refuses folders, devices and pipes: opening a pipe can hang, and renaming would replace a device.
+/// Refuses folders, devices and pipes: opening a pipe can hang, and renaming would replace a
+/// device.
 pub(super) fn regular_file(path: &Path) -> io::Result<fs::Metadata> {
     let metadata = fs::metadata(path)?;
     if metadata.is_file() { Ok(metadata) } else { Err(io::Error::other("not a regular file")) }

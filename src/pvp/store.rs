@@ -51,7 +51,8 @@ impl Store {
         Ok(store)
     }
 
-    /// Checks every header. Nothing in a header marks the obsolete layout: only what follows shows it.
+    /// Checks every header. Nothing in a header marks the obsolete layout: only what follows shows
+    /// it.
     fn walk(&mut self) -> Result<()> {
         let len = self.file.metadata().map_err(failed_to("read", &self.path))?.len();
         loop {
@@ -224,7 +225,8 @@ impl Store {
 impl Drop for Store {
     fn drop(&mut self) {
         if self.mode == Mode::Edit {
-            // Closing would keep the lock for as long as a child that is being spawned shares the file.
+            // Closing would keep the lock for as long as a child that is being spawned shares the
+            // file.
             let _ = self.file.unlock();
         }
     }
@@ -241,8 +243,8 @@ fn open_file(path: &Path, mode: Mode) -> io::Result<(File, Option<Staged>)> {
         io::copy(&mut file, &mut copy)?;
         return Ok((copy, Some(staged)));
     }
-    // Two editors would append at the same offset. Cluster file systems often have no locks, so only
-    // a lock that is held counts as a failure.
+    // Two editors would append at the same offset. Cluster file systems often have no locks, so
+    // only a lock that is held counts as a failure.
     if mode == Mode::Edit && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
         return Err(io::Error::new(io::ErrorKind::WouldBlock, "it is already being edited"));
     }

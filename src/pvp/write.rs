@@ -35,8 +35,8 @@ impl<R: Communicator> WeightFile<R> {
     /// size of the frames before it.
     ///
     /// Of non-shared weights each rank gives the elements that feed its own post neurons, and the
-    /// last batch copy counts. Of shared ones rank 0 gives all. If the call fails, the file is as it
-    /// was. The [module](super) has an example.
+    /// last batch copy counts. Of shared ones rank 0 gives all. If the call fails, the file is as
+    /// it was. The [module](super) has an example.
     pub fn append(
         &mut self,
         part: &Part,

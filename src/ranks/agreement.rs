@@ -39,7 +39,8 @@ pub(crate) fn broadcast_text(
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Checks that each named value is the same on every rank. Collective: all ranks pass the same names.
+/// Checks that each named value is the same on every rank. Collective: all ranks pass the same
+/// names.
 ///
 /// ```
 /// use isolane::ranks::{self, Communicator};

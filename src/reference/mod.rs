@@ -93,7 +93,8 @@ pub fn conv2d(
 ///
 /// Every type is pooled in f32. An f16 widens exactly, and its result is rounded once, to nearest
 /// even. An integer is taken less the zero point; its result is rounded to nearest even, has the
-/// zero point added, and saturates. The sums of integers are exact for windows of up to 65,793 pixels.
+/// zero point added, and saturates. The sums of integers are exact for windows of up to 65,793
+/// pixels.
 pub fn pool2d<T: Element>(pool: &Pool2d, input: Tensor<'_, T>) -> Result<TensorBuf<T>> {
     pool.validate::<T>()?;
     let mut output = TensorBuf::zeros(pool.output_shape(input.shape())?)?;

@@ -9,7 +9,8 @@ use crate::{Result, f16};
 /// The index of a row that has no label.
 pub const MASKED: u32 = u32::MAX;
 
-/// The element types of [`Sliced::select`] and [`SlicedMut::update`]: `f32` and [`f16`](struct@f16).
+/// The element types of [`Sliced::select`] and [`SlicedMut::update`]: `f32` and
+/// [`f16`](struct@f16).
 pub trait Float: sealed::Arithmetic {}
 
 impl Float for f32 {}
@@ -72,8 +73,8 @@ impl<T: Float> Sliced<'_, T> {
 }
 
 impl<T: Float> SlicedMut<'_, T> {
-    /// Subtracts 1 from the element of each row at that row's column index. A [`MASKED`] row is left
-    /// alone, and any other index beyond the width fills its row with NaN.
+    /// Subtracts 1 from the element of each row at that row's column index. A [`MASKED`] row is
+    /// left alone, and any other index beyond the width fills its row with NaN.
     ///
     /// ```
     /// use isolane::sliced::{MASKED, SlicedMut};

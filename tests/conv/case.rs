@@ -193,7 +193,8 @@ impl Case {
         expected.data().to_vec()
     }
 
-    /// Runs with every buffer against an inaccessible page: at its end for odd seeds, else its start.
+    /// Runs with every buffer against an inaccessible page: at its end for odd seeds, else its
+    /// start.
     #[track_caller]
     pub(crate) fn check_on(&self, backend: Backend, data: &Data, expected: &TensorBuf) {
         let edge = if self.seed % 2 == 1 { Edge::End } else { Edge::Start };

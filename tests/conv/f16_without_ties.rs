@@ -1,5 +1,5 @@
-//! The f16 tiles on small integers, whose sums need no rounding. Bochs rounds ties to f16 wrongly, so
-//! it runs this in place of `narrow::f16_tiles_of_every_size`.
+//! The f16 tiles on small integers, whose sums need no rounding. Bochs rounds ties to f16 wrongly,
+//! so it runs this in place of `narrow::f16_tiles_of_every_size`.
 
 use isolane::{Tensor, Weights, f16, reference};
 

@@ -1,4 +1,5 @@
-//! int8 against other libraries' outputs. `ci/record_int8.py` records them, and describes the cases.
+//! int8 against other libraries' outputs. `ci/record_int8.py` records them, and describes the
+//! cases.
 
 use bytemuck::cast_slice;
 use isolane::{ByteElement, Conv2d, Padding, Quantization, Tensor, Weights, reference};

@@ -97,7 +97,8 @@ fn signal(input: &[f32], kernel: &[f32], bias: f32, stride: usize) -> Vec<f32> {
 
 #[test]
 fn taps_are_summed_in_ascending_order() {
-    // The middle output meets the inputs from right to left, so the 1 survives only if it is leftmost.
+    // The middle output meets the inputs from right to left, so the 1 survives only if it is
+    // leftmost.
     assert_eq!(signal(&[1.0, 16777216.0, -16777216.0], &[1.0; 3], 0.0, 1)[2], 1.0);
     assert_eq!(signal(&[-16777216.0, 16777216.0, 1.0], &[1.0; 3], 0.0, 1)[2], 0.0);
 }

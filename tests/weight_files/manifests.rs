@@ -1,6 +1,7 @@
 //! Files that PetaVision wrote, which are not part of this repository.
 //!
-//! `ISOLANE_PVP_FILES` names a folder with `golden/` and `public/`, each of which has a `manifest.json`.
+//! `ISOLANE_PVP_FILES` names a folder with `golden/` and `public/`, each of which has a
+//! `manifest.json`.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};

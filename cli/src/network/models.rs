@@ -63,7 +63,8 @@ impl Model {
         self.seeded_with(size, TIMM_POOL_PADS)
     }
 
-    /// With seeded parameters, and exactly the structure that `benches/peers` gives other libraries.
+    /// With seeded parameters, and exactly the structure that `benches/peers` gives other
+    /// libraries.
     pub fn as_peers_run_it(self) -> Result<Graph> {
         self.seeded_with(Self::USUAL_SIZE, PEER_POOL_PADS)
     }

@@ -12,7 +12,8 @@ fn exported(folder: &Folder, arguments: &str) -> (Vec<u64>, Vec<f32>) {
     (file.shape().to_vec(), file.into_vec().unwrap())
 }
 
-/// `shared.pvp` has two frames of one 3x1 kernel. `own.pvp` has non-shared 3x1 patches for [`LAYERS`].
+/// `shared.pvp` has two frames of one 3x1 kernel. `own.pvp` has non-shared 3x1 patches for
+/// [`LAYERS`].
 fn samples() -> Folder {
     let folder = Folder::new();
     folder.write("a.npy", npy(&[1, 1, 3, 1], &[-1, 0, 1]));

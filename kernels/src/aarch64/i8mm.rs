@@ -1,9 +1,9 @@
 //! NEON with the int8 matrix product, as in Graviton3. Only the GEMM on bytes differs.
 //!
 //! `smmla` adds to a 2x2 block of sums the products of two rows and two columns, two words deep:
-//! twice the work of `sdot`. The operands are zipped into that shape in registers, so the panels are
-//! those of the dot product. With one vector or under four rows the zips cost what they save, so those
-//! tiles are the dot product's.
+//! twice the work of `sdot`. The operands are zipped into that shape in registers, so the panels
+//! are those of the dot product. With one vector or under four rows the zips cost what they save,
+//! so those tiles are the dot product's.
 
 use core::arch::aarch64::*;
 use core::arch::asm;
@@ -48,7 +48,8 @@ const MATRICES: IntegerGemm = IntegerGemm {
 pub(crate) const KERNELS: Kernels =
     neon::KERNELS.extended("neon-i8mm", "neon,dotprod,i8mm", &[MATRICES, neon::PAIRS]);
 
-/// Computes a strip in tiles of `ROWS` rows and `VECTORS` vectors. An odd row is paired with itself.
+/// Computes a strip in tiles of `ROWS` rows and `VECTORS` vectors. An odd row is paired with
+/// itself.
 ///
 /// # Safety
 /// The CPU must have i8mm, and `strip` must come from [`Gemm::run`] for this tile.
@@ -58,7 +59,8 @@ unsafe fn int8_matrix_gemm<const VECTORS: usize, const ROWS: usize>(strip: &Stri
     let row_len = VECTORS * LANES;
     for tile in 0..strip.tiles {
         let sink = strip.sink.skip(tile * ROWS);
-        // SAFETY: as in the generic tile. A line's odd word is loaded alone, so no load passes its end.
+        // SAFETY: as in the generic tile. A line's odd word is loaded alone, so no load passes its
+        // end.
         unsafe {
             let zero = vdupq_n_f32(0.0);
             let mut sums = [[F32x4(zero); VECTORS]; ROWS];

@@ -16,7 +16,10 @@ pub(super) struct SplitPairs;
 pub(super) struct SignedQuads;
 
 macro_rules! step {
-    ($step:ident, $class:ident, $feature:literal: $($line:literal),+; $($name:ident = $index:expr),+) => {
+    (
+        $step:ident, $class:ident, $feature:literal:
+        $($line:literal),+; $($name:ident = $index:expr),+
+    ) => {
         impl Step<F32x4> for $step {
             type Weight = u32;
 
@@ -30,7 +33,11 @@ macro_rules! step {
 
             #[inline]
             #[target_feature(enable = $feature)]
-            unsafe fn add_lane<const LANE: i32>(mut sum: F32x4, weights: F32x4, quad: float32x4_t) -> F32x4 {
+            unsafe fn add_lane<const LANE: i32>(
+                mut sum: F32x4,
+                weights: F32x4,
+                quad: float32x4_t,
+            ) -> F32x4 {
                 // SAFETY: the instructions are enabled, and touch only their operands.
                 unsafe {
                     asm!(
@@ -53,4 +60,6 @@ step!(SplitPairs, vreg_low16, "neon":
     "smlal2 {sum:v}.4s, {weights:v}.8h, {quad:v}.h[{second}]";
     first = 2 * LANE, second = 2 * LANE + 1
 );
-step!(SignedQuads, vreg, "dotprod": "sdot {sum:v}.4s, {weights:v}.16b, {quad:v}.4b[{lane}]"; lane = LANE);
+step!(SignedQuads, vreg, "dotprod":
+    "sdot {sum:v}.4s, {weights:v}.16b, {quad:v}.4b[{lane}]"; lane = LANE
+);

@@ -10,7 +10,8 @@ const DROPPED: u32 = 13;
 /// The difference between the two exponent biases, in an f32's bits.
 const REBIAS: u32 = (127 - 15) << 23;
 
-/// Adding this leaves a small number's nearest integer in the low bits, as its neighbours are 1 apart.
+/// Adding this leaves a small number's nearest integer in the low bits, as its neighbours are 1
+/// apart.
 const ROUNDER: f32 = (3 << 22) as f32;
 
 impl Lanes for f32 {

@@ -213,8 +213,9 @@ impl Depthwise {
                 };
                 for (count, size) in tiles.clone() {
                     strip.tiles = count;
-                    // SAFETY: owning `self` proves the CPU's features. The assertions above keep the
-                    // strip inside every view, the family takes it, and the sizes add up to the row.
+                    // SAFETY: owning `self` proves the CPU's features. The assertions above keep
+                    // the strip inside every view, the family takes it, and the sizes add up to the
+                    // row.
                     unsafe { family.tiles[size - family.fewest_pixels](&strip) };
                     let entries = (count * size).wrapping_mul(stride[1]);
                     strip.pointers = strip.pointers.wrapping_add(entries);

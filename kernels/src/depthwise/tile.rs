@@ -225,7 +225,8 @@ impl<F: Format> Cursor<'_, F> {
         const { assert!(ROWS == 1 || VECTORS == 1) };
         let (mut kernel, first_tap) = ([[sums[0][0][0]; SIZE]; SIZE], self.weights);
         unroll!(LINE in 0..(ROWS - 1) * STRIDE + SIZE, at most 8 => {
-            // At stride 1 a kernel row serves the next line too. At stride 2, keeping it would spill.
+            // At stride 1 a kernel row serves the next line too. At stride 2, keeping it would
+            // spill.
             for r in 0..if STRIDE == 1 { 1 } else { ROWS } {
                 let ky = LINE.wrapping_sub(r * STRIDE);
                 if ky < SIZE {
@@ -254,8 +255,8 @@ impl<F: Format> Cursor<'_, F> {
         });
     }
 
-    /// Whether `column` is known to be zeros. Only the outer half-kernel of a tile is looked at, whose
-    /// last window starts at `last`. On a 7x7 image, that is a sixth of a 5x5 kernel's work.
+    /// Whether `column` is known to be zeros. Only the outer half-kernel of a tile is looked at,
+    /// whose last window starts at `last`. On a 7x7 image, that is a sixth of a 5x5 kernel's work.
     #[inline(always)]
     fn is_padding(&self, column: usize, last: usize, width: usize) -> bool {
         column < width / 2 && column.cast_signed() < self.live[0]

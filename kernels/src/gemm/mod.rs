@@ -2,8 +2,8 @@
 //!
 //! Vectors run across output columns, so each sum has one accumulator and keeps its order. A tile
 //! needs at least latency x throughput accumulators to fill the FMA units (8 on Zen 3 and Neoverse
-//! N1, 16 on Neoverse V1), plus a row of weights and one input. Tails stay that large: leftover rows
-//! are spread over several tiles, and a leftover vector joins the last panel.
+//! N1, 16 on Neoverse V1), plus a row of weights and one input. Tails stay that large: leftover
+//! rows are spread over several tiles, and a leftover vector joins the last panel.
 
 mod panels;
 pub(crate) mod step;
@@ -163,7 +163,8 @@ impl Gemm {
             for (count, height) in even_tiles(rows, tiles) {
                 strip.tiles = count;
                 // SAFETY: owning `self` proves the CPU's features. The assertions above keep the
-                // strip inside the table, the panel and the output, and the heights add up to `rows`.
+                // strip inside the table, the panel and the output, and the heights add up to
+                // `rows`.
                 unsafe { kernels[height - 1](&strip) };
                 strip.pointers = strip.pointers.wrapping_add(count * height);
                 strip.upcoming =

@@ -5,8 +5,9 @@ use core::ops::Range;
 /// The layout of a packed weight matrix of `depth` rows and `columns` columns.
 ///
 /// Columns are cut into panels a few vectors wide, each stored row by row, in the order in which a
-/// tile consumes them. If the columns do not fill the last vector, that vector steps back and repeats
-/// some, so that tails need no masks. A matrix narrower than one vector is filled with zeros instead.
+/// tile consumes them. If the columns do not fill the last vector, that vector steps back and
+/// repeats some, so that tails need no masks. A matrix narrower than one vector is filled with
+/// zeros instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Panels {
     pub(super) depth: usize,
@@ -49,7 +50,8 @@ impl Panels {
     }
 
     /// The columns of an ordinary panel. A range of columns can be computed alone if it starts at a
-    /// multiple of this, and either ends the matrix or ends at a multiple at least this far from it.
+    /// multiple of this, and either ends the matrix or ends at a multiple at least this far from
+    /// it.
     pub fn granule(&self) -> usize {
         self.usual * self.lanes
     }

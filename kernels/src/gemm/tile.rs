@@ -66,8 +66,8 @@ impl Strip {
 /// Computes a strip in tiles of `ROWS` rows and `VECTORS` vectors.
 ///
 /// # Safety
-/// The CPU must have the features of `V` and `S`, and `strip` must come from [`super::Gemm::run`] for
-/// this tile.
+/// The CPU must have the features of `V` and `S`, and `strip` must come from [`super::Gemm::run`]
+/// for this tile.
 #[inline(always)]
 pub(crate) unsafe fn strip<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: usize>(
     strip: &Strip,
@@ -105,7 +105,8 @@ pub(crate) unsafe fn strip<V: Vector, S: Step<V>, const ROWS: usize, const VECTO
                         let row = load_row::<V, S, VECTORS>(weights.add(LANE * row_len));
                         for r in 0..ROWS {
                             for v in 0..VECTORS {
-                                sums[r][v] = S::add_lane::<{ LANE as i32 }>(sums[r][v], row[v], quads[r]);
+                                let sum = &mut sums[r][v];
+                                *sum = S::add_lane::<{ LANE as i32 }>(*sum, row[v], quads[r]);
                             }
                         }
                     });

@@ -131,7 +131,8 @@ impl<D: Doubles> Vector for Soft<D> {
         unsafe { Self::gather(source, D::LANES, |byte| INTEGER_BASE + f32::from(byte ^ flip)) }
     }
 
-    /// Halfway up the range of `INTEGER_BASE`, the addition rounds and leaves two's complement bits.
+    /// Halfway up the range of `INTEGER_BASE`, the addition rounds and leaves two's complement
+    /// bits.
     #[inline(always)]
     unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
         // SAFETY: passed on to the caller.
@@ -153,8 +154,8 @@ impl<D: Doubles> Vector for Soft<D> {
         unsafe { Self::splat(*quad.add(LANE as usize)) }
     }
 
-    /// The product is exact in `f64`. The sum is rounded to odd (truncated, with its last bit set if
-    /// anything was lost), after which rounding to `f32` gives what a single rounding would.
+    /// The product is exact in `f64`. The sum is rounded to odd (truncated, with its last bit set
+    /// if anything was lost), after which rounding to `f32` gives what a single rounding would.
     #[inline(always)]
     fn add_product(self, a: Self, b: Self) -> Self {
         let (product, addend) = (a.0.mul(b.0), self.0);

@@ -6,8 +6,6 @@ pub(crate) mod rows;
 #[cfg(any(x86_kernels, neon_kernels))]
 pub(crate) mod shuffle;
 
-use core::ops::Range;
-
 use bytemuck::Pod;
 
 use crate::{Matrix, MatrixMut};
@@ -57,8 +55,8 @@ impl Transpose {
             _ => scalar::<T>,
         };
         let job = Job::new(source, &mut target);
-        // SAFETY: owning `self` proves the CPU's features. The views fit each other and cannot share
-        // an element, and every byte of a `Pod` is initialized.
+        // SAFETY: owning `self` proves the CPU's features. The views fit each other and cannot
+        // share an element, and every byte of a `Pod` is initialized.
         unsafe {
             if (rows == 1 && target.stride() == 1) || (columns == 1 && source.stride() == 1) {
                 job.target.copy_from_nonoverlapping(job.source, rows * columns * size);
@@ -68,8 +66,8 @@ impl Transpose {
         }
     }
 
-    /// Copies `source` to a `target` of the same size. What lies between the rows of either is never
-    /// touched.
+    /// Copies `source` to a `target` of the same size. What lies between the rows of either is
+    /// never touched.
     #[inline]
     pub fn copy<T: Copy>(&self, source: Matrix<'_, T>, mut target: MatrixMut<'_, T>) {
         let (rows, columns) = (source.rows(), source.columns());
@@ -81,8 +79,8 @@ impl Transpose {
         let (rows, columns) = if packed { (1, rows * columns) } else { (rows, columns) };
         let bytes =
             Job { rows, columns: columns * size_of::<T>(), ..Job::new(source, &mut target) };
-        // SAFETY: owning `self` proves the CPU's features. The views fit each other and cannot share
-        // an element.
+        // SAFETY: owning `self` proves the CPU's features. The views fit each other and cannot
+        // share an element.
         unsafe { (self.copy_rows)(&bytes) }
     }
 }
@@ -115,14 +113,6 @@ impl Job {
             )
         }
     }
-}
-
-/// The starts of the blocks of `block` elements that cover `range`, of an axis that has at least
-/// that many up to the range's end.
-#[inline(always)]
-fn blocks(range: Range<usize>, block: usize) -> impl Iterator<Item = usize> {
-    let last = range.end - block;
-    (0..range.len().div_ceil(block)).map(move |index| last.min(range.start + index * block))
 }
 
 /// Moves one element at a time, with the inner loop along the longer side.

@@ -9,9 +9,11 @@
 //! There are no tails: the last block of a row or column steps back to overlap its neighbour, and
 //! writes some elements a second time.
 
+use core::ops::Range;
+
 use bytemuck::Pod;
 
-use super::{Job, blocks, scalar};
+use super::{Job, scalar};
 use crate::lanes::LANE;
 
 /// A register of 16-byte lanes. The rules of [`crate::vector::Vector`] apply.
@@ -41,7 +43,8 @@ pub(crate) trait Register: Copy {
         unsafe { self.store(target) }
     }
 
-    /// In each lane, alternates the `size`-byte elements of both: their low halves, then their high.
+    /// In each lane, alternates the `size`-byte elements of both: their low halves, then their
+    /// high.
     fn zip(self, other: Self, size: usize) -> [Self; 2];
 
     /// In each lane, picks bytes from that lane of two to four registers, counted through them all.
@@ -79,8 +82,8 @@ pub(crate) unsafe fn transpose<R: Register, T: Pod, const SIDE: usize>(job: &Job
 /// Needs at least `R::LANES * SIDE` rows and `SIDE` columns.
 #[inline(always)]
 unsafe fn squares<R: Register, const SIDE: usize>(job: Job) {
-    // Rows that lie a multiple of two cache lines apart share a few cache sets, and evict each other
-    // before a column of squares can come back for the rest of each line.
+    // Rows that lie a multiple of two cache lines apart share a few cache sets, and evict each
+    // other before a column of squares can come back for the rest of each line.
     let crowded = job.source_stride.is_multiple_of(128);
     // SAFETY: a wide tile is used only if it fits.
     unsafe {
@@ -123,7 +126,8 @@ unsafe fn square<R: Register, const SIDE: usize>(job: &Job, corner: [usize; 2]) 
         for row in 1..SIDE {
             lines[row] = R::load_apart(source.add(row * job.source_stride), step);
         }
-        // A round rotates the bits of each element's index by one, until row and column have swapped.
+        // A round rotates the bits of each element's index by one, until row and column have
+        // swapped.
         for _ in 0..SIDE.ilog2() {
             let before = lines;
             for pair in 0..SIDE / 2 {
@@ -224,3 +228,11 @@ macro_rules! transposes {
 }
 
 pub(crate) use transposes;
+
+/// The starts of the blocks of `block` elements that cover `range`, of an axis that has at least
+/// that many up to the range's end.
+#[inline(always)]
+fn blocks(range: Range<usize>, block: usize) -> impl Iterator<Item = usize> {
+    let last = range.end - block;
+    (0..range.len().div_ceil(block)).map(move |index| last.min(range.start + index * block))
+}

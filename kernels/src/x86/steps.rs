@@ -18,7 +18,10 @@ pub(super) struct VnniPairs;
 pub(super) struct VnniQuads;
 
 macro_rules! step {
-    ($step:ident, $vector:ident, $class:ident, $feature:literal: $($line:literal),+ $(; $spare:ident)?) => {
+    (
+        $step:ident, $vector:ident, $class:ident, $feature:literal:
+        $($line:literal),+ $(; $spare:ident)?
+    ) => {
         impl Step<$vector> for $step {
             type Weight = u32;
 
@@ -47,8 +50,12 @@ macro_rules! step {
     };
 }
 
-step!(Pairs, F32x8, ymm_reg, "avx2": "vpmaddwd {t}, {input}, {weights}", "vpaddd {sum}, {sum}, {t}"; t);
-step!(Pairs, F32x16, zmm_reg, "avx512bw": "vpmaddwd {t}, {input}, {weights}", "vpaddd {sum}, {sum}, {t}"; t);
+step!(Pairs, F32x8, ymm_reg, "avx2":
+    "vpmaddwd {t}, {input}, {weights}", "vpaddd {sum}, {sum}, {t}"; t
+);
+step!(Pairs, F32x16, zmm_reg, "avx512bw":
+    "vpmaddwd {t}, {input}, {weights}", "vpaddd {sum}, {sum}, {t}"; t
+);
 // Without the prefix the assembler would pick AVX-512's encoding.
 step!(VnniPairs, F32x8, ymm_reg, "avxvnni": "{{vex}} vpdpwssd {sum}, {input}, {weights}");
 step!(VnniQuads, F32x8, ymm_reg, "avxvnni": "{{vex}} vpdpbusd {sum}, {input}, {weights}");

@@ -22,7 +22,8 @@ pub(super) struct IntegerOptions {
     #[arg(long, value_name = "Z", default_value = "0", allow_negative_numbers = true)]
     weight_zero_point: i32,
 
-    /// What the sums are multiplied by: one value, or one for each output channel [default: write the int32 sums]
+    /// What the sums are multiplied by: one value, or one for each output channel [default: write
+    /// the int32 sums]
     #[arg(long, value_name = "S.npy")]
     scale: Option<PathBuf>,
 

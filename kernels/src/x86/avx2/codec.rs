@@ -9,7 +9,10 @@ pub(crate) const CODECS: Codecs = codecs!(Avx2, "avx2,f16c");
 #[derive(Clone, Copy)]
 struct Avx2(__m256);
 
-arithmetic!(Avx2: Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
+arithmetic!(Avx2:
+    Add add _mm256_add_ps, Sub sub _mm256_sub_ps,
+    Mul mul _mm256_mul_ps, Div div _mm256_div_ps
+);
 
 impl Lanes for Avx2 {
     const COUNT: usize = 8;

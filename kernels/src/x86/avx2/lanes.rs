@@ -16,16 +16,18 @@ pub(super) unsafe fn square<const SIZE: usize>(job: &Job) {
     let &Job { records, bias, bias_step, weights, strides, packed, .. } = job;
     let rows = 1 + SIZE * SIZE;
     let paired = records / 2 * 2;
-    // SAFETY: `Interleave::run` checked that each source row has `records` lanes, and that they fill
-    // `packed`. The zeros that replace a bias are two lanes long.
+    // SAFETY: `Interleave::run` checked that each source row has `records` lanes, and that they
+    // fill `packed`. The zeros that replace a bias are two lanes long.
     unsafe {
         for record in (0..paired).step_by(2) {
             let tap = |tap: usize| {
                 weights.add(tap / SIZE * strides[0] + tap % SIZE * strides[1] + record * LANE)
             };
             unroll!(PAIR in 0..(SIZE * SIZE).div_ceil(2), at most 24 => {
-                let upper =
-                    if PAIR == 0 { bias.add(record * bias_step) } else { tap((2 * PAIR).wrapping_sub(1)) };
+                let upper = match (2 * PAIR).checked_sub(1) {
+                    None => bias.add(record * bias_step),
+                    Some(index) => tap(index),
+                };
                 let upper = _mm256_loadu_si256(upper.cast());
                 let lower = _mm256_loadu_si256(tap(2 * PAIR).cast());
                 let target = packed.add((record * rows + 2 * PAIR) * LANE);

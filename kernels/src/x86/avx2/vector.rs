@@ -139,7 +139,10 @@ impl Vector for F32x8 {
 fn vfmadd231ps(mut sum: __m256, a: __m256, b: __m256) -> __m256 {
     // SAFETY: the instruction is enabled, and touches only its operands and MXCSR's status flags.
     unsafe {
-        asm!("vfmadd231ps {}, {}, {}", inout(ymm_reg) sum, in(ymm_reg) a, in(ymm_reg) b, options(nomem, nostack));
+        asm!(
+            "vfmadd231ps {}, {}, {}",
+            inout(ymm_reg) sum, in(ymm_reg) a, in(ymm_reg) b, options(nomem, nostack),
+        );
     }
     sum
 }

@@ -9,7 +9,10 @@ pub(crate) const CODECS: Codecs = codecs!(Avx512, "avx512f");
 #[derive(Clone, Copy)]
 struct Avx512(__m512);
 
-arithmetic!(Avx512: Add add _mm512_add_ps, Sub sub _mm512_sub_ps, Mul mul _mm512_mul_ps, Div div _mm512_div_ps);
+arithmetic!(Avx512:
+    Add add _mm512_add_ps, Sub sub _mm512_sub_ps,
+    Mul mul _mm512_mul_ps, Div div _mm512_div_ps
+);
 
 impl Lanes for Avx512 {
     const COUNT: usize = 16;

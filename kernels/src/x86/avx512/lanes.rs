@@ -22,8 +22,8 @@ pub(super) unsafe fn square<const SIZE: usize>(job: &Job) {
     // The zeros that replace a bias are shorter than a register, and are not read.
     let bias_mask = if bias_step == 0 { 0 } else { !0 };
     let grouped = records / 4 * 4;
-    // SAFETY: `Interleave::run` checked that each source row has `records` lanes, and that they fill
-    // `packed`.
+    // SAFETY: `Interleave::run` checked that each source row has `records` lanes, and that they
+    // fill `packed`.
     unsafe {
         for record in (0..grouped).step_by(4) {
             let tap = |tap: usize| {

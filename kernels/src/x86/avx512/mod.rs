@@ -9,7 +9,9 @@ use crate::Kernels;
 use crate::gemm::{IntegerGemm, Operands};
 use crate::lanes::Interleave;
 
-crate::entry::entry_points!(["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"] vector::F32x16, super::steps::Pairs);
+crate::entry::entry_points!(
+    ["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"] vector::F32x16, super::steps::Pairs
+);
 
 pub(super) const PAIRS: IntegerGemm = IntegerGemm {
     operands: Operands::Pairs,

@@ -35,7 +35,8 @@ impl Vector for F32x16 {
 
     #[inline(always)]
     unsafe fn load_first(source: *const f32, count: usize) -> Self {
-        // SAFETY: the caller vouches for the CPU and for `count` elements. Masked lanes never fault.
+        // SAFETY: the caller vouches for the CPU and for `count` elements. Masked lanes never
+        // fault.
         Self(unsafe { _mm512_maskz_loadu_ps(first_lanes(count), source) })
     }
 
@@ -126,7 +127,10 @@ fn first_lanes(count: usize) -> __mmask16 {
 fn vfmadd231ps(mut sum: __m512, a: __m512, b: __m512) -> __m512 {
     // SAFETY: the instruction is enabled, and touches only its operands and MXCSR's status flags.
     unsafe {
-        asm!("vfmadd231ps {}, {}, {}", inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b, options(nomem, nostack));
+        asm!(
+            "vfmadd231ps {}, {}, {}",
+            inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b, options(nomem, nostack),
+        );
     }
     sum
 }
