@@ -65,7 +65,20 @@ log: bochs.log
 EOF
 # Debian's build starts in the debugger, and every build reports a power-off as a failure.
 echo continue >debugger
-TERM=xterm timeout -s KILL "$SECONDS_ALLOWED" bochs -q -f bochsrc -rc debugger </dev/null &>screen.txt || true
+touch screen.txt
+TERM=xterm timeout -s KILL "$SECONDS_ALLOWED" stdbuf -oL bochs -q -f bochsrc -rc debugger \
+    </dev/null &>screen.txt &
+bochs=$!
+# Bochs draws the guest's screen on a terminal of its own, and stalls for good once that is full.
+while kill -0 "$bochs" 2>/dev/null; do
+    if terminal=$(grep -om 1 '/dev/pts/[0-9]*' screen.txt); then
+        stty -F "$terminal" raw -echo
+        cat "$terminal" &>/dev/null || true
+        break
+    fi
+    sleep 0.2
+done
+wait "$bochs" || true
 
 [ -s serial.txt ] || fail "the guest printed nothing, and Bochs said: $(tail screen.txt bochs.log)"
 cat serial.txt

@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 for arch in x86_64 aarch64; do
-    cargo_for "$arch" build
+    test_for "$arch" --tests --no-run # which builds the debug command too
     cargo_for "$arch" build --release
 done
 "$(binary "$HOST" release)" check

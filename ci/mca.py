@@ -23,6 +23,7 @@ KNOWN_SPILLS = {
     ("neon", "int8_depthwise::<0, 0, true, 1, 1, 1>"): 7,
     # These overfill the registers. Most only reload constants, but AVX2's int8 tiles of 2 x 4 park
     # vectors too. Even so, they are modelled as faster than those of 2 x 3.
+    # The two-row int8 tiles count two loops: one for plain bytes, and one for any zero point.
     ("avx2", "f16_depthwise::<3, 1, false, 2, 1, 4>"): 1,
     ("avx2", "f16_depthwise::<3, 2, false, 2, 1, 4>"): 1,
     ("avx2", "f32_depthwise::<3, 1, false, 2, 1, 4>"): 1,
@@ -30,10 +31,10 @@ KNOWN_SPILLS = {
     ("avx2", "int8_depthwise::<0, 1, false, 1, 1, 5>"): 1,
     ("avx2", "int8_depthwise::<0, 1, false, 1, 1, 6>"): 2,
     ("avx2", "int8_depthwise::<0, 1, false, 1, 1, 7>"): 3,
-    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 3>"): 8,
-    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 4>"): 33,
-    ("avx2", "int8_depthwise::<3, 2, false, 2, 1, 3>"): 8,
-    ("avx2", "int8_depthwise::<3, 2, false, 2, 1, 4>"): 11,
+    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 3>"): 14,
+    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 4>"): 41,
+    ("avx2", "int8_depthwise::<3, 2, false, 2, 1, 3>"): 14,
+    ("avx2", "int8_depthwise::<3, 2, false, 2, 1, 4>"): 19,
     ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 4>"): 2,
     ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 5>"): 3,
     ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 6>"): 4,
@@ -43,10 +44,6 @@ KNOWN_SPILLS = {
     ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 6>"): 4,
     ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 7>"): 5,
     ("neon", "int8_depthwise::<5, 2, false, 1, 1, 7>"): 2,
-    # LLVM does not unroll these, and leaves their sums in memory.
-    ("avx512", "f32_gemm::<2, 7>"): 18,
-    ("avx512", "f32_gemm::<2, 8>"): 20,
-    ("avx512", "f32_gemm::<3, 7>"): 25,
 }
 
 

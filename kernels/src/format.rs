@@ -3,7 +3,7 @@
 use crate::vector::{Lanes, MOST_LANES, Vector};
 
 /// What the bytes of an int8 tensor stand for: `(byte ^ flip) - zero`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Code {
     /// `0x80` for signed bytes, which it makes unsigned, and otherwise 0.
     pub flip: u8,
@@ -122,5 +122,26 @@ impl Format for Int8 {
     unsafe fn store_all<V: Vector>(values: V, target: *mut u8, zero_point: u8) {
         // SAFETY: passed on to the caller.
         unsafe { values.store_rounded(target, zero_point) }
+    }
+}
+
+/// [`Int8`] whose inputs are unsigned with zero point 0, as after a ReLU. It ignores their code.
+pub(crate) struct PlainU8;
+
+impl Format for PlainU8 {
+    type Element = u8;
+
+    const SCALED: bool = true;
+
+    #[inline(always)]
+    unsafe fn load_all<V: Vector>(source: *const u8, _: Code) -> V {
+        // SAFETY: passed on to the caller.
+        unsafe { V::load_u8(source) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_all<V: Vector>(values: V, target: *mut u8, zero_point: u8) {
+        // SAFETY: passed on to the caller.
+        unsafe { Int8::store_all(values, target, zero_point) }
     }
 }

@@ -1,5 +1,7 @@
 //! The vector operations that the generic kernels are written in.
 
+use crate::format::INTEGER_BASE;
+
 /// The most lanes that any [`Vector`] has.
 pub(crate) const MOST_LANES: usize = 16;
 
@@ -41,6 +43,13 @@ pub(crate) trait Vector: Copy {
 
     /// Reads `LANES` bytes as `INTEGER_BASE + (byte ^ flip)`, which takes no conversion.
     unsafe fn load_above_base(source: *const u8, flip: u8) -> Self;
+
+    /// Reads and converts `LANES` unsigned bytes.
+    #[inline(always)]
+    unsafe fn load_u8(source: *const u8) -> Self {
+        // SAFETY: passed on to the caller.
+        unsafe { Self::load_above_base(source, 0).add(Self::splat(-INTEGER_BASE)) }
+    }
 
     /// Rounds lanes in `-255..=255` to nearest even, adds `offset`, and writes the low bytes.
     unsafe fn store_rounded(self, target: *mut u8, offset: u8);

@@ -142,6 +142,7 @@ fn check_int8<In: ByteElement, Out: IntegerElement, W: ByteElement>(
         [0, 1].map(|i| bytes::<In>(2, seed + 4)[i].into()),
         [0, 1, 2].map(|i| bytes::<Out>(3, seed + 5)[i].into()),
     );
+    let zero = if seed % 4 == 2 { 0 } else { zero };
     let mut quantization = match size_of::<Out>() {
         4 => Quantization::unscaled(),
         _ if is_fixed_point => {

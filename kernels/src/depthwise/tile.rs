@@ -16,7 +16,7 @@ use core::array;
 use core::marker::PhantomData;
 
 use crate::epilogue::Sink;
-use crate::format::{Code, Format};
+use crate::format::{Code, Format, PlainU8};
 use crate::schedule::{fresh, opaque, unroll};
 use crate::vector::{Lanes, Vector};
 
@@ -66,6 +66,31 @@ pub(crate) unsafe fn strip<
 >(
     strip: &Strip,
 ) {
+    // SAFETY: passed on to the caller. With that code, both formats read the same values.
+    unsafe {
+        // 3x3 tiles spend the most on their loads: one step less gains 16% on Zen 3.
+        if const { cfg!(x86_kernels) && F::SCALED && ROWS > 1 } && strip.code == Code::default() {
+            tiles::<V, PlainU8, F, WIDTH, STRIDE, NARROW, ROWS, VECTORS, PIXELS>(strip);
+        } else {
+            tiles::<V, F, F, WIDTH, STRIDE, NARROW, ROWS, VECTORS, PIXELS>(strip);
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn tiles<
+    V: Vector,
+    In: Format,
+    Out: Format,
+    const WIDTH: usize,
+    const STRIDE: usize,
+    const NARROW: bool,
+    const ROWS: usize,
+    const VECTORS: usize,
+    const PIXELS: usize,
+>(
+    strip: &Strip,
+) {
     let stride = if STRIDE == ANY { strip.stride } else { STRIDE };
     // The last tile steps back to end with the channels, and computes some of them again.
     let (lanes, last_channel) = if NARROW {
@@ -92,7 +117,7 @@ pub(crate) unsafe fn strip<
                     bias[v] = lanes.load(strip.bias.add(channels[v]));
                 }
                 let mut sums = [[bias; PIXELS]; ROWS];
-                let mut cursor = Cursor::<F> {
+                let mut cursor = Cursor::<In> {
                     line: strip.pointers.wrapping_add(pixel * stride),
                     weights: strip.weights.wrapping_add(channel),
                     live,
@@ -109,7 +134,7 @@ pub(crate) unsafe fn strip<
                     cursor.add_square::<V, WIDTH, STRIDE, ROWS, VECTORS, PIXELS>(&mut sums);
                 }
                 unroll!(ROW in 0..ROWS, at most 4 => {
-                    sinks[ROW].finish::<V, F, PIXELS, VECTORS>(sums[ROW], channels, lanes);
+                    sinks[ROW].finish::<V, Out, PIXELS, VECTORS>(sums[ROW], channels, lanes);
                 });
             }
             if channel == last_channel {

@@ -95,6 +95,12 @@ impl Vector for F32x8 {
     }
 
     #[inline(always)]
+    unsafe fn load_u8(source: *const u8) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(source))) })
+    }
+
+    #[inline(always)]
     unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
         // SAFETY: the caller vouches for the elements.
         unsafe {

@@ -28,11 +28,11 @@ pub(crate) const KERNELS: Kernels = Kernels {
     features: FEATURES,
     software_fma: false,
     // Each row's pointer takes a general register, which keeps the narrow tiles to 8 rows.
-    // At 8 rows of 3 vectors, LLVM stops unrolling and leaves the sums in memory.
+    // Past 6 rows of floats, LLVM stops unrolling the wider ones and leaves the sums in memory.
     gemm: gemm! { f32_gemm, 4 bytes, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
-        2 => [1, 2, 3, 4, 5, 6, 7, 8],
-        3 => [1, 2, 3, 4, 5, 6, 7],
+        2 => [1, 2, 3, 4, 5, 6],
+        3 => [1, 2, 3, 4, 5, 6],
         4 => [1, 2, 3, 4, 5, 6],
     },
     f16_gemm: gemm! { f16_gemm, 2 bytes, usually 4:

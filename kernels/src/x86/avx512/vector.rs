@@ -80,6 +80,12 @@ impl Vector for F32x16 {
     }
 
     #[inline(always)]
+    unsafe fn load_u8(source: *const u8) -> Self {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        Self(unsafe { _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(source.cast()))) })
+    }
+
+    #[inline(always)]
     unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
         // SAFETY: the caller vouches for the elements.
         unsafe {
