@@ -1,4 +1,4 @@
-//! One convolution over several [ranks](crate::ranks), for images too large for one machine.
+//! One convolution over several [ranks], for images too large for one machine.
 //!
 //! Each rank holds a *band* of the input, which is the same rows of every image, and computes a
 //! band of the output. Together those have the bits that one process would give.
