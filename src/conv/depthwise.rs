@@ -161,11 +161,8 @@ impl Depthwise {
         let weights = self.weights_of(task.channels.clone(), scratch.take(self.widened_len()));
         let geometry = task.geometry;
         let phases = [&geometry.y, &geometry.x].map(Phases::of);
-        // Parts take turns at each block, so its output should stay in cache between them.
-        let most_rows =
-            if task.input.single().is_some() { self.block[0] } else { self.block[0].min(8) };
         for Rectangle { image, rows, columns } in geometry.rectangles(task.pixels.clone()) {
-            for rows in phases[0].stretches(&geometry.y, rows, most_rows) {
+            for rows in phases[0].stretches(&geometry.y, rows, self.block[0]) {
                 for columns in phases[1].stretches(&geometry.x, columns.clone(), self.block[1]) {
                     let patch = Patch { image, phases, rows: &rows, columns: &columns, weights };
                     // The channels of each part of the input in turn.

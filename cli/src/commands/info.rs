@@ -9,9 +9,9 @@ use serde_json::json;
 
 use crate::engine::EngineOptions;
 
-/// Measured as `docs/cli.md` tells.
+/// Measured as `docs/performance.md` tells.
 const SOFTWARE_FMA: &str = "This back end computes fused multiply-adds in software. \
-    The bits are the same,\nbut a network takes 30 to 40 times as long as with `avx2` on the same CPU.";
+    The bits are the same,\nbut a network takes 35 to 45 times as long as with `avx2` on the same CPU.";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
