@@ -59,11 +59,7 @@ impl<'a> BatchNorm<'a> {
         let count = ("the number of weights", weights.len());
         if layout == WeightLayout::Iohw {
             let needed = "Hwio, Oihw or Ohwi for folding";
-            return Err(Error::Unsupported {
-                name: "the weight layout",
-                got: format!("{layout:?}"),
-                needed,
-            });
+            return Err(Error::unsupported("the weight layout", format!("{layout:?}"), needed));
         }
         nonzero(&[channels, count])?;
         divisible(count, channels)?;

@@ -152,7 +152,7 @@ impl Pool2d {
     pub(crate) fn validate<T: Element>(&self) -> Result<()> {
         if T::RANGE == [i32::MIN, i32::MAX] {
             let (got, needed) = ("i32".to_owned(), "f32, f16, u8 or i8 for pooling");
-            return Err(Error::Unsupported { name: "the tensor's type", got, needed });
+            return Err(Error::unsupported("the tensor's type", got, needed));
         }
         in_range("the zero point", self.zero_point, T::RANGE)
     }

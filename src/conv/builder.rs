@@ -245,11 +245,11 @@ impl Conv2dBuilder {
         self.activation.bounds()?;
         if self.transposed && self.pad_mode != PadMode::Constant {
             let (name, got) = ("the padding mode", format!("{:?}", self.pad_mode));
-            return Err(Error::Unsupported { name, got, needed: "Constant in a transposed layer" });
+            return Err(Error::unsupported(name, got, "Constant in a transposed layer"));
         }
         if self.transposed && self.pad_value != 0.0 {
-            let (name, got) = ("the padding value", self.pad_value.to_string());
-            return Err(Error::Unsupported { name, got, needed: "0 in a transposed layer" });
+            let (name, got) = ("the padding value", self.pad_value);
+            return Err(Error::unsupported(name, got, "0 in a transposed layer"));
         }
         let [height, width] = self.window.kernel;
         product("the number of weights", &[height, width, self.inputs / self.groups, self.outputs])
