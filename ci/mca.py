@@ -134,7 +134,8 @@ def inner_loops(lines: list[str], architecture: Architecture) -> list[Loop]:
 
 
 def kernels(assembly: str, backend: Backend) -> Iterator[Kernel]:
-    label = re.compile(rf"isolane_kernels::\w+::{backend.name}::(\w+_(?:gemm|depthwise)::<.*>):$")
+    module = rf"isolane_kernels::\w+::{backend.name}(?:::\w+)?"
+    label = re.compile(rf"{module}::(\w+_(?:gemm|depthwise)::<.*>):$")
     for function in assembly.split(".cfi_endproc"):
         lines = function.splitlines()
         for index, line in enumerate(lines):

@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 use std::{env, fmt, ptr};
 
-use isolane_kernels::depthwise::{Depthwise, Family};
 use isolane_kernels::gemm::Operands;
 use isolane_kernels::{Kernels, cpu};
 
@@ -96,33 +95,11 @@ impl Backend {
         let gemms = floats.into_iter().chain(integers).flat_map(|(kernels, kind)| {
             kernels.main_tiles().map(move |tile| self.gemm_name(kind, tile))
         });
-        let depthwise =
-            [self.depthwise_for::<f32>(), self.depthwise_for::<u16>(), self.depthwise_for::<u8>()];
-        let depthwise = depthwise.into_iter().flat_map(|(kernels, kind)| {
-            kernels.families().iter().map(move |family| self.depthwise_name(kind, family))
-        });
-        gemms.chain(depthwise).collect()
-    }
-
-    /// The depthwise kernels for elements of `T`'s size, and the start of their names.
-    pub(crate) fn depthwise_for<T>(self) -> (&'static Depthwise, &'static str) {
-        match size_of::<T>() {
-            4 => (&self.0.depthwise, "f32"),
-            2 => (&self.0.f16_depthwise, "f16"),
-            _ => (&self.0.int8_depthwise, "int8"),
-        }
+        gemms.chain(self.depthwise_names()).collect()
     }
 
     pub(crate) fn gemm_name(self, kind: &str, [rows, columns]: [usize; 2]) -> String {
         format!("{kind}_gemm_{rows}x{columns}_{}", self.name())
-    }
-
-    pub(crate) fn depthwise_name(self, kind: &str, family: &Family) -> String {
-        let or_any = |value: Option<usize>| value.map_or("n".to_owned(), |value| value.to_string());
-        let (width, stride) = (or_any(family.width()), or_any(family.stride()));
-        let [rows, pixels, vectors] = family.largest_tile();
-        let channels = or_any((vectors > 0).then(|| vectors * self.0.depthwise.lanes()));
-        format!("{kind}_depthwise_w{width}_s{stride}_{rows}x{pixels}x{channels}_{}", self.name())
     }
 
     /// `choice`, or the selected back end if there is none.

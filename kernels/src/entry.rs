@@ -25,26 +25,13 @@ macro_rules! gemm_entry_point {
     };
 }
 
-macro_rules! depthwise_entry_point {
-    ($features:tt $name:ident: $vector:ty, $format:ident) => {
-        $crate::entry::entry_point!(
-            $features $name[
-                const WIDTH: usize, const STRIDE: usize, const NARROW: bool,
-                const ROWS: usize, const VECTORS: usize, const PIXELS: usize
-            ](strip: &$crate::depthwise::tile::Strip) = $crate::depthwise::tile::strip::<
-                $vector, $format, WIDTH, STRIDE, NARROW, ROWS, VECTORS, PIXELS,
-            >(strip)
-        );
-    };
-}
-
 /// Instantiates the kernels that every table has, for a vector type and perhaps an integer step.
 ///
 /// The one feature list both compiles the entry points and, as `FEATURES`, decides whether the
 /// table is usable, so the two cannot disagree.
 macro_rules! entry_points {
     ($features:tt $vector:ty $(, $pairs:ty)?) => {
-        use $crate::entry::{depthwise, depthwise_entry_point, entry_point, gemm, gemm_entry_point};
+        use $crate::entry::{entry_point, gemm, gemm_entry_point};
         use $crate::epilogue::Sink;
         use $crate::format::{F16, F32, Format, Int8};
         use $crate::{Code, Matrix, MatrixMut, convert};
@@ -55,9 +42,6 @@ macro_rules! entry_points {
         gemm_entry_point!($features f32_gemm: $vector, $crate::gemm::step::F32Weights);
         gemm_entry_point!($features f16_gemm: $vector, $crate::gemm::step::F16Weights);
         $(gemm_entry_point!($features int8_gemm: $vector, $pairs);)?
-        depthwise_entry_point!($features f32_depthwise: $vector, F32);
-        depthwise_entry_point!($features f16_depthwise: $vector, F16);
-        depthwise_entry_point!($features int8_depthwise: $vector, Int8);
 
         entry_point!($features pool[F: Format, const AVERAGE: bool](window: &$crate::pool::Window)
             = $crate::pool::reduce::<$vector, F, AVERAGE>(window));
@@ -113,43 +97,4 @@ macro_rules! gemm {
     };
 }
 
-/// Lists an entry point's depthwise families: the kernel rows that each takes, then its tiles as
-/// rows x pixels x vectors, where the pixels count up by one and 0 vectors is part of one.
-macro_rules! depthwise {
-    ($entry:ident, $format:ident: $(
-        width $width:tt, stride $stride:tt: $rows:tt x [$($pixels:literal),+] x $vectors:tt;
-    )+) => {{
-        use $crate::depthwise::{Depthwise, Family, tile::ANY};
-        Depthwise {
-            lanes: LANES,
-            storage: $crate::epilogue::Storage::of::<$format>(),
-            families: &[$(Family {
-                width: $width,
-                stride: $stride,
-                rows: $rows,
-                vectors: $vectors,
-                fewest_pixels: [$($pixels),+][0],
-                tiles: &[$($entry::<
-                    $width, $stride, { $vectors == 0 },
-                    $rows, { if $vectors == 0 { 1 } else { $vectors } }, $pixels,
-                >),+],
-            }),+],
-        }
-    }};
-    // Narrower elements crowd no cache sets, and their loads cost more, so fewer families do.
-    ($entry:ident, $format:ident) => {
-        depthwise! { $entry, $format:
-            width 3, stride 1: 2 x [3, 4] x 1;
-            width 3, stride 2: 2 x [3, 4] x 1;
-            width 5, stride 1: 1 x [4, 5, 6, 7] x 1;
-            width 5, stride 2: 1 x [4, 5, 6, 7] x 1;
-            width ANY, stride 1: 1 x [4, 5, 6, 7] x 1;
-            width ANY, stride ANY: 1 x [1, 2, 3, 4] x 1;
-            width ANY, stride ANY: 1 x [1] x 0;
-        }
-    };
-}
-
-pub(crate) use {
-    depthwise, depthwise_entry_point, entry_point, entry_points, gemm, gemm_entry_point,
-};
+pub(crate) use {entry_point, entry_points, gemm, gemm_entry_point};

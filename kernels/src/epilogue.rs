@@ -76,15 +76,15 @@ impl Storage {
 /// negative ones.
 #[derive(Clone, Copy)]
 pub(crate) struct Sink {
-    output: *mut u8,
+    pub(crate) output: *mut u8,
     /// Null, with stride 0, if there is none.
-    residual: *const u8,
-    strides: [usize; 2],
-    clamp: [f32; 2],
-    scales: *const f32,
-    residual_scale: f32,
-    residual_code: Code,
-    zero_point: u8,
+    pub(crate) residual: *const u8,
+    pub(crate) strides: [usize; 2],
+    pub(crate) clamp: [f32; 2],
+    pub(crate) scales: *const f32,
+    pub(crate) residual_scale: f32,
+    pub(crate) residual_code: Code,
+    pub(crate) zero_point: u8,
 }
 
 impl Sink {

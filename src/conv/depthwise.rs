@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use isolane_kernels::depthwise::{Block, Lattice, Shape};
+use isolane_kernels::depthwise::{Block, Depthwise as Kernels, Family, Lattice, Shape};
 use isolane_kernels::{Cuts, Matrix, RowTable};
 
 use super::Conv2dBuilder;
@@ -303,6 +303,34 @@ impl Depthwise {
                 output: task.output.reborrow(),
             });
         }
+    }
+}
+
+impl Backend {
+    /// The names of its depthwise kernels.
+    pub(crate) fn depthwise_names(self) -> impl Iterator<Item = String> {
+        let depthwise =
+            [self.depthwise_for::<f32>(), self.depthwise_for::<u16>(), self.depthwise_for::<u8>()];
+        depthwise.into_iter().flat_map(move |(kernels, kind)| {
+            kernels.families().iter().map(move |family| self.depthwise_name(kind, family))
+        })
+    }
+
+    /// The depthwise kernels for elements of `T`'s size, and the start of their names.
+    fn depthwise_for<T>(self) -> (&'static Kernels, &'static str) {
+        match size_of::<T>() {
+            4 => (&self.kernels().depthwise, "f32"),
+            2 => (&self.kernels().f16_depthwise, "f16"),
+            _ => (&self.kernels().int8_depthwise, "int8"),
+        }
+    }
+
+    fn depthwise_name(self, kind: &str, family: &Family) -> String {
+        let or_any = |value: Option<usize>| value.map_or("n".to_owned(), |value| value.to_string());
+        let (width, stride) = (or_any(family.width()), or_any(family.stride()));
+        let [rows, pixels, vectors] = family.largest_tile();
+        let channels = or_any((vectors > 0).then(|| vectors * self.kernels().depthwise.lanes()));
+        format!("{kind}_depthwise_w{width}_s{stride}_{rows}x{pixels}x{channels}_{}", self.name())
     }
 }
 

@@ -3,6 +3,7 @@
 //! The table already holds the padding and only the rows and columns that a dilation reaches, so
 //! every kernel here is an unpadded, undilated convolution. Vectors run across channels.
 
+pub(crate) mod entry;
 pub(crate) mod tile;
 
 use core::ops::Range;

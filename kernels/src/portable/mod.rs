@@ -2,6 +2,7 @@
 
 #[cfg(x86_kernels)]
 pub(crate) mod avx;
+mod depthwise;
 mod integers;
 pub(crate) mod scalar;
 mod soft;
@@ -12,6 +13,7 @@ pub(crate) mod sse2;
 macro_rules! portable_table {
     ($doubles:ty $(, $features:literal)?) => {
         $crate::entry::entry_points!([$($features)?] $crate::portable::soft::Soft<$doubles>);
+        $crate::portable::depthwise::module!([$($features)?] $doubles);
 
         pub(crate) static KERNELS: $crate::Kernels = $crate::Kernels {
             backend: "portable",
@@ -20,18 +22,9 @@ macro_rules! portable_table {
             gemm: gemm!(f32_gemm, 4 bytes, usually 2: 1 => [1, 2, 3], 2 => [1, 2], 3 => [1]),
             f16_gemm: gemm!(f16_gemm, 2 bytes, usually 2: 1 => [1], 2 => [1, 2], 3 => [1]),
             int8_gemms: &[$crate::portable::integers::GEMM],
-            depthwise: depthwise! { f32_depthwise, F32:
-                width ANY, stride ANY: 1 x [1, 2, 3, 4] x 1;
-                width ANY, stride ANY: 1 x [1] x 0;
-            },
-            f16_depthwise: depthwise! { f16_depthwise, F16:
-                width ANY, stride ANY: 1 x [1] x 1;
-                width ANY, stride ANY: 1 x [1] x 0;
-            },
-            int8_depthwise: depthwise! { int8_depthwise, Int8:
-                width ANY, stride ANY: 1 x [1] x 1;
-                width ANY, stride ANY: 1 x [1] x 0;
-            },
+            depthwise: depthwise::F32,
+            f16_depthwise: depthwise::F16,
+            int8_depthwise: depthwise::INT8,
             convert: CONVERT,
             pool: POOL,
             codecs: $crate::codec::PORTABLE,

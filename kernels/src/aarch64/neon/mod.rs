@@ -1,6 +1,7 @@
 //! NEON: 32 registers of 4 lanes.
 
 mod codec;
+mod depthwise;
 mod transpose;
 pub(super) mod vector;
 
@@ -38,24 +39,9 @@ pub(crate) const KERNELS: Kernels = Kernels {
         4 => [1, 2, 3, 4, 5],
     },
     int8_gemms: &[PAIRS],
-    depthwise: depthwise! { f32_depthwise, F32:
-        width 3, stride 1: 1 x [3, 4, 5] x 4;
-        width 3, stride 2: 1 x [3, 4, 5] x 4;
-        width 5, stride 1: 1 x [3, 4, 5] x 4;
-        width 5, stride 2: 1 x [3, 4] x 4;
-        width ANY, stride 1: 1 x [3, 4, 5] x 4;
-        width 3, stride 1: 2 x [4, 5, 6, 7] x 1;
-        width 3, stride 2: 2 x [4, 5, 6, 7] x 1;
-        width 3, stride 1: 1 x [4, 5, 6, 7, 8] x 1;
-        width 3, stride 2: 1 x [4, 5, 6, 7, 8] x 1;
-        width 5, stride 1: 1 x [4, 5, 6, 7, 8] x 1;
-        width 5, stride 2: 1 x [4, 5, 6, 7, 8] x 1;
-        width ANY, stride 1: 1 x [4, 5, 6, 7, 8] x 1;
-        width ANY, stride ANY: 1 x [1, 2, 3, 4, 5, 6, 7, 8] x 1;
-        width ANY, stride ANY: 1 x [1, 2, 3, 4] x 0;
-    },
-    f16_depthwise: depthwise!(f16_depthwise, F16),
-    int8_depthwise: depthwise!(int8_depthwise, Int8),
+    depthwise: depthwise::F32,
+    f16_depthwise: depthwise::F16,
+    int8_depthwise: depthwise::INT8,
     convert: CONVERT,
     pool: POOL,
     codecs: codec::CODECS,
