@@ -33,6 +33,7 @@ pub mod transpose;
 mod entry;
 mod epilogue;
 mod format;
+mod handoff;
 mod matrix;
 mod row_table;
 mod schedule;
@@ -48,6 +49,7 @@ mod x86;
 
 pub use epilogue::{Epilogue, Scaling};
 pub use format::Code;
+pub use handoff::Handoff;
 pub use matrix::{Matrix, MatrixMut};
 pub use row_table::{Line, RowTable};
 pub use table::Kernels;
