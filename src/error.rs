@@ -74,6 +74,11 @@ pub enum Error {
     #[non_exhaustive]
     OutOfMemory { name: &'static str, bytes: usize },
 
+    /// The system refused to start a thread.
+    #[error("the thread count is {got}, but only {started} could be started: {reason}")]
+    #[non_exhaustive]
+    Spawn { got: usize, started: usize, reason: String },
+
     /// A value that must be finite is infinite or NaN.
     #[error("{name}[{index}] is {got}, but must be finite")]
     #[non_exhaustive]

@@ -63,7 +63,7 @@ pub use element::{ByteElement, Element, FloatElement, IntegerElement};
 pub use error::{Error, Result};
 #[cfg(feature = "rayon")]
 pub use exec::CurrentRayonPool;
-pub use exec::{Context, ThreadPool};
+pub use exec::{Context, KeepWarm, ThreadPool, WorkerPool};
 pub use geometry::{Padding, Window};
 /// The 16-bit float of the `half` crate.
 pub use half::f16;

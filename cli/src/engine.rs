@@ -4,10 +4,9 @@ use std::num::NonZero;
 use std::thread::available_parallelism;
 
 use anyhow::{Context as _, Result, ensure};
-use isolane::{Backend, Context, CurrentRayonPool};
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use isolane::{Backend, Context, WorkerPool};
 
-/// More would take long to start, and no layer has work for them.
+/// No layer has work for more.
 const MOST_THREADS: usize = 1024;
 
 /// The options that every command takes.
@@ -41,27 +40,27 @@ pub(crate) fn thread_count(text: &str) -> Result<usize> {
     Ok(count)
 }
 
-/// The calling thread alone, or a pool.
-pub struct Threads(Option<ThreadPool>);
+/// The calling thread, and the pool's threads that help it.
+pub struct Threads {
+    count: usize,
+    pool: WorkerPool,
+}
 
 impl Threads {
     /// Starts the threads.
     pub fn new(count: usize) -> Result<Self> {
-        let pool = (count > 1).then(|| ThreadPoolBuilder::new().num_threads(count).build());
-        Ok(Self(pool.transpose().with_context(|| format!("cannot start {count} threads"))?))
+        Ok(Self { count, pool: WorkerPool::new(count)? })
     }
 
-    /// How many there are.
+    /// How many were asked for.
     pub fn count(&self) -> usize {
-        self.0.as_ref().map_or(1, ThreadPool::current_num_threads)
+        self.count
     }
 
-    /// Calls `work` with a context for these threads. It runs inside the pool, so that no layer
-    /// pays for entering it.
-    pub fn install<R: Send>(&self, work: impl FnOnce(Context<'static>) -> R + Send) -> R {
-        match &self.0 {
-            Some(pool) => pool.install(|| work(Context::new().threads(&CurrentRayonPool))),
-            None => work(Context::new()),
-        }
+    /// Calls `work` on this thread, with a context for all of them. They stay awake meanwhile, so
+    /// that no layer pays for waking them.
+    pub fn install<'a, R>(&'a self, work: impl FnOnce(Context<'a>) -> R) -> R {
+        let _warm = self.pool.keep_warm();
+        work(Context::new().threads(&self.pool))
     }
 }

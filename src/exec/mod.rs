@@ -3,8 +3,10 @@
 mod scratch;
 mod split;
 mod threads;
+mod worker_pool;
 
 use std::fmt;
+use std::time::Duration;
 
 use isolane_kernels::{Cuts, MatrixMut, Tile, Tiles, float_env};
 
@@ -13,6 +15,7 @@ pub(crate) use split::Split;
 #[cfg(feature = "rayon")]
 pub use threads::CurrentRayonPool;
 pub use threads::ThreadPool;
+pub use worker_pool::{KeepWarm, WorkerPool};
 
 use crate::Result;
 use crate::error::at_least;
@@ -42,6 +45,11 @@ pub struct Context<'a> {
     pool: Option<&'a dyn ThreadPool>,
     lent: Option<&'a mut [u8]>,
     owned: Aligned<u8>,
+    /// The threads that the latest layer had room for.
+    served: usize,
+    /// The latest division of an output, for the tests of its evenness.
+    #[cfg(test)]
+    division: Option<(Split, split::Division)>,
 }
 
 impl<'a> Context<'a> {
@@ -50,15 +58,16 @@ impl<'a> Context<'a> {
         Self::default()
     }
 
-    /// Runs on `pool`. With the `rayon` feature, a `rayon::ThreadPool` is one.
+    /// Runs on `pool`: a [`WorkerPool`], an engine's own, or with the `rayon` feature a
+    /// `rayon::ThreadPool`.
     pub fn threads(self, pool: &'a dyn ThreadPool) -> Self {
-        Self { pool: Some(pool), ..self }
+        Self { pool: Some(pool), served: 0, ..self }
     }
 
     /// Works in `bytes` and allocates nothing. They may hold anything and have any alignment.
     /// [`Conv2d::workspace_size`](crate::Conv2d::workspace_size) tells how many are enough.
     pub fn workspace(self, bytes: &'a mut [u8]) -> Self {
-        Self { lent: Some(bytes), ..self }
+        Self { lent: Some(bytes), served: 0, ..self }
     }
 
     /// Calls `compute` once for each tile of `output`, with `scratch` bytes of its own and with the
@@ -70,9 +79,12 @@ impl<'a> Context<'a> {
         scratch: usize,
         compute: &(dyn Fn(Tile<'_, T>, Scratch<'_>) + Sync),
     ) -> Result<()> {
-        let pool = self.pool;
-        let threads = pool.map_or(1, ThreadPool::threads).clamp(1, split::MOST_WORKERS);
-        let (workers, [rows, columns]) = split.plan([output.rows(), output.columns()], threads);
+        let (pool, threads) = (self.pool, self.usable_threads(scratch));
+        let overhead = pool.map_or(Duration::ZERO, ThreadPool::overhead);
+        let division = split.divide([output.rows(), output.columns()], threads, overhead);
+        #[cfg(test)]
+        self.division.replace((split, division));
+        let split::Division { workers, cuts: [rows, columns] } = division;
         let workspace = self.bytes(scratch, threads, workers)?;
         let tiles = Tiles::new(output, rows, columns);
 
@@ -97,12 +109,22 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
+    /// The pool's threads. If it has outgrown a lent workspace, the count that last fitted: a run may
+    /// take several passes, and must not be refused after the first has written.
+    fn usable_threads(&self, share: usize) -> usize {
+        let threads = self.pool.map_or(1, ThreadPool::threads).clamp(1, split::MOST_WORKERS);
+        let fits =
+            self.lent.as_ref().is_none_or(|lent| lent.len() >= workspace_size(share, threads));
+        if fits || self.served == 0 { threads } else { threads.min(self.served) }
+    }
+
     /// Aligned room for `workers` shares. A lent workspace must have one for every thread, so that
     /// whether it is enough does not depend on the image's size.
     fn bytes(&mut self, share: usize, threads: usize, workers: usize) -> Result<&mut [u8]> {
         let len = share.saturating_mul(workers);
         if let Some(lent) = &mut self.lent {
             at_least("the workspace's length", lent.len(), workspace_size(share, threads))?;
+            self.served = threads;
             let start = misalignment(lent).min(lent.len());
             return Ok(&mut lent[start..][..len]);
         }

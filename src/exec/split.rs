@@ -1,10 +1,13 @@
 //! How an output is divided among threads.
 
+use std::iter;
+use std::time::Duration;
+
 use isolane_kernels::{Cuts, Tiles};
 
-/// Below this many multiply-adds a worker costs more than it saves. It is about 5 microseconds of
-/// AVX2 on Zen 3, where a fork and join on a warm rayon pool takes about 2.
-const LEAST_WORK_PER_WORKER: usize = 250_000;
+/// A worker needs this many multiply-adds for each nanosecond of the pool's overhead. AVX2 on Zen 3
+/// does 50 in one, and the rest pays for fetching inputs from another core.
+const LEAST_WORK_PER_NANOSECOND: usize = 125;
 
 /// Extra tiles let a worker take over from one that is slow or late, but each starts with cold
 /// caches, so they are made only if each still has this much work.
@@ -31,26 +34,60 @@ impl Split {
         Self { granules: [channels, pixels], channels_first: !self.channels_first, ..self }
     }
 
-    /// The workers worth using, and the cuts of the pixels and of the channels.
-    pub(super) fn plan(&self, size: [usize; 2], threads: usize) -> (usize, [Cuts; 2]) {
+    /// Divides an output of `size` among at most `threads`, whose pool has this `overhead`.
+    pub(super) fn divide(&self, size: [usize; 2], threads: usize, overhead: Duration) -> Division {
         let work = (size[0] * size[1]).saturating_mul(self.work_per_output);
-        let workers = threads.min(work / LEAST_WORK_PER_WORKER).max(1);
-        let each = (work / workers / LEAST_WORK_PER_SPARE_TILE).clamp(1, MOST_TILES_PER_WORKER);
-        let tiles = if workers == 1 { 1 } else { workers * each };
-
-        // Of the grids with at most that many tiles, take the first whose largest tile is smallest,
-        // give or take a little: the order of the search is the driver's preference.
-        let (first, second) = if self.channels_first { (1, 0) } else { (0, 1) };
-        let cut = |axis: usize, parts| Cuts::new(size[axis], self.granules[axis], parts);
-        let mut best = (usize::MAX, [cut(0, 1), cut(1, 1)]);
-        for parts in (1..=tiles).filter(|&parts| tiles.is_multiple_of(parts)) {
-            let mut cuts = best.1;
-            (cuts[first], cuts[second]) = (cut(first, tiles / parts), cut(second, parts));
-            let largest = cuts[0].longest() * cuts[1].longest();
-            if largest + largest / 8 < best.0 {
-                best = (largest, cuts);
-            }
+        let nanoseconds = usize::try_from(overhead.as_nanos()).unwrap_or(usize::MAX);
+        let least_work = nanoseconds.max(1).saturating_mul(LEAST_WORK_PER_NANOSECOND);
+        let workers = threads.min(work / least_work);
+        let alone = Division { workers: 1, cuts: [0, 1].map(|axis| self.cut(size, axis, 1)) };
+        if workers <= 1 {
+            return alone;
         }
-        (workers.min(best.1[0].count() * best.1[1].count()), best.1)
+
+        // Take the first grid that is done soonest, give or take a little: spare tiles come first,
+        // and so does the driver's preference.
+        let most_each =
+            (work / workers / LEAST_WORK_PER_SPARE_TILE).clamp(1, MOST_TILES_PER_WORKER);
+        let grids = (1..=most_each).rev().flat_map(|each| self.grids(size, workers * each));
+        grids.fold(alone, |best, cuts| {
+            let grid = Division { workers: workers.min(cuts[0].count() * cuts[1].count()), cuts };
+            if grid.busiest() + grid.busiest() / 16 < best.busiest() { grid } else { best }
+        })
+    }
+
+    /// The finest grids of at most `tiles`, from the one with the most parts along the preferred
+    /// axis. They need not use every tile: 4 by 4 may be the best for 17.
+    fn grids(&self, size: [usize; 2], tiles: usize) -> impl Iterator<Item = [Cuts; 2]> {
+        let (first, mut most) = (usize::from(self.channels_first), tiles);
+        iter::from_fn(move || {
+            let along = (most > 0).then(|| self.cut(size, first, most))?;
+            let parts_across = tiles / along.count();
+            let across = self.cut(size, 1 - first, parts_across);
+            most = tiles / (parts_across + 1);
+            Some(if self.channels_first { [across, along] } else { [along, across] })
+        })
+    }
+
+    fn cut(&self, size: [usize; 2], axis: usize, parts: usize) -> Cuts {
+        Cuts::new(size[axis], self.granules[axis], parts)
     }
 }
+
+/// The workers worth using, and the cuts of the pixels and of the channels.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Division {
+    pub(super) workers: usize,
+    pub(super) cuts: [Cuts; 2],
+}
+
+impl Division {
+    /// The most outputs that fall to one worker, if all are equally fast.
+    fn busiest(&self) -> usize {
+        let [rows, columns] = self.cuts;
+        (rows.count() * columns.count()).div_ceil(self.workers) * rows.longest() * columns.longest()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,9 @@
 //! The caller's threads.
 
-/// Threads that a layer may run on. Implement it to use an engine's own pool.
+use std::time::Duration;
+
+/// Threads that a layer may run on. [`WorkerPool`](crate::WorkerPool) is isolane's own. Implement it
+/// to use an engine's pool.
 ///
 /// Workers share out a layer among themselves, so they may run in any order, at once or in turn.
 /// A pool that repeats or drops calls loses only time: what is left is done on the calling thread.
@@ -30,6 +33,13 @@ pub trait ThreadPool: Sync {
 
     /// Calls `work` with each index below `workers`, and returns when all calls have.
     fn run(&self, workers: usize, work: &(dyn Fn(usize) + Sync));
+
+    /// About how long [`Self::run`] takes when `work` does nothing. A layer gets only as many workers
+    /// as it can keep busy for a few times this long. The default, 2 microseconds, suits a pool with
+    /// queues whose workers are awake.
+    fn overhead(&self) -> Duration {
+        Duration::from_micros(2)
+    }
 }
 
 /// The rayon pool that the calling thread belongs to, or else rayon's global pool.

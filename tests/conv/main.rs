@@ -23,3 +23,4 @@ mod recorded;
 mod reference;
 mod threads;
 mod transposed;
+mod worker_pool;

@@ -1,8 +1,11 @@
 //! Neither the number of threads nor a pool's behaviour changes a bit.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
+use std::time::Duration;
 
-use isolane::{Activation, Backend, Context, Tensor, TensorBuf, ThreadPool};
+use isolane::{Activation, Backend, Context, NchwMut, Tensor, TensorBuf, ThreadPool, WorkerPool};
 
 use crate::case::{Case, assert_same_bits};
 
@@ -101,6 +104,92 @@ fn real_and_hostile_pools_give_the_same_bits() {
             &[&Spawner(0), &Spawner(2), &Spawner(7), &hostile[0], &hostile[1], &hostile[2]],
         );
     }
+}
+
+/// Gives these thread counts in turn, and runs its work by a function of the test's choice.
+struct Fickle<F> {
+    counts: &'static [usize],
+    asked: AtomicUsize,
+    overhead: Duration,
+    run: F,
+}
+
+fn fickle<F: Fn(usize, &(dyn Fn(usize) + Sync))>(counts: &'static [usize], run: F) -> Fickle<F> {
+    Fickle { counts, asked: AtomicUsize::new(0), overhead: Duration::ZERO, run }
+}
+
+impl<F: Fn(usize, &(dyn Fn(usize) + Sync)) + Sync> ThreadPool for Fickle<F> {
+    fn threads(&self) -> usize {
+        self.counts[self.asked.fetch_add(1, Relaxed) % self.counts.len()]
+    }
+
+    fn run(&self, workers: usize, work: &(dyn Fn(usize) + Sync)) {
+        (self.run)(workers, work);
+    }
+
+    fn overhead(&self) -> Duration {
+        self.overhead
+    }
+}
+
+#[test]
+fn a_pool_may_claim_any_thread_count_and_overhead() {
+    let racing = |workers, work: &(dyn Fn(usize) + Sync)| {
+        Spawner(3).run(3, &|_| (0..=workers).rev().for_each(work));
+    };
+    let pool = fickle(&[usize::MAX, 3, 61, 0, 17], racing);
+    let slow = Fickle { overhead: Duration::MAX, ..fickle(&[7], |_, _| unreachable!()) };
+    for case in [layers()[0], layers()[2], layers()[4]] {
+        check_pools(case, &[&pool, &pool, &pool, &pool, &pool, &slow]);
+    }
+}
+
+/// An NCHW output is written an image at a time, and the pool grows after the first.
+#[test]
+fn a_pool_that_outgrows_the_workspace_does_not_stop_a_run_halfway() {
+    let case = layers()[0];
+    let data = case.data();
+    let (conv, expected) = (case.plan(&data, Backend::fastest()), case.reference(&data));
+    let [batch, height, width, channels] = expected.shape();
+    let (shape, len) = ([batch, channels, height, width], expected.data().len());
+    let (mut planes, mut expected_planes) = (vec![0.0; len], vec![0.0; len]);
+    expected.view().copy_to_nchw(NchwMut::new(&mut expected_planes, shape).unwrap()).unwrap();
+
+    let pool = fickle(&[2, 200], |workers, work| (0..workers).for_each(work));
+    let mut workspace = vec![0; conv.workspace_size(2)];
+    let context = &mut Context::new().threads(&pool).workspace(&mut workspace);
+    let input = Tensor::nhwc(&data.input, case.input).unwrap();
+    conv.run_into(input, NchwMut::new(&mut planes, shape).unwrap(), context).unwrap();
+    assert_same_bits(&planes, &expected_planes, &case);
+}
+
+#[test]
+fn a_panic_of_the_pool_reaches_the_caller_and_spares_the_context() {
+    let case = layers()[0];
+    let data = case.data();
+    let (conv, expected) = (case.plan(&data, Backend::fastest()), case.reference(&data));
+    let input = Tensor::nhwc(&data.input, case.input).unwrap();
+    // It panics before any work when it has 2 workers, and after some when it has 3.
+    let pool = fickle(&[2, 3, 4], |workers, work| {
+        (2..workers).for_each(work);
+        if workers < 4 {
+            resume_unwind(Box::new(()));
+        }
+    });
+    let mut context = Context::new().threads(&pool);
+    let mut run = || {
+        let mut output = TensorBuf::zeros(expected.shape()).unwrap();
+        conv.run_into(input, &mut output, &mut context).unwrap();
+        output
+    };
+    (0..2).for_each(|_| assert!(catch_unwind(AssertUnwindSafe(&mut run)).is_err()));
+    assert_same_bits(run().data(), expected.data(), &case);
+}
+
+#[test]
+fn our_pool_gives_the_same_bits() {
+    let pools = [2, 5].map(|threads| WorkerPool::new(threads).unwrap());
+    layers().into_iter().for_each(|case| check_pools(case, &[&pools[0], &pools[1]]));
 }
 
 #[cfg(feature = "rayon")]
