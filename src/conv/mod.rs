@@ -9,6 +9,7 @@ mod filter;
 mod gemm;
 mod integer_filter;
 mod one_dimension;
+mod part;
 mod placement;
 mod plan_float;
 mod plan_int8;

@@ -3,6 +3,7 @@
 #[path = "../support/backends.rs"]
 mod backends;
 mod bands;
+mod blocks;
 mod case;
 mod convolver;
 mod errors;

@@ -1,0 +1,168 @@
+//! Depthwise and pointwise layers that run as one.
+
+mod layers;
+mod room;
+mod sweep;
+mod window;
+
+use crate::error::has_shape;
+use crate::exec::{self, Split};
+use crate::geometry::Geometry;
+use crate::operand::{OutputLayout, OutputTile};
+use crate::{Context, Conv2d, Element, Error, Input, Output, Result, TensorBuf};
+use layers::Layers;
+use room::Room;
+use sweep::Sweep;
+
+/// A depthwise layer and the pointwise layers around it, fused.
+///
+/// It takes a few rows at a time through all its layers, so the wide tensors between them never
+/// leave the cache, and threads meet once instead of after each layer. The output has the same
+/// bits as that of the layers run one by one.
+///
+/// ```
+/// use isolane::{Activation, Block, Context, Conv2d, Padding, Tensor, TensorBuf, Weights};
+///
+/// let expand = Conv2d::builder([1, 1], 4, 24).activation(Activation::Relu6);
+/// let depthwise = Conv2d::builder([3, 3], 24, 24).groups(24).padding(Padding::Same);
+/// let block = Block::inverted(
+///     expand.plan(Weights::hwio(&[0.25; 4 * 24]), None)?,
+///     depthwise.plan(Weights::hwio(&[1.0; 3 * 3 * 24]), None)?,
+///     Conv2d::builder([1, 1], 24, 4).plan(Weights::hwio(&[0.5; 24 * 4]), None)?,
+/// )?;
+///
+/// let input = Tensor::nhwc(&[1.0; 8 * 8 * 4], [1, 8, 8, 4])?;
+/// let mut output = TensorBuf::zeros(block.output_shape(input.shape())?)?;
+/// block.run_with_residual(input, input, &mut output, &mut Context::new())?;
+/// assert_eq!(output.data()[0], 49.0);
+/// # Ok::<(), isolane::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Block<T = f32> {
+    layers: Layers<T>,
+    room: Room,
+}
+
+impl<T: Element> Block<T> {
+    /// A depthwise separable convolution, as in MobileNetV1 and Xception.
+    ///
+    /// `depthwise` has a group for each input channel, and any kernel size, stride, dilation,
+    /// padding and depth multiplier. `project` is pointwise: 1x1, at stride 1 and without padding.
+    /// Neither is transposed.
+    ///
+    /// ```
+    /// use isolane::{Block, Conv2d, Tensor, Weights};
+    ///
+    /// let depthwise = Conv2d::builder([1, 2], 2, 2).groups(2);
+    /// let block = Block::separable(
+    ///     depthwise.plan(Weights::hwio(&[1.0; 4]), None)?,
+    ///     Conv2d::builder([1, 1], 2, 1).plan(Weights::hwio(&[10.0, 1.0]), None)?,
+    /// )?;
+    /// let output = block.run(Tensor::nhwc(&[1.0, 2.0, 3.0, 4.0], [1, 1, 2, 2])?)?;
+    /// assert_eq!(output.data(), [46.0]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
+    pub fn separable(depthwise: Conv2d<T>, project: Conv2d<T>) -> Result<Self> {
+        Self::new(Layers { expand: None, depthwise, project })
+    }
+
+    /// An inverted bottleneck, as in MobileNetV2: [`Self::separable`] after the pointwise layer
+    /// `expand`.
+    pub fn inverted(expand: Conv2d<T>, depthwise: Conv2d<T>, project: Conv2d<T>) -> Result<Self> {
+        Self::new(Layers { expand: Some(expand), depthwise, project })
+    }
+
+    fn new(layers: Layers<T>) -> Result<Self> {
+        layers.validate()?;
+        Ok(Self { room: Room::new(&layers), layers })
+    }
+
+    /// Its two or three layers, in the order in which they apply.
+    pub fn layers(&self) -> impl Iterator<Item = &Conv2d<T>> {
+        self.layers.iter()
+    }
+
+    /// The `[batch, height, width, channels]` of the output, for an input of that shape.
+    pub fn output_shape(&self, input: [usize; 4]) -> Result<[usize; 4]> {
+        self.layers().try_fold(input, |shape, conv| conv.output_shape(shape))
+    }
+
+    /// The bytes of workspace that are enough for `threads` threads, any input and any layout.
+    pub fn workspace_size(&self, threads: usize) -> usize {
+        exec::workspace_size(self.room.scratch_bytes(&self.layers), threads)
+    }
+
+    /// Runs on the calling thread and returns a new NHWC tensor.
+    pub fn run<'a>(&self, input: impl Into<Input<'a, T>>) -> Result<TensorBuf<T>> {
+        let input = input.into();
+        let mut output = TensorBuf::zeros(self.output_shape(input.shape())?)?;
+        self.run_into(input, &mut output, &mut Context::new())?;
+        Ok(output)
+    }
+
+    /// Runs into `output`, which must have the [`Self::output_shape`].
+    pub fn run_into<'a>(
+        &self,
+        input: impl Into<Input<'a, T>>,
+        output: impl Into<Output<'a, T>>,
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        self.execute(input.into(), None, output.into(), context)
+    }
+
+    /// As [`Self::run_into`], adding `residual` to the last layer's sums before its activation.
+    /// It is usually the input.
+    pub fn run_with_residual<'a>(
+        &self,
+        input: impl Into<Input<'a, T>>,
+        residual: impl Into<Input<'a, T>>,
+        output: impl Into<Output<'a, T>>,
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        self.execute(input.into(), Some(residual.into()), output.into(), context)
+    }
+
+    fn execute(
+        &self,
+        input: Input<'_, T>,
+        residual: Option<Input<'_, T>>,
+        output: Output<'_, T>,
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        let shape @ [batch, height, width, _] = self.output_shape(input.shape())?;
+        has_shape("the output", output.shape(), shape)?;
+        if let Some(residual) = residual {
+            has_shape("the residual", residual.shape(), shape)?;
+            if !self.layers.project.takes_residual() {
+                return Err(Error::unplanned_residual());
+            }
+        }
+
+        let depthwise = &self.layers.depthwise.layer;
+        let geometry = depthwise.window.over(input.shape(), depthwise.pad_mode)?;
+        let sweep = Sweep { layers: &self.layers, room: self.room, geometry, input, residual };
+        let (split, bytes) = (self.split(&geometry), self.room.scratch_bytes(&self.layers));
+        match output.layout {
+            OutputLayout::Pixels(pixels) => {
+                context.for_each_tile(pixels, split, bytes, &|tile, scratch| {
+                    sweep.compute(OutputTile::of_pixels(tile), scratch);
+                })
+            }
+            OutputLayout::Planes(mut planes) => (0..batch).try_for_each(|image| {
+                let (planes, first) = (planes.planes(image), image * height * width);
+                context.for_each_tile(planes, split.transposed(), bytes, &|tile, scratch| {
+                    sweep.compute(OutputTile::of_planes(tile, first), scratch);
+                })
+            }),
+        }
+    }
+
+    /// A tile has all channels, since each needs the whole hidden tensor.
+    fn split(&self, geometry: &Geometry) -> Split {
+        let outputs = self.layers.project.layer.outputs;
+        // Whole rows share the most inputs, but a signal may have just one.
+        let pixels = if geometry.batch * geometry.y.output >= 4 { geometry.x.output } else { 8 };
+        let work_per_output = self.layers.work_per_pixel().div_ceil(outputs);
+        Split { granules: [pixels, outputs], channels_first: false, work_per_output }
+    }
+}
