@@ -30,17 +30,18 @@ struct Pools {
 }
 
 impl Pools {
-    /// The medians of `measure` on one thread, on our pool and inside rayon's.
-    fn compare(&self, mut measure: impl FnMut(&dyn ThreadPool) -> f64 + Send) -> [f64; 3] {
+    /// The medians of `measure` on one thread, on our pool and inside rayon's, and of the round
+    /// trip, which changes whenever a hypervisor moves a core.
+    fn compare(&self, mut measure: impl FnMut(&dyn ThreadPool) -> f64 + Send) -> [f64; 4] {
         let alone = WorkerPool::new(1).unwrap();
         let mut round = |_| {
             let (one, warm) = (measure(&alone), self.ours.keep_warm());
             let ours = measure(&self.ours);
             drop(warm);
-            [one, ours, self.rayon.install(|| measure(&CurrentRayonPool))]
+            [one, ours, self.rayon.install(|| measure(&CurrentRayonPool)), round_trip()]
         };
         let mut rounds: [_; ROUNDS] = std::array::from_fn(&mut round);
-        [0, 1, 2].map(|pool| {
+        [0, 1, 2, 3].map(|pool| {
             rounds.sort_by(|a, b| a[pool].total_cmp(&b[pool]));
             rounds[ROUNDS / 2][pool]
         })
@@ -58,26 +59,50 @@ fn meet(pool: &dyn ThreadPool) {
     });
 }
 
+/// Microseconds for one word to go to another core and back, which no pool can beat.
+fn round_trip() -> f64 {
+    const STOP: usize = 2;
+    let ball = AtomicUsize::new(0);
+    let await_other_than = |value| loop {
+        match ball.load(Ordering::Relaxed) {
+            same if same == value => std::hint::spin_loop(),
+            other => break other,
+        }
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while await_other_than(0) != STOP {
+                ball.store(0, Ordering::Relaxed);
+            }
+        });
+        let microseconds = time(|| {
+            ball.store(1, Ordering::Relaxed);
+            await_other_than(1);
+        });
+        ball.store(STOP, Ordering::Relaxed);
+        microseconds
+    })
+}
+
 fn main() -> Result<()> {
+    if std::thread::available_parallelism().map_or(1, usize::from) < 2 {
+        println!("skipped: this needs two cores");
+        return Ok(());
+    }
     let rayon = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     let pools = Pools { ours: WorkerPool::new(2)?, rayon };
-    println!("| microseconds | 1 thread | `WorkerPool` | gain | rayon | gain |");
-    println!("|---|---|---|---|---|---|");
-    let [_, ours, rayon] = pools.compare(|pool| time(|| meet(pool)));
-    println!("| fork and join | | {ours:.2} | | {rayon:.2} | |");
+    println!("| microseconds | 1 thread | `WorkerPool` | gain | rayon | gain | round trip |");
+    println!("|---|---|---|---|---|---|---|");
+    let [_, ours, rayon, trip] = pools.compare(|pool| time(|| meet(pool)));
+    println!("| fork and join | | {ours:.2} | | {rayon:.2} | | {trip:.2} |");
 
     for (kind, kernel, size, channels) in [
-        ("depthwise", 3, 7, 64),
-        ("depthwise", 3, 7, 128),
-        ("depthwise", 3, 7, 256),
         ("depthwise", 3, 14, 96),
+        ("depthwise", 3, 14, 144),
         ("depthwise", 3, 7, 960),
         ("depthwise", 3, 14, 384),
         ("depthwise", 3, 28, 192),
         ("depthwise", 5, 14, 672),
-        ("dense", 1, 7, 32),
-        ("dense", 1, 7, 48),
-        ("dense", 1, 7, 64),
         ("dense", 1, 14, 48),
         ("dense", 1, 14, 64),
         ("dense", 1, 7, 160),
@@ -97,7 +122,7 @@ fn main() -> Result<()> {
         let shape = [1, size, size, channels];
         let (mut input, mut output) = (TensorBuf::zeros(shape)?, TensorBuf::zeros(shape)?);
         let mut workspace = vec![0; conv.workspace_size(2)];
-        let [one, ours, rayon] = pools.compare(|pool| {
+        let [one, ours, rayon, trip] = pools.compare(|pool| {
             let mut context = Context::new().threads(pool).workspace(&mut workspace);
             time(|| {
                 conv.run_into(&input, &mut output, &mut context).unwrap();
@@ -105,10 +130,8 @@ fn main() -> Result<()> {
             })
         });
         let layer = format!("{kind} {kernel}x{kernel}, {size}x{size}x{channels}");
-        let [our_gain, rayon_gain] = [one / ours, one / rayon];
-        println!(
-            "| {layer} | {one:.1} | {ours:.1} | {our_gain:.2} | {rayon:.1} | {rayon_gain:.2} |"
-        );
+        let [ours, rayon] = [ours, rayon].map(|two| format!("{two:.1} | {:.2}", one / two));
+        println!("| {layer} | {one:.1} | {ours} | {rayon} | {trip:.2} |");
     }
     Ok(())
 }

@@ -86,10 +86,11 @@ impl<'a> Context<'a> {
         self.division.replace((split, division));
         let split::Division { workers, cuts: [rows, columns] } = division;
         let workspace = self.bytes(scratch, threads, workers)?;
-        let tiles = Tiles::new(output, rows, columns);
+        let tiles = &Tiles::new(output, rows, columns);
 
         // A worker starts on its own stretch of tiles, which it probably had in the previous layer.
-        let drain = |worker: usize, scratch: &mut [u8]| {
+        // The closures hold copies, since each reference is one more cache miss for a worker.
+        let drain = move |worker: usize, scratch: &mut [u8]| {
             let first = worker * tiles.count() / workers;
             let mine =
                 (first..tiles.count()).chain((0..first).rev()).filter_map(|i| tiles.claim(i));
@@ -98,8 +99,8 @@ impl<'a> Context<'a> {
         if let Some(pool) = pool.filter(|_| workers > 1) {
             let shares = MatrixMut::new(workspace, workers, scratch, scratch);
             let shares =
-                Tiles::new(shares, Cuts::new(workers, 1, workers), Cuts::new(scratch, 1, 1));
-            pool.run(workers, &|worker| {
+                &Tiles::new(shares, Cuts::new(workers, 1, workers), Cuts::new(scratch, 1, 1));
+            pool.run(workers, &move |worker| {
                 if let Some(share) = shares.claim(worker) {
                     drain(worker, share.matrix.into_row(0));
                 }

@@ -5,12 +5,21 @@ use std::time::Duration;
 
 use isolane_kernels::{Cuts, Tiles};
 
-/// A worker needs this many multiply-adds for each nanosecond of the pool's overhead. AVX2 on Zen 3
-/// does 50 in one, and the rest pays for fetching inputs from another core.
-const LEAST_WORK_PER_NANOSECOND: usize = 125;
+/// The multiply-adds that AVX2 does in a nanosecond on Zen 3, where all costs here were measured.
+const WORK_PER_NANOSECOND: usize = 50;
+
+/// What a worker must be given besides the pool's overhead, to pay for fetching the layer and its
+/// inputs from another core. Two break even at 3 microseconds in all if they share an L3 cache, and
+/// at 5 to 15 if not.
+const LEAST_WORK_PER_WORKER: usize = 140_000;
+
+/// What each pixel of a tile costs more if another core writes that pixel's other channels. A 7x7
+/// depthwise layer is up to 1.7 times as fast in 4 and 3 rows as in equal halves of its channels.
+const WORK_PER_CHANNEL_BORDER: usize = 2_000;
 
 /// Extra tiles let a worker take over from one that is slow or late, but each starts with cold
-/// caches, so they are made only if each still has this much work.
+/// caches, so they are made only if each still has this much work. At a quarter of it
+/// MobileNetV2 takes 2% longer, and without any it gains under 1% on idle cores.
 const LEAST_WORK_PER_SPARE_TILE: usize = 2_000_000;
 const MOST_TILES_PER_WORKER: usize = 4;
 
@@ -37,9 +46,7 @@ impl Split {
     /// Divides an output of `size` among at most `threads`, whose pool has this `overhead`.
     pub(super) fn divide(&self, size: [usize; 2], threads: usize, overhead: Duration) -> Division {
         let work = (size[0] * size[1]).saturating_mul(self.work_per_output);
-        let nanoseconds = usize::try_from(overhead.as_nanos()).unwrap_or(usize::MAX);
-        let least_work = nanoseconds.max(1).saturating_mul(LEAST_WORK_PER_NANOSECOND);
-        let workers = threads.min(work / least_work);
+        let workers = self.workers(size, work, threads, overhead);
         let alone = Division { workers: 1, cuts: [0, 1].map(|axis| self.cut(size, axis, 1)) };
         if workers <= 1 {
             return alone;
@@ -52,8 +59,21 @@ impl Split {
         let grids = (1..=most_each).rev().flat_map(|each| self.grids(size, workers * each));
         grids.fold(alone, |best, cuts| {
             let grid = Division { workers: workers.min(cuts[0].count() * cuts[1].count()), cuts };
-            if grid.busiest() + grid.busiest() / 16 < best.busiest() { grid } else { best }
+            let time = self.time(&grid);
+            if time.saturating_add(time / 16) < self.time(&best) { grid } else { best }
         })
+    }
+
+    /// How many of `threads` there is enough work for.
+    fn workers(&self, size: [usize; 2], work: usize, threads: usize, overhead: Duration) -> usize {
+        let nanoseconds = usize::try_from(overhead.as_nanos()).unwrap_or(usize::MAX);
+        let fork = nanoseconds.saturating_mul(WORK_PER_NANOSECOND);
+        let worth = work / fork.saturating_add(LEAST_WORK_PER_WORKER);
+        // With 14 rows and work for 12, two more workers halve the time.
+        let axis = usize::from(self.channels_first);
+        let granules = size[axis] / self.granules[axis];
+        let one_each = (worth..=threads.min(worth + worth / 2)).contains(&granules);
+        if one_each { granules } else { worth.min(threads) }
     }
 
     /// The finest grids of at most `tiles`, from the one with the most parts along the preferred
@@ -69,6 +89,14 @@ impl Split {
         })
     }
 
+    /// The work of the busiest worker, if all are equally fast.
+    fn time(&self, &Division { workers, cuts: [rows, columns] }: &Division) -> usize {
+        let border = if columns.count() > 1 { WORK_PER_CHANNEL_BORDER } else { 0 };
+        let pixel = columns.longest().saturating_mul(self.work_per_output).saturating_add(border);
+        let tiles = (rows.count() * columns.count()).div_ceil(workers);
+        pixel.saturating_mul(tiles * rows.longest())
+    }
+
     fn cut(&self, size: [usize; 2], axis: usize, parts: usize) -> Cuts {
         Cuts::new(size[axis], self.granules[axis], parts)
     }
@@ -79,14 +107,6 @@ impl Split {
 pub(super) struct Division {
     pub(super) workers: usize,
     pub(super) cuts: [Cuts; 2],
-}
-
-impl Division {
-    /// The most outputs that fall to one worker, if all are equally fast.
-    fn busiest(&self) -> usize {
-        let [rows, columns] = self.cuts;
-        (rows.count() * columns.count()).div_ceil(self.workers) * rows.longest() * columns.longest()
-    }
 }
 
 #[cfg(test)]

@@ -34,9 +34,9 @@ pub trait ThreadPool: Sync {
     /// Calls `work` with each index below `workers`, and returns when all calls have.
     fn run(&self, workers: usize, work: &(dyn Fn(usize) + Sync));
 
-    /// About how long [`Self::run`] takes when `work` does nothing. A layer gets only as many workers
-    /// as it can keep busy for a few times this long. The default, 2 microseconds, suits a pool with
-    /// queues whose workers are awake.
+    /// About how long [`Self::run`] takes when `work` does nothing. A layer gets only as many
+    /// workers as it can keep busy for this long and about 3 microseconds more. The default, 2
+    /// microseconds, suits a pool with queues whose workers are awake.
     fn overhead(&self) -> Duration {
         Duration::from_micros(2)
     }

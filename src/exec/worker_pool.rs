@@ -123,9 +123,11 @@ impl ThreadPool for WorkerPool {
             return;
         }
         let panic = Mutex::new(None);
-        let attempt = |worker| {
+        // The closures hold copies, since each reference is one more cache miss for a helper.
+        let first_panic = &panic;
+        let attempt = move |worker| {
             if let Err(payload) = catch_unwind(AssertUnwindSafe(|| work(worker))) {
-                panic.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(payload);
+                first_panic.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(payload);
             }
         };
         let helpers = self.helpers.len().min(workers - 1);

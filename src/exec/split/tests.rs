@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use isolane_kernels::Cuts;
 
-use super::{Division, Split};
+use super::{Division, LEAST_WORK_PER_WORKER, Split};
 use crate::{Algorithm, Backend, Context, Conv2d, Padding, TensorBuf, ThreadPool, Weights};
 
 /// Claims these threads and this overhead in nanoseconds.
@@ -55,9 +55,13 @@ impl Layer {
         context.division.unwrap()
     }
 
-    /// The outputs that fall to the busiest of `threads`, when whoever is free takes the next tile.
-    fn heaviest_load(&mut self, threads: usize) -> usize {
-        let (_, Division { workers, cuts: [rows, columns] }) = self.division(Claims(threads, 0));
+    /// An equal share for each thread that it has enough work for, over the heaviest load when
+    /// whoever is free takes the next tile.
+    fn evenness(&mut self, threads: usize) -> f64 {
+        let (split, Division { workers, cuts: [rows, columns] }) =
+            self.division(Claims(threads, 0));
+        let outputs = self.output.data().len();
+        let wanted = threads.min(outputs * split.work_per_output / LEAST_WORK_PER_WORKER).max(1);
         assert!(workers <= threads);
         let mut loads = vec![0; workers];
         for rows in rows.iter() {
@@ -65,8 +69,8 @@ impl Layer {
                 *loads.iter_mut().min().unwrap() += rows.len() * columns.len();
             }
         }
-        assert_eq!(loads.iter().sum::<usize>(), self.output.data().len());
-        loads.into_iter().max().unwrap()
+        assert_eq!(loads.iter().sum::<usize>(), outputs);
+        outputs as f64 / (wanted.max(workers) * loads.into_iter().max().unwrap()) as f64
     }
 }
 
@@ -76,24 +80,23 @@ fn layers(backend: Backend) -> impl Iterator<Item = Layer> {
 }
 
 #[test]
-fn no_grid_is_much_more_even_than_the_chosen_one() {
+fn no_grid_is_much_faster_than_the_chosen_one() {
     for mut layer in layers(Backend::fastest()) {
         let [_, height, width, channels] = layer.output.shape();
-        let (Split { granules, .. }, _) = layer.division(Claims(1, 0));
         for threads in 2..=64 {
-            let largest_tile = |parts| {
-                Cuts::new(height * width, granules[0], parts).longest()
-                    * Cuts::new(channels, granules[1], threads / parts).longest()
-            };
-            let least = (1..=threads).map(largest_tile).min().unwrap();
-            let load = layer.heaviest_load(threads);
-            assert!(load <= least + least / 8, "{} on {threads}: {load} for {least}", layer.name);
+            let (split, chosen) = layer.division(Claims(threads, 0));
+            let (workers, time) = (chosen.workers, split.time(&chosen));
+            for parts in 1..=workers {
+                let rows = Cuts::new(height * width, split.granules[0], parts);
+                let columns = Cuts::new(channels, split.granules[1], workers / parts);
+                let other = split.time(&Division { workers, cuts: [rows, columns] });
+                assert!(time <= other + other / 16, "{} on {threads}: {chosen:?}", layer.name);
+            }
         }
     }
 }
 
-/// Evenness is an equal share over the heaviest load. The kernels' tiles bound it: AVX2's cut a
-/// 7x7x160 output into no more than 8 by 10.
+/// The kernels' tiles bound the evenness: AVX2's cut a 7x7x160 output into at most 8 by 10.
 #[test]
 fn real_layers_give_even_work_on_avx2() {
     let Ok(backend) = Backend::by_name("avx2") else {
@@ -101,12 +104,11 @@ fn real_layers_give_even_work_on_avx2() {
     };
     let mut layers: Vec<_> = layers(backend).collect();
     for (threads, least, least_mean) in
-        [(2, 0.93, 0.98), (16, 0.8, 0.92), (17, 0.75, 0.9), (61, 0.6, 0.85), (64, 0.6, 0.88)]
+        [(2, 0.85, 0.98), (16, 0.75, 0.9), (17, 0.75, 0.9), (61, 0.65, 0.88), (64, 0.65, 0.9)]
     {
         let (mut worst, mut mean, count) = (1.0_f64, 0.0, layers.len() as f64);
         for layer in &mut layers {
-            let share = layer.output.data().len() as f64 / threads as f64;
-            let evenness = share / layer.heaviest_load(threads) as f64;
+            let evenness = layer.evenness(threads);
             assert!(evenness >= least, "{} on {threads}: {evenness:.2}", layer.name);
             (worst, mean) = (worst.min(evenness), mean + evenness / count);
         }
@@ -118,6 +120,7 @@ fn real_layers_give_even_work_on_avx2() {
 #[test]
 fn a_slower_pool_gets_fewer_workers() {
     let mut layer = layers(Backend::fastest()).find(|layer| layer.name == "mv2_dw3_7_960").unwrap();
-    let workers = [0, 500, 2_000, u64::MAX].map(|cost| layer.division(Claims(64, cost)).1.workers);
+    let workers =
+        [0, 1_000, 4_000, u64::MAX].map(|cost| layer.division(Claims(64, cost)).1.workers);
     assert!(workers.is_sorted_by(|a, b| a > b) && workers[3] == 1, "{workers:?}");
 }
