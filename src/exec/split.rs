@@ -9,8 +9,8 @@ use isolane_kernels::{Cuts, Tiles};
 const WORK_PER_NANOSECOND: usize = 50;
 
 /// What a worker must be given besides the pool's overhead, to pay for fetching the layer and its
-/// inputs from another core. Two break even at 3 microseconds in all if they share an L3 cache, and
-/// at 5 to 15 if not.
+/// inputs from another core. Two break even at 3 microseconds in all if their cores are close, and
+/// at 5 to 20 if they are far apart.
 const LEAST_WORK_PER_WORKER: usize = 140_000;
 
 /// What each pixel of a tile costs more if another core writes that pixel's other channels. A 7x7
