@@ -28,17 +28,6 @@ impl<T: Element> Layers<T> {
         let name = "the projecting layer's input channel count";
         equal(name, self.project.layer.inputs, depthwise.outputs)
     }
-
-    /// The multiply-adds for one output pixel.
-    pub(super) fn work_per_pixel(&self) -> usize {
-        let work = |Conv2d { layer, .. }: &Conv2d<T>| {
-            layer.window.taps() * (layer.inputs / layer.groups) * layer.outputs
-        };
-        let window = self.depthwise.layer.window;
-        let [down, across] = [0, 1].map(|axis| window.stride[axis].min(window.kernel[axis]));
-        let expanding = self.expand.as_ref().map_or(0, work).saturating_mul(down * across);
-        expanding.saturating_add(work(&self.depthwise) + work(&self.project))
-    }
 }
 
 /// Only then does each output depend on its own window alone, wherever a band ends.

@@ -2,12 +2,12 @@
 
 mod layers;
 mod room;
+mod split;
 mod sweep;
 mod window;
 
 use crate::error::has_shape;
-use crate::exec::{self, Split};
-use crate::geometry::Geometry;
+use crate::exec;
 use crate::operand::{OutputLayout, OutputTile};
 use crate::{Context, Conv2d, Element, Error, Input, Output, Result, TensorBuf};
 use layers::Layers;
@@ -141,7 +141,8 @@ impl<T: Element> Block<T> {
         let depthwise = &self.layers.depthwise.layer;
         let geometry = depthwise.window.over(input.shape(), depthwise.pad_mode)?;
         let sweep = Sweep { layers: &self.layers, room: self.room, geometry, input, residual };
-        let (split, bytes) = (self.split(&geometry), self.room.scratch_bytes(&self.layers));
+        let (split, bytes) =
+            (split::of(&self.layers, &geometry), self.room.scratch_bytes(&self.layers));
         match output.layout {
             OutputLayout::Pixels(pixels) => {
                 context.for_each_tile(pixels, split, bytes, &|tile, scratch| {
@@ -155,14 +156,5 @@ impl<T: Element> Block<T> {
                 })
             }),
         }
-    }
-
-    /// A tile has all channels, since each needs the whole hidden tensor.
-    fn split(&self, geometry: &Geometry) -> Split {
-        let outputs = self.layers.project.layer.outputs;
-        // Whole rows share the most inputs, but a signal may have just one.
-        let pixels = if geometry.batch * geometry.y.output >= 4 { geometry.x.output } else { 8 };
-        let work_per_output = self.layers.work_per_pixel().div_ceil(outputs);
-        Split { granules: [pixels, outputs], channels_first: false, work_per_output }
     }
 }
