@@ -33,8 +33,17 @@ pub(super) struct Node<T: Precision = f32> {
     pub(super) input: Value,
     pub(super) residual: Option<Value>,
     pub(super) shape: [usize; 4],
-    kind: Kind,
+    pub(super) kind: Kind,
+    /// Whether each pixel of the output comes from the same pixel of the input alone.
+    pub(super) is_pointwise: bool,
     flops: f64,
+}
+
+impl<T: Precision> Node<T> {
+    /// The nodes that it reads.
+    pub(super) fn sources(&self) -> impl Iterator<Item = usize> {
+        self.residual.iter().chain([&self.input]).filter_map(|value| value.node)
+    }
 }
 
 pub(super) enum Operation<T: Precision = f32> {
@@ -141,8 +150,9 @@ impl Graph {
         convert: impl Fn(usize, Operation) -> Result<Operation<T>>,
     ) -> Result<Graph<T>> {
         let nodes = self.nodes.into_iter().enumerate().map(|(index, node)| {
-            let Node { operation, input, residual, shape, kind, flops } = node;
-            Ok(Node { operation: convert(index, operation)?, input, residual, shape, kind, flops })
+            let Node { operation, input, residual, shape, kind, is_pointwise, flops } = node;
+            let operation = convert(index, operation)?;
+            Ok(Node { operation, input, residual, shape, kind, is_pointwise, flops })
         });
         Ok(Graph { input: self.input, nodes: nodes.collect::<Result<_>>()?, levels })
     }
@@ -173,13 +183,15 @@ impl Graph {
             residual: spec.residual,
             shape: [batch, rows, columns, spec.outputs],
             kind,
+            is_pointwise: [spec.kernel, spec.stride] == [[1, 1]; 2]
+                && spec.window().pads([height, width])? == [0; 4],
         }))
     }
 
     pub(crate) fn pool(&mut self, input: Value, pool: Pool2d) -> Result<Value> {
         let (operation, shape) = (Operation::Pool(pool), pool.output_shape(input.shape)?);
-        let kind = Kind::Pooling;
-        Ok(self.push(Node { operation, input, residual: None, shape, kind, flops: 0.0 }))
+        let (kind, is_pointwise, flops) = (Kind::Pooling, false, 0.0);
+        Ok(self.push(Node { operation, input, residual: None, shape, kind, is_pointwise, flops }))
     }
 
     fn push(&mut self, node: Node) -> Value {

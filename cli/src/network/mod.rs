@@ -1,6 +1,7 @@
 //! Whole networks: a [`Graph`] describes one, and a [`Network`] is its plan.
 
 mod arena;
+mod fusion;
 mod graph;
 mod models;
 mod precision;

@@ -4,28 +4,33 @@ use std::ops::Range;
 
 use anyhow::Result;
 use isolane::reference::canonical_bits;
-use isolane::{Backend, Context, Conv2d, Pool2d, Tensor, TensorBuf, TensorMut};
+use isolane::{Backend, Block, Context, Conv2d, Pool2d, Tensor, TensorBuf, TensorMut};
 
-use super::Precision;
 use super::arena::{self, Lifetime};
-use super::graph::{Graph, Operation, Value};
+use super::graph::{Graph, Node, Operation, Value};
 use super::quantize::Levels;
+use super::{Precision, fusion};
 use crate::engine::Threads;
 use crate::memory::array;
 
 const CACHE_LINE: usize = 64;
 
+/// With fewer rows for each thread, a block's layers are faster apart, where threads can divide the
+/// channels: by 7% on 7x7 images with two cores of Zen 3. On 14x14 images they are 10% slower.
+const FEWEST_FUSED_ROWS: usize = 7;
+
 /// A graph that is planned for one back end, with the memory that it runs in.
 pub struct Network<T = f32> {
     steps: Vec<Step<T>>,
+    layers: Vec<Layer>,
     activations: TensorBuf<T>,
     /// Of the result.
     levels: Levels,
     workspace: Vec<u8>,
 }
 
-struct Step<T> {
-    plan: Plan<T>,
+/// What a node reads and writes.
+struct Layer {
     input: Value,
     residual: Option<Value>,
     shape: [usize; 4],
@@ -33,52 +38,94 @@ struct Step<T> {
     place: Range<usize>,
 }
 
-#[allow(clippy::large_enum_variant, reason = "nearly every step is the large one")]
+/// Consecutive layers that run as one.
+struct Step<T> {
+    plan: Plan<T>,
+    layers: Range<usize>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "a network has only a few dozen")]
 enum Plan<T> {
     Conv(Conv2d<T>),
+    Block(Block<T>),
     Pool(Pool2d),
 }
 
 /// A network on its threads.
 pub struct Runner<'a, T = f32> {
     steps: &'a [Step<T>],
+    layers: &'a [Layer],
     activations: &'a mut [T],
     context: Context<'a>,
+    threads: usize,
+}
+
+/// The input, the residual and the output of a step.
+type Operands<'a, T> = (Tensor<'a, T>, Option<Tensor<'a, T>>, TensorMut<'a, T>);
+
+impl<T: Precision> Plan<T> {
+    fn new(nodes: &[Node<T>], backend: Backend) -> Result<Self> {
+        let conv = |node: &Node<T>| -> Result<Conv2d<T>> {
+            let Operation::Conv(layer, parameters) = &node.operation else {
+                unreachable!("a pool is never fused")
+            };
+            let conv = T::plan(&layer.backend(backend), parameters)?;
+            conv.output_shape(node.input.shape)?;
+            Ok(conv)
+        };
+        Ok(match nodes {
+            [Node { operation: Operation::Pool(pool), .. }] => Self::Pool(pool.backend(backend)),
+            [depthwise, project] => {
+                Self::Block(Block::separable(conv(depthwise)?, conv(project)?)?)
+            }
+            [expand, depthwise, project] => {
+                Self::Block(Block::inverted(conv(expand)?, conv(depthwise)?, conv(project)?)?)
+            }
+            _ => Self::Conv(conv(&nodes[0])?),
+        })
+    }
+
+    /// Enough for a block's layers on their own, too.
+    fn workspace_size(&self, threads: usize) -> usize {
+        match self {
+            Self::Conv(conv) => conv.workspace_size(threads),
+            Self::Block(block) => (block.layers().map(|conv| conv.workspace_size(threads)))
+                .fold(block.workspace_size(threads), usize::max),
+            Self::Pool(_) => 0,
+        }
+    }
 }
 
 impl<T: Precision> Network<T> {
-    /// Packs every layer's weights and lays out the activations.
+    /// Packs every layer's weights, fuses blocks, and lays out the activations.
     pub fn plan(graph: &Graph<T>, backend: Backend) -> Result<Self> {
-        let mut plans = Vec::new();
+        let mut steps = Vec::new();
         let mut lifetimes: Vec<Lifetime> = Vec::new();
-        for (index, node) in graph.nodes.iter().enumerate() {
-            plans.push(match &node.operation {
-                Operation::Conv(layer, parameters) => {
-                    let conv = T::plan(&layer.backend(backend), parameters)?;
-                    conv.output_shape(node.input.shape)?;
-                    Plan::Conv(conv)
+        for layers in fusion::chains(&graph.nodes) {
+            let (nodes, last) = (&graph.nodes[layers.clone()], layers.end - 1);
+            for (index, node) in layers.clone().zip(nodes) {
+                lifetimes.push(Lifetime { len: node.shape.iter().product(), last_use: index });
+                for source in node.sources() {
+                    // A block is still reading its input when it writes its output.
+                    lifetimes[source].last_use = if source < layers.start { last } else { index };
                 }
-                Operation::Pool(pool) => Plan::Pool(pool.backend(backend)),
-            });
-            lifetimes.push(Lifetime { len: node.shape.iter().product(), last_use: index });
-            for source in node.residual.iter().chain([&node.input]).filter_map(|value| value.node) {
-                lifetimes[source].last_use = index;
             }
+            steps.push(Step { plan: Plan::new(nodes, backend)?, layers });
         }
 
         let places = arena::place(&lifetimes, CACHE_LINE / size_of::<T>());
         let len = places.iter().map(|place| place.end).max().unwrap_or(0);
-        let steps = (graph.nodes.iter().zip(plans).zip(places))
-            .map(|((node, plan), place)| Step {
-                plan,
-                input: node.input,
-                residual: node.residual,
-                shape: node.shape,
+        let layers = (graph.nodes.iter().zip(places))
+            .map(|(&Node { input, residual, shape, .. }, place)| Layer {
+                input,
+                residual,
+                shape,
                 place,
             })
             .collect();
         Ok(Self {
             steps,
+            layers,
             activations: TensorBuf::zeros([1, 1, 1, len])?,
             levels: graph.levels,
             workspace: Vec::new(),
@@ -91,15 +138,17 @@ impl<T: Precision> Network<T> {
         threads: &Threads,
         work: impl FnOnce(&mut Runner<'_, T>) -> Result<R> + Send,
     ) -> Result<R> {
-        let bytes = self.convs().map(|conv| conv.workspace_size(threads.count())).max();
+        let bytes = self.steps.iter().map(|step| step.plan.workspace_size(threads.count())).max();
         if let Some(bytes) = bytes.filter(|&bytes| bytes > self.workspace.len()) {
             self.workspace = array("the workspace", &[bytes], |_| 0)?;
         }
         threads.install(|context| {
             work(&mut Runner {
                 steps: &self.steps,
+                layers: &self.layers,
                 activations: self.activations.data_mut(),
                 context: context.workspace(&mut self.workspace),
+                threads: threads.count(),
             })
         })
     }
@@ -128,7 +177,7 @@ impl<T: Precision> Network<T> {
 
     /// The result of the latest run.
     pub(crate) fn output(&self) -> Result<Vec<f32>> {
-        let place = self.steps.last().map_or(0..0, |step| step.place.clone());
+        let place = self.layers.last().map_or(0..0, |layer| layer.place.clone());
         T::widen(&self.activations.data()[place], self.levels)
     }
 
@@ -139,50 +188,95 @@ impl<T: Precision> Network<T> {
             _ => "various".to_owned(),
         }
     }
-
-    fn convs(&self) -> impl Iterator<Item = &Conv2d<T>> {
-        self.steps.iter().filter_map(|step| match &step.plan {
-            Plan::Conv(conv) => Some(conv),
-            Plan::Pool(_) => None,
-        })
-    }
 }
 
 impl<T: Precision> Runner<'_, T> {
-    /// Runs every layer.
+    /// Runs the network, with its blocks fused.
     pub fn run(&mut self, input: Tensor<'_, T>) -> Result<()> {
-        self.run_observed(input, |_| ())
+        self.steps.iter().try_for_each(|step| {
+            let [batch, height, ..] = self.layers[step.layers.start].input.shape;
+            match self.threads > 1 && batch * height < FEWEST_FUSED_ROWS * self.threads {
+                true => self.run_apart(step, input, &mut |_| ()),
+                false => self.run_step(step, input),
+            }
+        })
     }
 
-    /// Runs every layer, and calls `after_layer` with the output of each.
+    /// Runs every layer on its own, and calls `after_layer` with the output of each.
     pub(crate) fn run_observed(
         &mut self,
         input: Tensor<'_, T>,
         mut after_layer: impl FnMut(&[T]),
     ) -> Result<()> {
-        for step in self.steps {
-            let (below, rest) = self.activations.split_at_mut(step.place.start);
-            let (written, above) = rest.split_at_mut(step.place.len());
-            let view = |value: Value| {
-                let Some(node) = value.node else { return Ok(input) };
-                let place = self.steps[node].place.clone();
-                let data = match place.start.checked_sub(step.place.end) {
-                    Some(start) => &above[start..][..place.len()],
-                    None => &below[place],
-                };
-                Tensor::nhwc(data, value.shape)
-            };
-            let (input, output) = (view(step.input)?, TensorMut::nhwc(written, step.shape)?);
-            let context = &mut self.context;
-            match (&step.plan, step.residual) {
-                (Plan::Conv(conv), None) => conv.run_into(input, output, context)?,
-                (Plan::Conv(conv), Some(residual)) => {
-                    conv.run_with_residual(input, view(residual)?, output, context)?;
+        self.steps.iter().try_for_each(|step| self.run_apart(step, input, &mut after_layer))
+    }
+
+    fn run_apart(
+        &mut self,
+        step: &Step<T>,
+        input: Tensor<'_, T>,
+        after_layer: &mut impl FnMut(&[T]),
+    ) -> Result<()> {
+        for (index, layer) in step.layers.clone().enumerate() {
+            match &step.plan {
+                Plan::Block(block) => {
+                    let conv = block.layers().nth(index).expect("it has the step's layers");
+                    let operands =
+                        operands(self.layers, layer..layer + 1, input, self.activations)?;
+                    run_conv(conv, operands, &mut self.context)?;
                 }
-                (Plan::Pool(pool), _) => pool.run_into(input, output, context)?,
+                _ => self.run_step(step, input)?,
             }
-            after_layer(written);
+            after_layer(&self.activations[self.layers[layer].place.clone()]);
         }
         Ok(())
     }
+
+    fn run_step(&mut self, step: &Step<T>, input: Tensor<'_, T>) -> Result<()> {
+        let operands = operands(self.layers, step.layers.clone(), input, self.activations)?;
+        let context = &mut self.context;
+        Ok(match (&step.plan, operands) {
+            (Plan::Conv(conv), operands) => run_conv(conv, operands, context),
+            (Plan::Block(block), (input, None, output)) => block.run_into(input, output, context),
+            (Plan::Block(block), (input, Some(residual), output)) => {
+                block.run_with_residual(input, residual, output, context)
+            }
+            (Plan::Pool(pool), (input, _, output)) => pool.run_into(input, output, context),
+        }?)
+    }
+}
+
+fn run_conv<T: Precision>(
+    conv: &Conv2d<T>,
+    (input, residual, output): Operands<'_, T>,
+    context: &mut Context<'_>,
+) -> isolane::Result<()> {
+    match residual {
+        None => conv.run_into(input, output, context),
+        Some(residual) => conv.run_with_residual(input, residual, output, context),
+    }
+}
+
+/// The operands of a `chain` of the layers. `input` is that of the whole network.
+fn operands<'a, T: Precision>(
+    layers: &[Layer],
+    chain: Range<usize>,
+    input: Tensor<'a, T>,
+    activations: &'a mut [T],
+) -> Result<Operands<'a, T>> {
+    let (first, last) = (&layers[chain.start], &layers[chain.end - 1]);
+    let (below, rest) = activations.split_at_mut(last.place.start);
+    let (written, above) = rest.split_at_mut(last.place.len());
+    let (below, above) = (&*below, &*above);
+    let view = |value: Value| {
+        let Some(node) = value.node else { return Ok(input) };
+        let place = layers[node].place.clone();
+        let data = match place.start.checked_sub(last.place.end) {
+            Some(start) => &above[start..][..place.len()],
+            None => &below[place],
+        };
+        Tensor::nhwc(data, value.shape)
+    };
+    let residual = last.residual.map(view).transpose()?;
+    Ok((view(first.input)?, residual, TensorMut::nhwc(written, last.shape)?))
 }
