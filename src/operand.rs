@@ -262,21 +262,42 @@ impl<'a, T: Pod> OutputTile<'a, T> {
         Self { pixels, channels: tile.rows, planar: true, matrix: tile.matrix }
     }
 
+    /// The part that has only `channels`.
+    pub(crate) fn of_channels(&mut self, channels: Range<usize>) -> OutputTile<'_, T> {
+        let (first, matrix) = (channels.start - self.channels.start, self.matrix.reborrow());
+        let matrix = match self.planar {
+            true => matrix.pick_rows(first, 1, channels.len()),
+            false => matrix.pick_columns(first..first + channels.len()),
+        };
+        OutputTile { pixels: self.pixels.clone(), channels, planar: self.planar, matrix }
+    }
+
     /// Has `fill` write a row for each of `count` pixels: in place, or to be transposed from
     /// `scratch`.
     pub(crate) fn write(
         &mut self,
         kernels: &Transpose,
+        run: (PixelRun, usize),
+        scratch: Scratch<'_>,
+        fill: impl FnOnce(MatrixMut<'_, T>),
+    ) {
+        self.write_with(kernels, run, scratch, |pixels, _| fill(pixels));
+    }
+
+    /// The same, and gives `fill` the rest of `scratch`.
+    pub(crate) fn write_with(
+        &mut self,
+        kernels: &Transpose,
         (run, count): (PixelRun, usize),
         mut scratch: Scratch<'_>,
-        fill: impl FnOnce(MatrixMut<'_, T>),
+        fill: impl FnOnce(MatrixMut<'_, T>, Scratch<'_>),
     ) {
         let first = run.first - self.pixels.start;
         if !self.planar {
-            return fill(self.matrix.reborrow().pick_rows(first, run.step, count));
+            return fill(self.matrix.reborrow().pick_rows(first, run.step, count), scratch);
         }
         let mut source = scratch.take_matrix(count, self.channels.len());
-        fill(source.reborrow());
+        fill(source.reborrow(), scratch);
         let source = source.into_const();
         if run.step == 1 {
             kernels.run(source, self.matrix.reborrow().pick_columns(first..first + count));

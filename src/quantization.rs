@@ -1,7 +1,7 @@
 //! The zero points and scales of an int8 convolution.
 
 use crate::error::{has_length, in_range};
-use crate::{Element, Error, Result};
+use crate::{Activation, Element, Error, Result};
 
 /// How an int8 layer's integers are offset, and how its sums become outputs.
 ///
@@ -33,6 +33,8 @@ pub struct Quantization<'a> {
     pub(crate) clamp: Option<[i32; 2]>,
     /// Its scale and zero point.
     pub(crate) residual: Option<(f32, i32)>,
+    /// With the output's scale.
+    pub(crate) activation: Option<(Activation, f32)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +54,7 @@ impl<'a> Quantization<'a> {
             pad_value: None,
             clamp: None,
             residual: None,
+            activation: None,
         }
     }
 
@@ -112,6 +115,16 @@ impl<'a> Quantization<'a> {
         Self { residual: Some((scale, zero_point)), ..self }
     }
 
+    /// Applies leaky ReLU, hard swish, sigmoid or SiLU to the real value, between the residual and
+    /// the clamp of [`Self::scaled`]. The other activations are a [`Self::clamp`].
+    ///
+    /// ```text
+    /// v = activation(max(v * output scale, f32::MIN)) / output scale
+    /// ```
+    pub fn activation(self, activation: Activation, output_scale: f32) -> Self {
+        Self { activation: Some((activation, output_scale)), ..self }
+    }
+
     /// Checks it against the types of a layer with this many output channels.
     pub(crate) fn validate<In: Element, W: Element, Out: Element>(
         &self,
@@ -141,6 +154,20 @@ impl<'a> Quantization<'a> {
         if let Some((scale, zero_point)) = self.residual {
             positive("residual scale", &[scale])?;
             in_range("the residual's zero point", zero_point, Out::RANGE)?;
+        }
+        if let Some((activation, scale)) = self.activation {
+            positive("output scale", &[scale])?;
+            let got = format!("{activation:?}");
+            if activation.steps()?.0.is_none() {
+                return unsupported("the activation", &got, "given as `Quantization::clamp`");
+            }
+            if !matches!(self.rounding, Rounding::Float(_)) {
+                return unsupported(
+                    "the activation",
+                    &got,
+                    "absent without `Quantization::scaled`",
+                );
+            }
         }
         let output = std::any::type_name::<Out>();
         match (self.rounding, size_of::<Out>()) {

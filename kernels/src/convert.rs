@@ -2,22 +2,33 @@
 
 use bytemuck::Pod;
 
+use crate::curve::Curve;
 use crate::epilogue::{Sink, Storage};
 use crate::format::{Code, F16, F32, Format, Int8};
 use crate::vector::{Lanes, MOST_LANES, Vector};
 use crate::{Epilogue, Matrix, MatrixMut};
 
+type Finish = unsafe fn(Matrix<'_, f32>, &Sink, Option<Bend>);
 type Widen<T> = unsafe fn(Matrix<'_, u8>, Code, MatrixMut<'_, T>);
 
 /// The conversion kernels of one back end.
 #[derive(Debug)]
 pub struct Convert {
     /// For f32, f16 and int8 outputs.
-    pub(crate) finish: [unsafe fn(Matrix<'_, f32>, &Sink); 3],
+    pub(crate) finish: [Finish; 3],
     pub(crate) to_bytes: Widen<u8>,
     pub(crate) to_i16: Widen<i16>,
     pub(crate) to_f32: Widen<f32>,
     pub(crate) fixed_point: unsafe fn(&[i32], FixedPoint<'_>, &mut [u8]),
+}
+
+/// A curve, between the residual and the clamp.
+#[derive(Clone, Copy, Debug)]
+pub struct Bend {
+    /// The function.
+    pub curve: Curve,
+    /// For int8, the real value of one level of the output.
+    pub output_scale: f32,
 }
 
 /// TensorFlow Lite's requantization, with a multiplier and a shift for each column.
@@ -41,6 +52,7 @@ impl Convert {
         &self,
         sums: Matrix<'_, f32>,
         epilogue: Epilogue<'_, T>,
+        bend: Option<Bend>,
         mut output: MatrixMut<'_, T>,
     ) {
         assert!(sums.rows() == output.rows() && sums.columns() == output.columns());
@@ -51,7 +63,7 @@ impl Convert {
         };
         // SAFETY: owning `self` proves the CPU's features. The sink has the kernel's format and the
         // shape of `sums`.
-        unsafe { kernel(sums, &Sink::new(storage, &mut output, epilogue)) }
+        unsafe { kernel(sums, &Sink::new(storage, &mut output, epilogue), bend) }
     }
 
     /// Writes what each byte stands for, modulo 256.
@@ -87,30 +99,41 @@ impl Convert {
 /// The CPU must have `V`'s features, and `sink` must have been made for `F` and the shape of
 /// `sums`.
 #[inline(always)]
-pub(crate) unsafe fn finish<V: Vector, F: Format>(sums: Matrix<'_, f32>, sink: &Sink) {
-    let mut row = 0;
+pub(crate) unsafe fn finish<V: Vector, F: Format>(
+    sums: Matrix<'_, f32>,
+    sink: &Sink,
+    bend: Option<Bend>,
+) {
+    let (mut row, mut sink) = (0, *sink);
     // SAFETY: passed on to the caller, for rows that exist.
     unsafe {
-        while row + 4 <= sums.rows() {
-            finish_rows::<V, F, 4>(sums.pick_rows(row, 1, 4), &sink.skip(row));
-            row += 4;
+        while row + 4 <= sums.rows() && sums.columns() >= V::LANES {
+            finish_rows::<V, F, 4>(sums.pick_rows(row, 1, 4), &sink, bend);
+            (row, sink) = (row + 4, sink.skip(4));
         }
         for row in row..sums.rows() {
-            finish_rows::<V, F, 1>(sums.pick_rows(row, 1, 1), &sink.skip(row));
+            let sums = sums.pick_rows(row, 1, 1);
+            if sums.columns() >= V::LANES {
+                finish_rows::<V, F, 1>(sums, &sink, bend);
+            } else {
+                finish_vector::<V, F, 1>(sums, &sink, bend, 0, Lanes::First(sums.columns()));
+            }
+            sink = sink.skip(1);
         }
     }
 }
 
+/// For rows of a vector or more. The last vector steps back to end with them.
 #[inline(always)]
-unsafe fn finish_rows<V: Vector, F: Format, const ROWS: usize>(sums: Matrix<'_, f32>, sink: &Sink) {
-    // SAFETY: every vector lies within the rows. The last one steps back to end with them.
-    unsafe {
-        let Some(last) = sums.columns().checked_sub(V::LANES) else {
-            return finish_vector::<V, F, ROWS>(sums, sink, 0, Lanes::First(sums.columns()));
-        };
-        for vector in 0..sums.columns().div_ceil(V::LANES) {
-            finish_vector::<V, F, ROWS>(sums, sink, last.min(vector * V::LANES), Lanes::All);
-        }
+unsafe fn finish_rows<V: Vector, F: Format, const ROWS: usize>(
+    sums: Matrix<'_, f32>,
+    sink: &Sink,
+    bend: Option<Bend>,
+) {
+    for vector in 0..sums.columns().div_ceil(V::LANES) {
+        let column = (vector * V::LANES).min(sums.columns() - V::LANES);
+        // SAFETY: the vector lies within the rows.
+        unsafe { finish_vector::<V, F, ROWS>(sums, sink, bend, column, Lanes::All) };
     }
 }
 
@@ -118,6 +141,7 @@ unsafe fn finish_rows<V: Vector, F: Format, const ROWS: usize>(sums: Matrix<'_, 
 unsafe fn finish_vector<V: Vector, F: Format, const ROWS: usize>(
     sums: Matrix<'_, f32>,
     sink: &Sink,
+    bend: Option<Bend>,
     column: usize,
     lanes: Lanes,
 ) {
@@ -131,7 +155,21 @@ unsafe fn finish_vector<V: Vector, F: Format, const ROWS: usize>(
                 false => lanes.load(sums),
             };
         }
-        sink.finish::<V, F, ROWS, 1>(tile, [column], lanes);
+        sink.combine::<V, F, ROWS, 1>(&mut tile, [column], lanes);
+        if let Some(Bend { curve, output_scale }) = bend {
+            let (scale, mut values) = (V::splat(output_scale), [tile[0][0]; ROWS]);
+            for row in 0..ROWS {
+                let [value] = tile[row];
+                // A slope of 0 would turn minus infinity into a NaN, which no byte stands for.
+                values[row] =
+                    if F::SCALED { value.mul(scale).at_least(V::splat(f32::MIN)) } else { value };
+            }
+            curve.apply(&mut values);
+            for row in 0..ROWS {
+                tile[row][0] = if F::SCALED { values[row].div(scale) } else { values[row] };
+            }
+        }
+        sink.emit::<V, F, ROWS, 1>(tile, [column], lanes);
     }
 }
 

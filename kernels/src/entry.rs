@@ -41,7 +41,11 @@ macro_rules! entry_points {
 
         gemm_entry_point!($features f32_gemm: $vector, $crate::gemm::step::F32Weights);
         gemm_entry_point!($features f16_gemm: $vector, $crate::gemm::step::F16Weights);
-        $(gemm_entry_point!($features int8_gemm: $vector, $pairs);)?
+        $crate::winograd::transforms!($features WINOGRAD: $vector, float);
+        $(
+            gemm_entry_point!($features int8_gemm: $vector, $pairs);
+            $crate::winograd::transforms!($features INT8_WINOGRAD: $vector, integer);
+        )?
 
         entry_point!($features pool[F: Format, const AVERAGE: bool](window: &$crate::pool::Window)
             = $crate::pool::reduce::<$vector, F, AVERAGE>(window));
@@ -50,8 +54,9 @@ macro_rules! entry_points {
             average: [pool::<F32, true>, pool::<F16, true>, pool::<Int8, true>],
         };
 
-        entry_point!($features finish[F: Format](sums: Matrix<'_, f32>, sink: &Sink)
-            = convert::finish::<$vector, F>(sums, sink));
+        entry_point!($features finish[F: Format]
+            (sums: Matrix<'_, f32>, sink: &Sink, bend: Option<convert::Bend>)
+            = convert::finish::<$vector, F>(sums, sink, bend));
         entry_point!($features widen[T: convert::Widened]
             (source: Matrix<'_, u8>, code: Code, target: MatrixMut<'_, T>)
             = convert::widen(source, code, target));
@@ -82,16 +87,18 @@ macro_rules! integer_entry_points {
 #[cfg(any(x86_kernels, neon_kernels))]
 pub(crate) use integer_entry_points;
 
-/// Lists an entry point's GEMM tiles as `vectors => [rows]`. Both count up from 1.
+/// Lists a GEMM entry point's weight type and result format, and its tiles as `vectors => [rows]`.
+/// Both count up from 1.
 macro_rules! gemm {
     (
-        $entry:ident, $bytes:literal bytes, usually $usual:literal:
+        $entry:ident, $weight:ident to $format:ident, usually $usual:literal:
         $($vectors:literal => [$($rows:literal),+]),+ $(,)?
     ) => {
         $crate::gemm::Gemm {
             lanes: LANES,
             usual_vectors: $usual,
-            weight_bytes: $bytes,
+            weight_bytes: size_of::<$weight>(),
+            results: $crate::epilogue::Storage::of::<$crate::format::$format>(),
             tiles: &[$(&[$($entry::<$vectors, $rows>),+]),+],
         }
     };

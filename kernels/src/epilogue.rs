@@ -6,7 +6,7 @@ use core::ptr;
 
 use bytemuck::Pod;
 
-use crate::format::{Code, Format};
+use crate::format::{ByteRange, Code, F32, Format};
 use crate::schedule::{opaque, unroll};
 use crate::vector::{Lanes, Vector};
 use crate::{Matrix, MatrixMut};
@@ -62,6 +62,9 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
+    /// 32-bit sums, whatever their kind.
+    pub(crate) const WORDS: Self = Self::of::<F32>();
+
     pub(crate) const fn of<F: Format>() -> Self {
         Self { element: Layout::new::<F::Element>(), scaled: F::SCALED }
     }
@@ -85,6 +88,8 @@ pub(crate) struct Sink {
     pub(crate) residual_scale: f32,
     pub(crate) residual_code: Code,
     pub(crate) zero_point: u8,
+    /// As in [`ByteRange`].
+    pub(crate) lowest: [i32; 2],
 }
 
 impl Sink {
@@ -111,7 +116,18 @@ impl Sink {
         let strides =
             [output.stride(), residual_stride].map(|stride| stride.wrapping_mul(size_of::<T>()));
         let (output, scales, clamp) = (output.as_mut_ptr().cast(), scales.as_ptr(), epilogue.clamp);
-        Self { output, residual, strides, clamp, scales, residual_scale, residual_code, zero_point }
+        let lowest = ByteRange::lowest(clamp[0], zero_point);
+        Self {
+            output,
+            residual,
+            strides,
+            clamp,
+            scales,
+            residual_scale,
+            residual_code,
+            zero_point,
+            lowest,
+        }
     }
 
     /// The bytes from a row of the output, and of the residual, to the one `rows` further on.
@@ -152,6 +168,21 @@ impl Sink {
         columns: [usize; VECTORS],
         lanes: Lanes,
     ) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.combine::<V, F, ROWS, VECTORS>(&mut sums, columns, lanes);
+            self.emit::<V, F, ROWS, VECTORS>(sums, columns, lanes);
+        }
+    }
+
+    /// The first half of [`Self::finish`], whose contract it has: the scale and the residual.
+    #[inline(always)]
+    pub(crate) unsafe fn combine<V: Vector, F: Format, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        sums: &mut [[V; VECTORS]; ROWS],
+        columns: [usize; VECTORS],
+        lanes: Lanes,
+    ) {
         // SAFETY: `sums` proves the CPU's features, and the caller vouches for the elements.
         unsafe {
             if F::SCALED {
@@ -176,20 +207,45 @@ impl Sink {
                     row = opaque(row.wrapping_add(self.strides[1]));
                 });
             }
-            // Each vector is clamped just before its store, even between infinite bounds. A burst
-            // of stores holds up the next tile: spacing them gains 19% on sums of 16 steps on Zen
-            // 3.
-            let (low, high) = (V::splat(self.clamp[0]), V::splat(self.clamp[1]));
-            let mut row = self.output.cast_const();
-            unroll!(R in 0..ROWS, at most 8 => {
-                for v in 0..VECTORS {
-                    let target = row.cast::<F::Element>().add(columns[v]).cast_mut();
-                    let clamped = sums[R][v].at_least(low).at_most(high);
-                    F::store(clamped, target, lanes, self.zero_point);
-                }
-                row = opaque(row.wrapping_add(self.strides[0]));
-            });
         }
+    }
+
+    /// The second half: the clamp and the store.
+    ///
+    /// Each vector is clamped just before its store, even between infinite bounds. A burst of stores
+    /// holds up the next tile: spacing them gains 19% on sums of 16 steps on Zen 3.
+    #[inline(always)]
+    pub(crate) unsafe fn emit<V: Vector, F: Format, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        sums: [[V; VECTORS]; ROWS],
+        columns: [usize; VECTORS],
+        lanes: Lanes,
+    ) {
+        let [low, high] = [sums[0][0].constant(self.clamp[0]), sums[0][0].constant(self.clamp[1])];
+        let range = ByteRange { clamp: self.clamp, offset: self.zero_point, lowest: self.lowest };
+        // Bytes are packed four vectors at a time, which halves the work.
+        let packed =
+            if F::SCALED && matches!(lanes, Lanes::All) { ROWS * VECTORS / 4 * 4 } else { 0 };
+        let (mut values, mut targets) = ([low; 4], [ptr::null_mut(); 4]);
+        let mut row = self.output.cast_const();
+        unroll!(R in 0..ROWS, at most 8 => {
+            unroll!(VECTOR in 0..VECTORS, at most 4 => {
+                let (index, sum) = (R * VECTORS + VECTOR, sums[R][VECTOR]);
+                // SAFETY: the caller vouches for the elements, which are bytes if they are scaled.
+                unsafe {
+                    let target = row.cast::<F::Element>().add(columns[VECTOR]).cast_mut();
+                    if index >= packed {
+                        F::store(sum.at_least(low).at_most(high), target, lanes, self.zero_point);
+                    } else if const { F::SCALED } {
+                        (values[index % 4], targets[index % 4]) = (sum, target.cast());
+                        if const { (R * VECTORS + VECTOR) % 4 == 3 } {
+                            V::store_four_rounded(values, targets, &range);
+                        }
+                    }
+                }
+            });
+            row = opaque(row.wrapping_add(self.strides[0]));
+        });
     }
 
     /// Loads a tile that [`Self::store`] left in the output.

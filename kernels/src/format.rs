@@ -1,5 +1,7 @@
 //! How activations are stored. Kernels compute in f32, and convert in their loads and stores.
 
+use bytemuck::cast;
+
 use crate::vector::{Lanes, MOST_LANES, Vector};
 
 /// What the bytes of an int8 tensor stand for: `(byte ^ flip) - zero`.
@@ -9,6 +11,24 @@ pub struct Code {
     pub flip: u8,
     /// The zero point, flipped likewise.
     pub zero: u8,
+}
+
+/// Where rounded sums land among bytes.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(x86_kernels), allow(dead_code, reason = "only AVX2 packs before it clamps"))]
+pub(crate) struct ByteRange {
+    /// The lowest and the highest result, less `offset`.
+    pub(crate) clamp: [f32; 2],
+    pub(crate) offset: u8,
+    /// The lowest result as two `i16`, and with `offset` as four bytes, ready to be broadcast.
+    pub(crate) lowest: [i32; 2],
+}
+
+impl ByteRange {
+    #[inline]
+    pub(crate) fn lowest(low: f32, offset: u8) -> [i32; 2] {
+        [cast([low as i16; 2]), cast([(low as i16 as u8).wrapping_add(offset); 4])]
+    }
 }
 
 /// A storage format. Its methods have the contracts of [`Vector::load`] and [`Vector::store`].

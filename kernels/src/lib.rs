@@ -23,17 +23,21 @@ extern crate std;
 pub mod codec;
 pub mod convert;
 pub mod cpu;
+pub mod curve;
 pub mod depthwise;
 pub mod float_env;
 pub mod gemm;
 pub mod lanes;
 pub mod pool;
 pub mod transpose;
+pub mod winograd;
 
 mod entry;
 mod epilogue;
 mod format;
 mod handoff;
+#[cfg(any(x86_kernels, neon_kernels))]
+mod integers;
 mod matrix;
 mod row_table;
 mod schedule;

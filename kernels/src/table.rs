@@ -8,6 +8,7 @@ use crate::gemm::{Gemm, IntegerGemm};
 use crate::lanes::Interleave;
 use crate::pool::Pool;
 use crate::transpose::Transpose;
+use crate::winograd::Winograd;
 
 /// The kernels for one instruction set.
 ///
@@ -34,6 +35,10 @@ pub struct Kernels {
     pub f16_depthwise: Depthwise,
     /// The same from int8 to int8.
     pub int8_depthwise: Depthwise,
+    /// Winograd's transforms in f32, for tiles of 2 x 2 and of 4 x 4.
+    pub winograd: [Winograd; 2],
+    /// The same around the integer GEMM on pairs, where that is vectorized.
+    pub int8_winograd: Option<[Winograd; 2]>,
     /// Passes before and after a GEMM.
     pub convert: Convert,
     /// Pooling.

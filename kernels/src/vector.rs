@@ -1,6 +1,6 @@
 //! The vector operations that the generic kernels are written in.
 
-use crate::format::INTEGER_BASE;
+use crate::format::{ByteRange, INTEGER_BASE};
 
 /// The most lanes that any [`Vector`] has.
 pub(crate) const MOST_LANES: usize = 16;
@@ -54,6 +54,19 @@ pub(crate) trait Vector: Copy {
     /// Rounds lanes in `-255..=255` to nearest even, adds `offset`, and writes the low bytes.
     unsafe fn store_rounded(self, target: *mut u8, offset: u8);
 
+    /// Clamps four vectors and writes them as [`Self::store_rounded`] does. None may hold a NaN.
+    #[inline(always)]
+    unsafe fn store_four_rounded(values: [Self; 4], targets: [*mut u8; 4], range: &ByteRange) {
+        for i in 0..4 {
+            let [low, high] =
+                [values[i].constant(range.clamp[0]), values[i].constant(range.clamp[1])];
+            // SAFETY: passed on to the caller.
+            unsafe {
+                values[i].at_least(low).at_most(high).store_rounded(targets[i], range.offset)
+            };
+        }
+    }
+
     /// The four values at `source`, which must stay readable while the result is in use.
     unsafe fn load_quad(source: *const f32) -> Self::Quad;
 
@@ -64,6 +77,8 @@ pub(crate) trait Vector: Copy {
     fn add_product(self, a: Self, b: Self) -> Self;
 
     fn add(self, other: Self) -> Self;
+
+    fn sub(self, other: Self) -> Self;
 
     fn mul(self, other: Self) -> Self;
 
@@ -77,6 +92,22 @@ pub(crate) trait Vector: Copy {
 
     /// The larger value, or NaN if either is one. The sign of a zero result is unspecified.
     fn maximum(self, other: Self) -> Self;
+
+    /// Each lane's bits, shifted left by 23.
+    fn low_bits_as_exponent(self) -> Self;
+
+    /// `value` in every lane.
+    #[inline(always)]
+    fn constant(self, value: f32) -> Self {
+        // SAFETY: `self` proves the CPU's features.
+        unsafe { Self::splat(value) }
+    }
+
+    /// `self + other * factor`, rounded once.
+    #[inline(always)]
+    fn add_multiple(self, other: Self, factor: f32) -> Self {
+        self.add_product(other, self.constant(factor))
+    }
 
     /// `self`, computed before any later load. Without such fences LLVM starts all the loads of a
     /// large tile at once, and spills. A type whose arithmetic is in assembly needs none.

@@ -18,7 +18,9 @@ pub(super) struct Share {
 /// Output rows that are computed in one go.
 pub(super) struct Piece {
     pub(super) outputs: Range<usize>,
-    /// The input rows under them.
+    /// Those and the rest of their tiles.
+    pub(super) computed: Range<usize>,
+    /// The input rows under all of them.
     pub(super) strip: Range<usize>,
     /// Whether the rank has all of those itself.
     pub(super) in_place: bool,
@@ -47,8 +49,11 @@ impl Share {
     /// Cuts the output rows where their windows leave or enter the band: into three pieces at most.
     pub(super) fn pieces(&self, reach: &Reach) -> impl Iterator<Item = Piece> {
         let is_own = |output: usize| {
-            let strip = reach.strip(&(output..output + 1));
-            self.input.start <= strip.start && strip.end <= self.input.end
+            let computed = reach.whole_tiles(&(output..output + 1));
+            let holds = |own: &Range<usize>, rows: &Range<usize>| {
+                own.start <= rows.start && rows.end <= own.end
+            };
+            holds(&self.output, &computed) && holds(&self.input, &reach.strip(&computed))
         };
         let mut left = self.output.clone();
         iter::from_fn(move || {
@@ -57,21 +62,22 @@ impl Share {
             left.start =
                 left.clone().find(|&output| is_own(output) != in_place).unwrap_or(left.end);
             let outputs = first..left.start;
-            Some(Piece { strip: reach.strip(&outputs), outputs, in_place })
+            let computed = reach.whole_tiles(&outputs);
+            Some(Piece { strip: reach.strip(&computed), outputs, computed, in_place })
         })
     }
 
     /// The rows of `lender`, which is another rank, that a tap of this one reads. They ascend.
     pub(super) fn needs_from(&self, lender: &Self, reach: &Reach) -> Vec<usize> {
         let may_meet = |outputs: &Range<usize>| {
-            let strip = reach.strip(outputs);
+            let strip = reach.strip(&reach.whole_tiles(outputs));
             strip.start < lender.input.end && lender.input.start < strip.end
         };
         if self.output.is_empty() || !may_meet(&self.output) {
             return Vec::new();
         }
         let borders = self.pieces(reach).filter(|piece| !piece.in_place);
-        let sources = borders.flat_map(|piece| piece.outputs).flat_map(|row| reach.sources(row));
+        let sources = borders.flat_map(|piece| piece.computed).flat_map(|row| reach.sources(row));
         let rows: BTreeSet<_> = sources.filter(|row| lender.input.contains(row)).collect();
         rows.into_iter().collect()
     }

@@ -24,7 +24,8 @@
 //! An output row belongs to the rank that owns the middle row of its window, with padding owned as
 //! in [`Placement::Edge`](crate::pad::Placement::Edge). So a layer that keeps the height keeps the
 //! bands too. A rank receives just the rows that its taps read, from whichever ranks have them, and
-//! copies only those of its own that lie under a window with one of them.
+//! copies only those of its own that lie under a window with one of them. With a Winograd
+//! algorithm, a tile that two bands share is computed by both, so the halo covers whole tiles.
 
 mod division;
 mod halo;
@@ -34,6 +35,7 @@ use std::any::type_name;
 use std::ops::Range;
 
 use crate::error::{equal, has_length};
+use crate::memory::filled;
 use crate::pad::Partition;
 use crate::ranks::{self, Communicator, agree, same_everywhere};
 use crate::{Context, Conv2d, Conv2dBuilder, Element, Tensor, TensorMut};
@@ -189,23 +191,47 @@ impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> 
         let mut compute = || -> Result<()> {
             halo.exchange(&self.ranks)?;
             for piece in &pieces {
-                let placement = self.reach.on_strip(&piece.outputs)?;
-                let shape = self.output.shape_of(&piece.outputs);
                 for image in 0..self.output.shape[0] {
                     let rows = self.output.locate(image, &piece.outputs);
-                    let residual = residual.map(|band| Tensor::nhwc(&band[rows.clone()], shape));
-                    self.conv.execute(
-                        placement,
-                        halo.strip(image, piece)?.into(),
-                        residual.transpose()?.map(Into::into),
-                        TensorMut::nhwc(&mut output[rows], shape)?.into(),
-                        context,
-                    )?;
+                    let ends = (residual.map(|band| &band[rows.clone()]), &mut output[rows]);
+                    self.compute_piece(piece, halo.strip(image, piece)?, ends, context)?;
                 }
             }
             Ok(())
         };
         agree(&self.ranks, compute())
+    }
+
+    /// Computes a piece of one image, given the residual and the output of just its own rows.
+    fn compute_piece(
+        &self,
+        piece: &Piece,
+        strip: Tensor<'_, In>,
+        (residual, output): (Option<&[Out]>, &mut [Out]),
+        context: &mut Context<'_>,
+    ) -> crate::Result<()> {
+        let (placement, shape) =
+            (self.reach.on_strip(&piece.computed)?, self.output.shape_of(&piece.computed));
+        let mut run = |residual: Option<&[Out]>, output: &mut [Out]| {
+            let residual = residual.map(|rows| Tensor::nhwc(rows, shape)).transpose()?;
+            let output = TensorMut::nhwc(output, shape)?.into();
+            self.conv.execute(placement, strip.into(), residual.map(Into::into), output, context)
+        };
+        if piece.computed == piece.outputs {
+            return run(residual, output);
+        }
+
+        let tiles = Band { shape, rows: piece.computed.clone() };
+        let own = tiles.locate(0, &piece.outputs);
+        let widened = |rows: &[Out]| -> crate::Result<_> {
+            let mut all = filled("the rows of shared tiles", Out::default(), tiles.len())?;
+            all[own.clone()].copy_from_slice(rows);
+            Ok(all)
+        };
+        let mut computed = widened(output)?;
+        run(residual.map(widened).transpose()?.as_deref(), &mut computed)?;
+        output.copy_from_slice(&computed[own]);
+        Ok(())
     }
 
     fn pack_halo<'b>(&'b self, input: &'b [In], pieces: &[Piece]) -> crate::Result<Halo<'b, In>> {

@@ -9,7 +9,11 @@ use crate::{Conv2dBuilder, PadMode, Padding, Result, Window};
 /// The vertical axis of a layer on a whole input.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Reach {
-    Forward(Geometry),
+    Forward {
+        geometry: Geometry,
+        /// Output rows are computed together in blocks of this many, which hold whole Winograd tiles.
+        together: usize,
+    },
     Transposed {
         axes: [TransposedAxis; 2],
         window: Window,
@@ -21,7 +25,11 @@ pub(super) enum Reach {
 impl Reach {
     pub(super) fn new(layer: &Conv2dBuilder, input: [usize; 4]) -> Result<Self> {
         Ok(match Placement::new(layer, input)? {
-            Placement::Forward(geometry) => Self::Forward(geometry),
+            Placement::Forward(geometry) => {
+                let tile = layer.algorithm.tile();
+                let together = tile.map_or(1, |side| side.saturating_mul(layer.window.dilation[0]));
+                Self::Forward { geometry, together }
+            }
             Placement::Transposed { axes, .. } => {
                 // The first tap takes input 0 to the uncropped output's first row.
                 let first_tap = PhaseTaps { first: 0, step: 1, count: 1, dilation: 1 };
@@ -35,9 +43,16 @@ impl Reach {
     /// The heights of the input and the output.
     fn heights(&self) -> [usize; 2] {
         match self {
-            Self::Forward(geometry) => [geometry.y.input, geometry.y.output],
+            Self::Forward { geometry, .. } => [geometry.y.input, geometry.y.output],
             Self::Transposed { axes: [y, _], .. } => [y.input, y.output],
         }
+    }
+
+    /// The output rows that must be computed to get `outputs`.
+    pub(super) fn whole_tiles(&self, outputs: &Range<usize>) -> Range<usize> {
+        let Self::Forward { geometry, together } = *self else { return outputs.clone() };
+        let end = outputs.end.div_ceil(together).saturating_mul(together);
+        outputs.start / together * together..end.min(geometry.y.output)
     }
 
     /// The input row nearest to `position`. This gives padding to the owner of the adjacent edge.
@@ -48,7 +63,7 @@ impl Reach {
     /// The input row in the middle of an output row's window. It never falls as `output` rises.
     fn centre(&self, output: usize) -> usize {
         self.nearest_row(match *self {
-            Self::Forward(Geometry { y, .. }) => {
+            Self::Forward { geometry: Geometry { y, .. }, .. } => {
                 let [first, last] = [0, y.taps - 1].map(|tap| y.position(output, tap) as i128);
                 (first + last).div_euclid(2)
             }
@@ -77,11 +92,11 @@ impl Reach {
     /// The input rows that an output row reads, with repeats.
     pub(super) fn sources(&self, output: usize) -> impl Iterator<Item = usize> {
         let taps = match self {
-            Self::Forward(geometry) => geometry.y.taps,
+            Self::Forward { geometry, .. } => geometry.y.taps,
             Self::Transposed { window, .. } => window.kernel[0],
         };
         (0..taps).filter_map(move |tap| match self {
-            Self::Forward(Geometry { y, .. }) => y.source(y.position(output, tap)),
+            Self::Forward { geometry: Geometry { y, .. }, .. } => y.source(y.position(output, tap)),
             Self::Transposed { axes: [y, _], .. } => y.source(output, tap),
         })
     }
@@ -90,7 +105,7 @@ impl Reach {
     /// source, and each edge that a window crosses, so the padding falls where it would.
     pub(super) fn strip(&self, outputs: &Range<usize>) -> Range<usize> {
         let [top, bottom] = match *self {
-            Self::Forward(Geometry { y, .. }) => {
+            Self::Forward { geometry: Geometry { y, .. }, .. } => {
                 let top = y.position(outputs.start, 0) as i128;
                 let bottom = y.position(outputs.end - 1, y.taps - 1) as i128;
                 match y.mode {
@@ -113,7 +128,7 @@ impl Reach {
     pub(super) fn on_strip(&self, outputs: &Range<usize>) -> Result<Placement> {
         let strip = self.strip(outputs);
         Ok(match *self {
-            Self::Forward(Geometry { y, x, .. }) => {
+            Self::Forward { geometry: Geometry { y, x, .. }, .. } => {
                 let origin = y.position(outputs.start, 0) - strip.start.cast_signed();
                 let y = Axis { input: strip.len(), output: outputs.len(), origin, ..y };
                 Placement::Forward(Geometry { batch: 1, y, x })

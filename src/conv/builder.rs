@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 use isolane_kernels::float_env;
 
-use super::{Conv2d, Filter, plan_float, plan_int8};
+use super::{Algorithm, Conv2d, Filter, plan_float, plan_int8};
 use crate::error::{divisible, equal, has_length, nonzero, product};
 use crate::memory::filled;
 use crate::pack::{self, DepthwiseLayout};
@@ -11,19 +11,6 @@ use crate::{
     Activation, Backend, ByteElement, Error, FloatElement, IntegerElement, PadMode, Padding,
     Quantization, Result, Weights, Window, f16,
 };
-
-/// A method of computing a convolution. Each keeps its output bits in every later release.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Algorithm {
-    /// Chosen at planning from the layer's description alone, so alike on every machine. A later
-    /// release may choose differently.
-    #[default]
-    Auto,
-    /// One fused multiply-add for each tap and input channel, in the order that
-    /// [`reference`](crate::reference) gives.
-    Direct,
-}
 
 /// Describes a convolution. Made by [`Conv2d::builder`], and checked when it is planned.
 ///
@@ -41,6 +28,7 @@ pub struct Conv2dBuilder {
     pub(crate) output_padding: [usize; 2],
     pub(crate) activation: Activation,
     pub(crate) algorithm: Algorithm,
+    pub(crate) size_hint: Option<[usize; 2]>,
     pub(crate) backend: Option<Backend>,
 }
 
@@ -57,6 +45,7 @@ impl Conv2dBuilder {
             output_padding: [0, 0],
             activation: Activation::None,
             algorithm: Algorithm::Auto,
+            size_hint: None,
             backend: None,
         }
     }
@@ -123,6 +112,12 @@ impl Conv2dBuilder {
     /// Sets the algorithm. The default is [`Algorithm::Auto`].
     pub fn algorithm(self, algorithm: Algorithm) -> Self {
         Self { algorithm, ..self }
+    }
+
+    /// Tells [`Algorithm::Auto`] the usual `[height, width]` of the whole input. The plan still runs
+    /// on any size.
+    pub fn size_hint(self, size: [usize; 2]) -> Self {
+        Self { size_hint: Some(size), ..self }
     }
 
     /// Forces a back end. The default is [`Backend::selected`].
@@ -242,7 +237,8 @@ impl Conv2dBuilder {
         nonzero(&[inputs, outputs, groups])?;
         divisible(inputs, groups)?;
         divisible(outputs, groups)?;
-        self.activation.bounds()?;
+        self.activation.steps()?;
+        self.check_algorithm()?;
         if self.transposed && self.pad_mode != PadMode::Constant {
             let (name, got) = ("the padding mode", format!("{:?}", self.pad_mode));
             return Err(Error::unsupported(name, got, "Constant in a transposed layer"));

@@ -1,4 +1,4 @@
-//! The choice between the two drivers, and the work that either is given.
+//! The choice between the drivers, and the work that the direct ones are given.
 
 use std::ops::Range;
 
@@ -7,6 +7,7 @@ use isolane_kernels::{Code, Epilogue, Matrix, MatrixMut};
 
 use super::depthwise::Depthwise;
 use super::gemm::Gemm;
+use super::winograd::Winograd;
 use crate::exec::{Scratch, Split};
 use crate::geometry::Geometry;
 use crate::operand::Parts;
@@ -16,6 +17,8 @@ use crate::operand::Parts;
 pub(super) enum Driver {
     Gemm(Gemm),
     Depthwise(Depthwise),
+    /// It stages and ends its own work, in whole tiles, and so takes no [`Task`].
+    Winograd(Winograd),
 }
 
 /// Some pixels and channels of an output, with all that is needed to compute them.
@@ -65,6 +68,7 @@ impl Driver {
         match self {
             Self::Gemm(gemm) => gemm.scratch_bytes(),
             Self::Depthwise(depthwise) => depthwise.scratch_bytes(),
+            Self::Winograd(_) => 0,
         }
     }
 
@@ -73,6 +77,7 @@ impl Driver {
         match self {
             Self::Gemm(gemm) => gemm.split(output),
             Self::Depthwise(depthwise) => depthwise.split(output),
+            Self::Winograd(winograd) => winograd.split(output),
         }
     }
 
@@ -80,6 +85,7 @@ impl Driver {
         match self {
             Self::Gemm(gemm) => gemm.compute(task, scratch),
             Self::Depthwise(depthwise) => depthwise.compute(task, scratch),
+            Self::Winograd(_) => unreachable!("it takes no task"),
         }
     }
 }

@@ -72,11 +72,12 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
     pub(super) fn runs_in_place(&self) -> bool {
         let has_epilogue =
             self.late_biases.is_none() && self.ending.epilogue::<Out>(0..0, None).is_some();
-        let converts = match &self.phases[0].driver {
-            Driver::Depthwise(depthwise) => depthwise.can_convert(),
-            Driver::Gemm(_) => false,
+        let has_kernels = match &self.phases[0].driver {
+            Driver::Depthwise(depthwise) => size_of::<In>() == 4 || depthwise.can_convert(),
+            Driver::Gemm(_) => size_of::<In>() == 4,
+            Driver::Winograd(_) => false,
         };
-        size_of::<In>() == 4 || converts && has_epilogue
+        has_kernels && has_epilogue
     }
 
     fn run_in_place(
@@ -116,6 +117,9 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
 
     pub(super) fn staged_scratch_bytes(&self, planar_input: bool) -> usize {
         let (layer, pixels) = (&self.layer, self.staging.inputs);
+        if let Phase { driver: Driver::Winograd(winograd), widening, .. } = &self.phases[0] {
+            return winograd.scratch_bytes::<In, Out>(layer, widening, planar_input);
+        }
         let summing = self.phases.iter().map(|Phase { driver, widening, .. }| {
             let window = window::scratch_bytes::<In>(layer, widening, pixels, planar_input);
             window.saturating_add(driver.scratch_bytes())

@@ -35,6 +35,12 @@ impl<'a, W: Copy> Filter<'a, W> {
         self
     }
 
+    /// The 3x3 kernel from one of a group's inputs to one of its outputs.
+    #[inline]
+    pub(crate) fn kernel(&self, group: usize, input: usize, output: usize) -> [[W; 3]; 3] {
+        [0, 1, 2].map(|ky| [0, 1, 2].map(|kx| self.weight([ky, kx], group, input, output)))
+    }
+
     /// The weight from one of a group's inputs to one of its outputs.
     #[inline]
     pub(crate) fn weight(

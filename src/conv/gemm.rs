@@ -43,11 +43,11 @@ pub(super) struct Gemm {
     kind: &'static str,
     group_inputs: usize,
     groups: usize,
-    panels: Panels,
+    pub(super) panels: Panels,
     /// Each group's panels, in words that keep every kind of weight aligned.
-    weights: Aligned<u32>,
+    pub(super) weights: Aligned<u32>,
     group_bytes: usize,
-    biases: Aligned<f32>,
+    pub(super) biases: Aligned<f32>,
     /// The most pixels in a block.
     block_pixels: usize,
     /// The most steps in a stretch of the sum.
@@ -61,9 +61,37 @@ impl Gemm {
     /// channel.
     pub(super) fn new<W: Pod>(
         layer: &Conv2dBuilder,
-        (kernels, kind): (&'static Kernels, &'static str),
+        kernels: (&'static Kernels, &'static str),
         weight: impl Fn([usize; 2], usize, usize, usize) -> W,
         bias: impl Fn(usize) -> f32,
+    ) -> Result<Self> {
+        let mut gemm = Self::blank::<W>(layer, kernels)?;
+        let (panels, inputs, width) = (gemm.panels, gemm.group_inputs, layer.window.kernel[1]);
+        let bias_len = gemm.biases.len() / gemm.groups;
+        let weights =
+            cast_slice_mut(&mut gemm.weights).chunks_exact_mut(gemm.group_bytes / size_of::<W>());
+        for (group, (weights, biases)) in
+            weights.zip(gemm.biases.chunks_exact_mut(bias_len)).enumerate()
+        {
+            panels.pack(weights, |step, columns, target| {
+                let (tap, input) = ([step / inputs / width, step / inputs % width], step % inputs);
+                for (value, output) in target.iter_mut().zip(columns) {
+                    *value = weight(tap, group, input, output);
+                }
+            });
+            panels.of_biases().pack(biases, |_, columns, target| {
+                for (value, output) in target.iter_mut().zip(columns) {
+                    *value = bias(group * panels.columns() + output);
+                }
+            });
+        }
+        Ok(gemm)
+    }
+
+    /// The driver for weights of type `W`, all of them zero.
+    pub(super) fn blank<W>(
+        layer: &Conv2dBuilder,
+        (kernels, kind): (&'static Kernels, &'static str),
     ) -> Result<Self> {
         let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
         let (depth, width) = (layer.window.taps() * inputs, layer.window.kernel[1]);
@@ -72,26 +100,9 @@ impl Gemm {
             [panels, panels.of_biases()].map(|panels| panels.packed_len().unwrap_or(usize::MAX));
         let group_bytes = group_len.saturating_mul(size_of::<W>());
         let words = group_bytes.saturating_mul(layer.groups).div_ceil(size_of::<u32>());
-        let mut weights = Aligned::filled("the packed weights", 0, words)?;
-        let mut biases =
+        let weights = Aligned::filled("the packed weights", 0, words)?;
+        let biases =
             Aligned::filled("the packed biases", 0.0, bias_len.saturating_mul(layer.groups))?;
-        let packed = cast_slice_mut::<u32, W>(&mut weights).chunks_exact_mut(group_len);
-        for (group, (weights, biases)) in packed.zip(biases.chunks_exact_mut(bias_len)).enumerate()
-        {
-            panels.pack(weights, |step, columns, target| {
-                let (tap, input) = ([step / inputs / width, step / inputs % width], step % inputs);
-                target
-                    .iter_mut()
-                    .zip(columns)
-                    .for_each(|(value, output)| *value = weight(tap, group, input, output));
-            });
-            panels.of_biases().pack(biases, |_, columns, target| {
-                target
-                    .iter_mut()
-                    .zip(columns)
-                    .for_each(|(value, output)| *value = bias(group * outputs + output));
-            });
-        }
 
         let kernel_row = width * inputs;
         let joins = layer.groups == 1 && !layer.transposed && inputs < FEW_CHANNELS && width > 1;
@@ -119,18 +130,10 @@ impl Gemm {
         })
     }
 
-    /// Reorders pairs of `i16` as [`Operands::SplitPairs`](isolane_kernels::gemm::Operands) has
-    /// them.
-    pub(super) fn split_pairs(&mut self) {
-        let lanes = self.kernels.lanes();
-        let mut pairs = vec![0; 2 * lanes];
-        for vector in cast_slice_mut::<u32, i16>(&mut self.weights).chunks_exact_mut(2 * lanes) {
-            pairs.copy_from_slice(vector);
-            vector
-                .iter_mut()
-                .enumerate()
-                .for_each(|(index, half)| *half = pairs[index % lanes * 2 + index / lanes]);
-        }
+    /// Whether every sum is done in one go, and so needs no room among the outputs.
+    pub(super) fn sums_at_once(&self) -> bool {
+        let depth = self.panels.depth();
+        depth <= self.stretch && depth / self.group_inputs <= MOST_LINES
     }
 
     pub(super) fn kernel_name(&self, backend: Backend) -> String {
@@ -172,7 +175,8 @@ impl Gemm {
         }
     }
 
-    pub(super) fn compute(&self, mut task: Task<'_>, mut scratch: Scratch<'_>) {
+    /// Integer sums get the epilogue if `Out` is a byte, which needs [`Self::sums_at_once`].
+    pub(super) fn compute<Out: Pod>(&self, mut task: Task<'_, f32, Out>, mut scratch: Scratch<'_>) {
         let slots = scratch.take(self.table_slots());
         let borders = scratch.take(self.border_len());
         let (inputs, outputs) = (self.group_inputs, self.panels.columns());
@@ -191,7 +195,12 @@ impl Gemm {
         }
     }
 
-    fn compute_block(&self, mut task: Task<'_>, slots: &mut [usize], borders: &mut [f32]) {
+    fn compute_block<Out: Pod>(
+        &self,
+        mut task: Task<'_, f32, Out>,
+        slots: &mut [usize],
+        borders: &mut [f32],
+    ) {
         let (outputs, bias_len) = (self.panels.columns(), self.biases.len() / self.groups);
         let groups = task.channels.start / outputs..task.channels.end.div_ceil(outputs);
         let (inputs, depth) = (self.group_inputs, self.panels.depth());
@@ -220,7 +229,7 @@ impl Gemm {
                     first_step: step,
                     first_column: channels.start - group * outputs,
                     output,
-                    epilogue,
+                    epilogue: self.kernels.finishes_as::<Out>().then_some(epilogue),
                 });
             }
             step += table.total_width();

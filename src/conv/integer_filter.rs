@@ -104,7 +104,7 @@ impl<'a, W: ByteElement> IntegerFilter<'a, W> {
 /// Refuses the options that only a float layer can have.
 fn check_options(layer: &Conv2dBuilder, quantization: &Quantization<'_>) -> Result<()> {
     if layer.activation != Activation::None {
-        let needed = "None for int8, which has `Quantization::clamp`";
+        let needed = "None for int8, which has `Quantization::clamp` and `activation`";
         return Err(Error::unsupported(
             "the activation",
             format!("{:?}", layer.activation),

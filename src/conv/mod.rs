@@ -1,5 +1,6 @@
 //! The plan of a two-dimensional convolution.
 
+mod algorithm;
 mod builder;
 mod depthwise;
 mod driver;
@@ -16,10 +17,12 @@ mod plan_int8;
 mod staged;
 mod widening;
 mod window;
+pub(crate) mod winograd;
 
 use std::marker::PhantomData;
 
-pub use builder::{Algorithm, Conv2dBuilder};
+pub use algorithm::Algorithm;
+pub use builder::Conv2dBuilder;
 pub(crate) use filter::Filter;
 pub(crate) use integer_filter::IntegerFilter;
 pub use one_dimension::Conv1dBuilder;
@@ -138,8 +141,11 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
 
     /// The algorithm that it uses, which is never [`Algorithm::Auto`].
     pub fn algorithm(&self) -> Algorithm {
-        match self.layer.algorithm {
-            Algorithm::Auto | Algorithm::Direct => Algorithm::Direct,
+        // Int8 leaves `Auto` open, since each CPU may reach the direct sums in its own way.
+        if self.layer.algorithm == Algorithm::Auto {
+            Algorithm::Direct
+        } else {
+            self.layer.algorithm
         }
     }
 
@@ -147,6 +153,7 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
     pub fn kernel_name(&self) -> String {
         match &self.phases[0].driver {
             Driver::Gemm(gemm) => gemm.kernel_name(self.backend),
+            Driver::Winograd(winograd) => winograd.kernel_name(self.backend),
             Driver::Depthwise(depthwise) if self.runs_in_place() => depthwise.kernel_name::<In>(),
             Driver::Depthwise(depthwise) => depthwise.kernel_name::<f32>(),
         }

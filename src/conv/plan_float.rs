@@ -8,6 +8,7 @@ use super::driver::Driver;
 use super::ending::Ending;
 use super::gemm::Gemm;
 use super::widening::Widening;
+use super::winograd::{self, Winograd};
 use super::{Arithmetic, Conv2d, Conv2dBuilder, Filter};
 use crate::error::{all_finite, has_length};
 use crate::memory::from_fn;
@@ -42,6 +43,7 @@ pub(super) fn plan<T: FloatElement, W: FloatElement>(
     bias: Option<&[f32]>,
 ) -> Result<Conv2d<T>> {
     let filter = layer.float_filter(weights, bias)?;
+    let layer = &layer.resolved::<W>();
     let backend = Backend::or_selected(layer.backend)?;
     let (tables, bias) =
         (backend.kernels(), |channel: usize| bias.map_or(0.0, |bias| bias[channel]));
@@ -54,15 +56,25 @@ pub(super) fn plan<T: FloatElement, W: FloatElement>(
         pads_with_zero: padding.into() == 0.0,
         biases: from_fn("the bias", layer.outputs, bias)?,
         late_biases: None,
-        ending: Ending::Float { clamp: layer.activation.bounds()? },
+        ending: Ending::float(layer.activation)?,
     };
     Conv2d::new(layer, backend, arithmetic, |phase, taps| {
-        let driver = float_driver(phase, backend, (kernels, kind), filter.phase(taps), bias)?;
+        let driver = match layer.algorithm.tile() {
+            None => direct(phase, backend, (kernels, kind), filter.phase(taps), bias)?,
+            Some(side) => {
+                let weights = |group, input, output| {
+                    let kernel = filter.kernel(group, input, output).map(|row| row.map(W::into));
+                    bytemuck::cast(winograd::weights::of_floats(side, kernel))
+                };
+                let (transforms, gemm) = (&tables.winograd[side / 4], (&tables.gemm, "f32"));
+                Driver::Winograd(Winograd::new(layer, transforms, gemm, weights, bias)?)
+            }
+        };
         Ok((driver, widening))
     })
 }
 
-fn float_driver<W: Pod>(
+fn direct<W: Pod>(
     layer: &Conv2dBuilder,
     backend: Backend,
     kernels: (&'static Kernels, &'static str),

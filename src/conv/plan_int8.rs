@@ -2,7 +2,9 @@
 //!
 //! Depthwise layers run on the f32 tiles, which are exact while the sums stay within 2^24. All
 //! others run on integer GEMM: on bytes where the CPU has a dot product and the weights fit, else
-//! on `i16`.
+//! on `i16`, which leave room for exact Winograd transforms.
+
+use std::array;
 
 use isolane_kernels::Code;
 use isolane_kernels::gemm::{IntegerGemm, Operands};
@@ -12,12 +14,13 @@ use super::driver::Driver;
 use super::ending::Ending;
 use super::gemm::Gemm;
 use super::widening::{Packing, Widening};
+use super::winograd::{self, Winograd};
 use super::{Arithmetic, Conv2d, Conv2dBuilder, IntegerFilter};
 use crate::backend::integer_kind;
 use crate::element::code;
 use crate::geometry::Phases;
 use crate::memory::from_fn;
-use crate::{Backend, ByteElement, IntegerElement, Quantization, Result, Weights};
+use crate::{Algorithm, Backend, ByteElement, IntegerElement, Quantization, Result, Weights};
 
 /// f32 holds every integer up to this.
 const EXACT_IN_F32: u64 = 1 << 24;
@@ -64,7 +67,7 @@ fn gemm<W: ByteElement>(
     let takes = |gemm: &&IntegerGemm| {
         filter.fits_bytes || matches!(gemm.operands, Operands::Pairs | Operands::SplitPairs)
     };
-    let IntegerGemm { operands, gemm: kernels, .. } =
+    let gemm @ IntegerGemm { operands, gemm: kernels, .. } =
         backend.kernels().int8_gemms.iter().find(takes).expect("the last kernels take all");
     // Bytes have no room to take the zero point off, so the biases make up the difference.
     let (per_word, zero) = match operands {
@@ -72,6 +75,9 @@ fn gemm<W: ByteElement>(
         Operands::UnsignedQuads => (4, 0),
         Operands::SignedQuads => (4, 128),
     };
+    if let Some(planned) = winograd(layer, backend, gemm, filter, code)? {
+        return Ok(planned);
+    }
     let (window, inputs) = (layer.window, layer.inputs / layer.groups);
     let stride = Phases::new(window.kernel[1], window.stride[1], window.dilation[1]).stride;
     let packing = Packing::new(Code { zero, ..code }, per_word, layer, stride);
@@ -106,8 +112,45 @@ fn gemm<W: ByteElement>(
     };
     let mut driver =
         Gemm::new(&packing.layer_of_words(layer), (kernels, integer_kind(*operands)), word, bias)?;
-    if *operands == Operands::SplitPairs {
-        driver.split_pairs();
-    }
+    operands.arrange(kernels.lanes(), &mut driver.weights);
     Ok((Driver::Gemm(driver), Widening::Packed(packing)))
+}
+
+/// The Winograd driver, if it is exact, and faster than `direct` or asked for.
+fn winograd<W: ByteElement>(
+    layer: &Conv2dBuilder,
+    backend: Backend,
+    direct: &IntegerGemm,
+    filter: IntegerFilter<'_, W>,
+    code: Code,
+) -> Result<Option<(Driver, Widening)>> {
+    let tables = backend.kernels();
+    let IntegerGemm { operands, gemm, .. } = tables.int8_gemms.last().expect("it takes pairs");
+    // A dot product of bytes gains about as much, without the larger weights.
+    let is_wanted = direct.operands == *operands || layer.algorithm != Algorithm::Auto;
+    let mut sides = layer.algorithms().into_iter().map_while(Algorithm::tile);
+    let side =
+        sides.find(|&side| winograd::weights::is_exact(side, filter.reach, filter.fits_bytes));
+    let (true, Some(side), Some(transforms)) = (is_wanted, side, &tables.int8_winograd) else {
+        return Ok(None);
+    };
+
+    let (packing, inputs) = (Packing::of_pairs(code, layer), layer.inputs / layer.groups);
+    let weights = |group, word: usize, output| {
+        let [low, high] = [2 * word, 2 * word + 1].map(|input| {
+            let weight =
+                |tap| if input < inputs { filter.weight(tap, group, input, output) } else { 0 };
+            winograd::weights::of_integers(
+                side,
+                [0, 1, 2].map(|ky| [0, 1, 2].map(|kx| weight([ky, kx]))),
+            )
+        });
+        array::from_fn(|y| array::from_fn(|x| bytemuck::cast([low[y][x], high[y][x]])))
+    };
+    let bias = |channel| bytemuck::cast(filter.bias(channel));
+    let words = Conv2dBuilder { inputs: packing.layer_of_words(layer).inputs, ..*layer };
+    let kernels = (gemm, integer_kind(*operands));
+    let mut driver = Winograd::new(&words, &transforms[side / 4], kernels, weights, bias)?;
+    operands.arrange(gemm.lanes(), &mut driver.weights);
+    Ok(Some((Driver::Winograd(driver), Widening::Packed(packing))))
 }

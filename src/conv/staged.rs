@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use isolane_kernels::{Code, Epilogue, Matrix, MatrixMut};
 
-use super::driver::Task;
+use super::driver::{Driver, Task};
 use super::widening::Widening;
 use super::window::Under;
 use super::{Conv2d, Conv2dBuilder, Phase, Placement};
@@ -20,6 +20,9 @@ use crate::geometry::{Embedding, Geometry, Phases, Rectangle, rectangles};
 use crate::memory::L2_BUDGET;
 use crate::operand::{OutputTile, Parts, PixelRun};
 use crate::{Element, Input};
+
+/// The pixels that make a pass over the weights worth while.
+const SHORTEST_RUN: usize = 48;
 
 /// The size of a layer's pieces.
 #[derive(Clone, Copy, Debug)]
@@ -90,8 +93,38 @@ impl Piece {
     }
 }
 
+/// The input under a piece, as 32-bit words.
+struct Words<'a> {
+    /// Has just the piece's outputs in each image.
+    geometry: Geometry,
+    image: usize,
+    input: Parts<'a, f32>,
+    padding: &'a [f32],
+    pads_with_zero: bool,
+}
+
+impl Words<'_> {
+    fn task<'a, Out>(
+        &'a self,
+        pixels: Range<usize>,
+        channels: Range<usize>,
+        (output, epilogue): (MatrixMut<'a, Out>, Epilogue<'a, Out>),
+    ) -> Task<'a, f32, Out> {
+        let Self { ref geometry, input, padding, pads_with_zero, .. } = *self;
+        let code = Code::default();
+        Task { geometry, input, code, padding, pads_with_zero, pixels, channels, output, epilogue }
+    }
+}
+
 impl<In: Element, Out: Element> Staged<'_, In, Out> {
     pub(super) fn compute(&self, mut tile: OutputTile<'_, Out>, mut scratch: Scratch<'_>) {
+        if let (
+            Phase { driver: Driver::Winograd(winograd), widening, .. },
+            Placement::Forward(geometry),
+        ) = (&self.conv.phases[0], &self.placement)
+        {
+            return winograd.compute(self, (geometry, widening), tile, scratch);
+        }
         let [_, height, width, _] = self.placement.output_shape(0);
         for rectangle in rectangles([height, width], tile.pixels.clone()) {
             if let Some(bias) = &self.conv.bias_of_gaps {
@@ -134,57 +167,47 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
                     step: embeddings[axis].step.saturating_mul(phases[axis].period),
                 });
                 let piece = self.piece(rectangle.image, placed, [down.count, across.count]);
-                let mut scratch = scratch.reborrow();
-                let mut sums = scratch.take_matrix(piece.len(), tile.channels.len());
-                self.sum(phase, under, tile.channels.clone(), sums.reborrow(), scratch.reborrow());
-                self.end(tile, piece, sums.as_const(), scratch);
+                self.compute_piece(tile, phase, (piece, under), scratch.reborrow());
             }
         }
     }
 
-    /// Has the driver fill `sums`, which have a row for each pixel of the piece.
-    fn sum(
+    fn compute_piece(
         &self,
+        tile: &mut OutputTile<'_, Out>,
         phase: &Phase,
-        under: Under<'_>,
-        channels: Range<usize>,
-        mut sums: MatrixMut<'_, f32>,
+        (piece, under): (Piece, Under<'_>),
         mut scratch: Scratch<'_>,
     ) {
-        let (geometry, input, padding, image) = match In::if_f32(self.input)
-            .and_then(|input| input.parts())
-        {
-            Some(parts) => {
-                let [y, x] = [(0, &under.geometry.y), (1, &under.geometry.x)]
-                    .map(|(index, axis)| under.stretches[index].axis(axis, under.phases[index]));
-                (
-                    Geometry { y, x, ..*under.geometry },
-                    parts,
-                    bytemuck::cast_slice(self.conv.convolver.padding()),
-                    under.image,
-                )
-            }
-            None => {
-                let (geometry, window) =
-                    under.stage(self.conv, self.input, &phase.widening, &channels, &mut scratch);
-                // A staged window has its padding in it, so any long enough slice stands in for
-                // that.
-                (geometry, Parts::One(window), window.data, 0)
-            }
-        };
-        let task = Task {
-            geometry: &geometry,
-            input,
-            code: Code::default(),
-            padding,
-            pads_with_zero: self.conv.pads_with_zero,
-            pixels: image * sums.rows()..(image + 1) * sums.rows(),
-            channels: channels.clone(),
-            output: sums.reborrow(),
-            epilogue: Epilogue::NONE,
-        };
-        phase.driver.compute(task, scratch);
+        let (kernels, channels) = (self.conv.backend.kernels(), tile.channels.clone());
+        let mut scratch = scratch.reborrow();
+        let words = self.words(phase, under, &channels, &mut scratch);
+        let first = words.image * piece.len();
 
+        // Integer tiles can end their own sums. Each run is a pass over the weights, so it must be long.
+        if let Driver::Gemm(gemm) = &phase.driver
+            && const { size_of::<Out>() == 1 }
+            && gemm.sums_at_once()
+            && piece.runs().all(|(_, rows)| rows.len() >= piece.len().min(SHORTEST_RUN))
+            && let Some(epilogue) = self.conv.ending.epilogue(channels.clone(), None)
+        {
+            for (run, rows) in piece.runs() {
+                let (mut scratch, run) = (scratch.reborrow(), (run, rows.len()));
+
+                let residual = self.residual(run, &channels, &mut scratch).map(Matrix::cast);
+                tile.write_with(&kernels.transpose, run, scratch, |output, scratch| {
+                    let pixels = first + rows.start..first + rows.end;
+                    let ending = (output.cast::<u8>(), Epilogue { residual, ..epilogue });
+                    gemm.compute(words.task(pixels, channels.clone(), ending), scratch);
+                });
+            }
+            return;
+        }
+
+        let mut sums = scratch.take_matrix(piece.len(), channels.len());
+        let ending = (sums.reborrow(), Epilogue::NONE);
+        let task = words.task(first..first + piece.len(), channels.clone(), ending);
+        phase.driver.compute(task, scratch.reborrow());
         // Integers that were summed in f32 become the i32 that every int8 ending takes.
         if let Widening::Float(_) = phase.widening {
             for row in 0..sums.rows() {
@@ -194,6 +217,46 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
                 }
             }
         }
+        self.end(tile, piece, sums.as_const(), scratch);
+    }
+
+    /// The input of a piece as the driver reads it: where it lies, or staged in `scratch`.
+    fn words<'s>(
+        &'s self,
+        phase: &Phase,
+        under: Under<'_>,
+        channels: &Range<usize>,
+        scratch: &mut Scratch<'s>,
+    ) -> Words<'s> {
+        let pads_with_zero = self.conv.pads_with_zero;
+        if let Some(input) = In::if_f32(self.input).and_then(|input| input.parts()) {
+            let [y, x] = [(0, &under.geometry.y), (1, &under.geometry.x)]
+                .map(|(index, axis)| under.stretches[index].axis(axis, under.phases[index]));
+            let (geometry, image) = (Geometry { y, x, ..*under.geometry }, under.image);
+            let padding = bytemuck::cast_slice(self.conv.convolver.padding());
+            return Words { geometry, image, input, padding, pads_with_zero };
+        }
+        let (geometry, window) =
+            under.stage(self.conv, self.input, &phase.widening, channels, scratch);
+        // A staged window has its padding in it, so any long enough slice stands in for that.
+        Words {
+            geometry,
+            image: 0,
+            input: Parts::One(window),
+            padding: window.data,
+            pads_with_zero,
+        }
+    }
+
+    /// The residual of a run of pixels.
+    fn residual<'s>(
+        &'s self,
+        run: (PixelRun, usize),
+        channels: &Range<usize>,
+        scratch: &mut Scratch<'s>,
+    ) -> Option<Matrix<'s, Out>> {
+        let kernels = &self.conv.backend.kernels().transpose;
+        self.residual.map(|residual| residual.pixels(kernels, run, channels.clone(), scratch))
     }
 
     /// Ends the sums of a piece, and puts the results in their places in the tile.
@@ -204,18 +267,26 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
         sums: Matrix<'_, f32>,
         mut scratch: Scratch<'_>,
     ) {
-        let (kernels, ending, channels) =
-            (self.conv.backend.kernels(), &self.conv.ending, tile.channels.clone());
         for (run, rows) in piece.runs() {
-            let (mut scratch, count) = (scratch.reborrow(), rows.len());
-            let residual = self.residual.map(|residual| {
-                residual.pixels(&kernels.transpose, (run, count), channels.clone(), &mut scratch)
-            });
-            let sums = (sums.pick_rows(rows.start, 1, count), channels.clone());
-            tile.write(&kernels.transpose, (run, count), scratch, |output| {
-                ending.apply(kernels, sums, residual, output)
-            });
+            self.end_run(tile, run, sums.pick_rows(rows.start, 1, rows.len()), scratch.reborrow());
         }
+    }
+
+    /// The same for a run of pixels, each of which has a row of `sums`.
+    pub(super) fn end_run(
+        &self,
+        tile: &mut OutputTile<'_, Out>,
+        run: PixelRun,
+        sums: Matrix<'_, f32>,
+        mut scratch: Scratch<'_>,
+    ) {
+        let (kernels, channels, run) =
+            (self.conv.backend.kernels(), tile.channels.clone(), (run, sums.rows()));
+        let mut scratch = scratch.reborrow();
+        let residual = self.residual(run, &channels, &mut scratch);
+        tile.write(&kernels.transpose, run, scratch, |output| {
+            self.conv.ending.apply(kernels, (sums, channels), residual, output)
+        });
     }
 
     /// Gives every pixel what those that no tap reaches must have. The phases overwrite the others.

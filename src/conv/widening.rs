@@ -41,6 +41,12 @@ impl Packing {
         Self { code, per_word, group_channels, joined_stride }
     }
 
+    /// Pairs of `i16`, with each pixel of each group starting a word.
+    pub(super) fn of_pairs(code: Code, layer: &Conv2dBuilder) -> Self {
+        let group_channels = (layer.inputs / layer.groups).next_multiple_of(2);
+        Self { code, per_word: 2, group_channels, joined_stride: None }
+    }
+
     /// The layer that the driver sees, whose channels are words.
     pub(super) fn layer_of_words(&self, layer: &Conv2dBuilder) -> Conv2dBuilder {
         let [height, width] = layer.window.kernel;

@@ -61,16 +61,17 @@ impl Phases {
     ) -> impl Iterator<Item = Stretch> {
         let end = outputs.end;
         outputs.take(self.period).flat_map(move |start| {
-            Cuts::at_most((end - start).div_ceil(self.period), 1, most).iter().map(move |part| {
-                let first = start + part.start * self.period;
-                let inputs = axis.walk(
-                    axis.position(first, 0).min(axis.position(first, self.taps - 1)),
-                    self.spacing,
-                    self.inputs_under(part.len()),
-                );
-                Stretch { first, count: part.len(), inputs }
-            })
+            let parts = Cuts::at_most((end - start).div_ceil(self.period), 1, most);
+            parts
+                .iter()
+                .map(move |part| self.stretch(axis, start + part.start * self.period, part.len()))
         })
+    }
+
+    /// `count` outputs of one phase, from `first` on.
+    pub(crate) fn stretch(self, axis: &Axis, first: usize, count: usize) -> Stretch {
+        let start = axis.position(first, 0).min(axis.position(first, self.taps - 1));
+        Stretch { first, count, inputs: axis.walk(start, self.spacing, self.inputs_under(count)) }
     }
 }
 

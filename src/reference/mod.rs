@@ -26,25 +26,28 @@
 //! # Ok::<(), isolane::Error>(())
 //! ```
 
+mod activation;
 mod narrow;
+mod winograd;
 
 use bytemuck::cast;
 use isolane_kernels::float_env;
 
 pub use narrow::{conv2d_f16, conv2d_int8};
 
-use crate::conv::Placement;
+use crate::conv::{Filter, Placement};
 use crate::error::has_shape;
 use crate::geometry::{Axis, position, taps};
 use crate::pool::PoolKind;
 use crate::{Conv2dBuilder, Element, PadMode, Pool2d, Result, Tensor, TensorBuf, Weights, f16};
+use activation::activate;
 
 /// The bits of `value`, with every NaN mapped to `0x7fc00000`.
 pub fn canonical_bits(value: f32) -> u32 {
     if value.is_nan() { 0x7fc0_0000 } else { value.to_bits() }
 }
 
-/// What a plan of `layer` gives, with [`Algorithm::Direct`](crate::Algorithm::Direct).
+/// What a plan of `layer` gives, with the [`Algorithm`](crate::Algorithm) that it would have.
 pub fn conv2d(
     layer: &Conv2dBuilder,
     weights: Weights<'_>,
@@ -60,33 +63,48 @@ pub fn conv2d(
         if let Some(residual) = residual {
             has_shape("the residual", residual.shape(), output.shape())?;
         }
-        let [low, high] = layer.activation.bounds()?;
-        let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
-
-        for (index, pixel) in output.data_mut().chunks_exact_mut(layer.outputs).enumerate() {
-            pixel
-                .iter_mut()
-                .enumerate()
-                .for_each(|(channel, acc)| *acc = bias.map_or(0.0, |bias| bias[channel]));
-            for (tap, values) in window(layer, &placement, input, index) {
-                for (group, sums) in pixel.chunks_exact_mut(outputs).enumerate() {
-                    for member in 0..inputs {
-                        let value = values
-                            .map_or(layer.pad_value, |values| values[group * inputs + member]);
-                        for (output, acc) in sums.iter_mut().enumerate() {
-                            *acc = fma(value, filter.weight(tap, group, member, output), *acc);
-                        }
-                    }
-                }
+        let bias = |channel: usize| bias.map_or(0.0, |bias| bias[channel]);
+        match (layer.resolved::<f32>().algorithm.tile(), placement) {
+            (Some(side), Placement::Forward(geometry)) => {
+                winograd::sums((layer, side), filter, (&geometry, input), output.data_mut())?;
+                let sums = output.data_mut().iter_mut();
+                sums.zip((0..layer.outputs).cycle())
+                    .for_each(|(sum, channel)| *sum += bias(channel));
             }
+            _ => direct_sums(layer, (filter, bias), (&placement, input), output.data_mut()),
+        }
+        for (index, pixel) in output.data_mut().chunks_exact_mut(layer.outputs).enumerate() {
             for (channel, acc) in pixel.iter_mut().enumerate() {
                 let sum =
                     residual.map_or(*acc, |residual| *acc + residual.pixels.row(index)[channel]);
-                *acc = positive_zero(sum.clamp(low, high));
+                *acc = positive_zero(activate(layer.activation, sum));
             }
         }
         Ok(output)
     })
+}
+
+fn direct_sums(
+    layer: &Conv2dBuilder,
+    (filter, bias): (Filter<'_, f32>, impl Fn(usize) -> f32),
+    (placement, input): (&Placement, Tensor<'_>),
+    sums: &mut [f32],
+) {
+    let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
+    for (index, pixel) in sums.chunks_exact_mut(layer.outputs).enumerate() {
+        pixel.iter_mut().enumerate().for_each(|(channel, acc)| *acc = bias(channel));
+        for (tap, values) in window(layer, placement, input, index) {
+            for (group, sums) in pixel.chunks_exact_mut(outputs).enumerate() {
+                for member in 0..inputs {
+                    let value =
+                        values.map_or(layer.pad_value, |values| values[group * inputs + member]);
+                    for (output, acc) in sums.iter_mut().enumerate() {
+                        *acc = fma(value, filter.weight(tap, group, member, output), *acc);
+                    }
+                }
+            }
+        }
+    }
 }
 
 /// What `pool` gives. An average adds its window to `+0`, across and then down, and divides once.

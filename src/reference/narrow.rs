@@ -2,7 +2,7 @@
 
 use isolane_kernels::float_env;
 
-use super::{fma, window};
+use super::{activate, fma, window};
 use crate::conv::{IntegerFilter, Placement};
 use crate::error::has_shape;
 use crate::memory::filled;
@@ -39,7 +39,8 @@ pub fn conv2d_f16<T: FloatElement>(
         wide.iter_mut().zip(weights.values).for_each(|(wide, weight)| *wide = weight.to_f32());
         let (input, residual) =
             (map(input, T::into)?, residual.map(|residual| map(residual, T::into)).transpose()?);
-        let layer = layer.pad_value(layer.float_padding::<T>().into());
+        layer.float_filter(weights, bias)?;
+        let layer = layer.resolved::<f16>().pad_value(layer.float_padding::<T>().into());
         let result = super::conv2d(
             &layer,
             Weights::new(&wide, weights.layout),
@@ -123,6 +124,9 @@ fn requantize(
             let mut value = sum as f32 * of_channel(scales, channel);
             if let Some((residual, (scale, residual_zero))) = residual.zip(quantization.residual) {
                 value = fma((residual - residual_zero) as f32, scale, value);
+            }
+            if let Some((activation, scale)) = quantization.activation {
+                value = activate(activation, (value * scale).max(f32::MIN)) / scale;
             }
             value.clamp((low - zero) as f32, (high - zero) as f32).round_ties_even() as i32 + zero
         }

@@ -15,6 +15,7 @@ use proptest::prelude::*;
 use crate::case::{Case, InTurn, MARKER, assert_same_bits, seeded};
 use crate::properties::{any_cases, cases};
 use crate::transposed::transposed_cases;
+use crate::winograd;
 
 /// Those rows of every image.
 fn band<T: Copy>(values: &[T], [batch, height, ..]: [usize; 4], rows: Range<usize>) -> Vec<T> {
@@ -90,12 +91,23 @@ fn tall_cases() -> impl Strategy<Value = Case> {
     cases.prop_filter("the window must fit", |case| case.output_shape().is_ok())
 }
 
+fn tall_winograd_cases() -> impl Strategy<Value = Case> {
+    let with = |(tall, case): (Case, Case)| Case {
+        input: [case.input[0], tall.input[1] + 8, 2, case.input[3]],
+        padding: tall.padding,
+        dilation: [case.dilation[0], 1],
+        ..case
+    };
+    let cases = (tall_cases(), winograd::cases()).prop_map(with);
+    cases.prop_filter("the window must fit", |case| case.output_shape().is_ok())
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
     fn one_to_five_ranks_equal_one_process(
-        case in prop_oneof![cases(), tall_cases(), transposed_cases()],
+        case in prop_oneof![cases(), tall_cases(), transposed_cases(), winograd::cases(), tall_winograd_cases()],
         cuts in prop::collection::vec(0..=100_usize, 0..5),
     ) {
         let rows = cut(case.input[1], cuts);

@@ -2,10 +2,11 @@
 
 use isolane::reference::{self, canonical_bits};
 use isolane::{
-    Activation, Backend, Context, Conv2d, Conv2dBuilder, PadMode, Padding, Tensor, TensorBuf,
-    TensorMut, ThreadPool, WeightLayout, Weights,
+    Activation, Algorithm, Backend, Context, Conv2d, Conv2dBuilder, PadMode, Padding, Tensor,
+    TensorBuf, TensorMut, ThreadPool, WeightLayout, Weights,
 };
 use proptest::test_runner::{Config, RngSeed};
+use sha2::{Digest, Sha256};
 
 use crate::guarded::{Edge, Guarded};
 
@@ -40,6 +41,13 @@ pub(crate) fn assert_same_bits(got: &[f32], expected: &[f32], what: &dyn std::fm
     if let Some(i) = (0..got.len()).find(differs) {
         panic!("element {i} is {:e}, but should be {:e}: {what:?}", got[i], expected[i]);
     }
+}
+
+/// The start of the SHA-256 of `values`.
+pub(crate) fn digest(values: &[f32]) -> String {
+    let bytes: Vec<_> =
+        values.iter().flat_map(|&value| canonical_bits(value).to_le_bytes()).collect();
+    Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Pixels `gap` elements apart, with markers between them and none after the last.
@@ -80,6 +88,7 @@ pub(crate) struct Case {
     pub(crate) transposed: Option<[usize; 2]>,
     pub(crate) layout: WeightLayout,
     pub(crate) activation: Activation,
+    pub(crate) algorithm: Algorithm,
     pub(crate) bias: bool,
     pub(crate) residual: bool,
     /// Unused elements between the pixels of the input, the residual and the output.
@@ -111,6 +120,7 @@ impl Case {
             transposed: None,
             layout: WeightLayout::Hwio,
             activation: Activation::None,
+            algorithm: Algorithm::Direct,
             bias: true,
             residual: false,
             gaps: [0; 3],
@@ -135,7 +145,8 @@ impl Case {
             .padding(self.padding)
             .pad_mode(self.pad_mode)
             .pad_value(self.pad_value)
-            .activation(self.activation);
+            .activation(self.activation)
+            .algorithm(self.algorithm);
         self.transposed.map_or(layer, |output_padding| layer.transposed(output_padding))
     }
 

@@ -17,7 +17,7 @@ use crate::transposed::transposed_cases;
 
 /// How a tensor is handed over.
 #[derive(Clone, Debug)]
-enum Form {
+pub(crate) enum Form {
     Nchw,
     /// Separate NHWC tensors, cut at these channels.
     Parts(Vec<usize>),
@@ -65,7 +65,7 @@ fn with_input<R>(
 }
 
 /// Checks every back end with the input and the residual in these forms, in a dirty lent workspace.
-fn check(case: Case, [input, residual]: [&Form; 2], planar_output: bool) {
+pub(crate) fn check(case: Case, [input, residual]: [&Form; 2], planar_output: bool) {
     let data = case.data();
     let expected = case.reference(&data);
     let shape @ [batch, height, width, channels] = expected.shape();
@@ -95,7 +95,7 @@ fn check(case: Case, [input, residual]: [&Form; 2], planar_output: bool) {
     }
 }
 
-fn forms() -> impl Strategy<Value = Form> {
+pub(crate) fn forms() -> impl Strategy<Value = Form> {
     let cuts = prop::collection::vec(any::<Index>().prop_map(|cut| cut.index(1000)), 0..4);
     prop_oneof![Just(Form::Nchw), cuts.prop_map(Form::Parts)]
 }

@@ -1,5 +1,6 @@
 //! Convolution and pooling on every back end, against the reference and against known values.
 
+mod activations;
 #[path = "../support/backends.rs"]
 mod backends;
 mod bands;
@@ -24,4 +25,5 @@ mod recorded;
 mod reference;
 mod threads;
 mod transposed;
+mod winograd;
 mod worker_pool;

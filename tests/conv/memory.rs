@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use isolane::{Backend, Context, Pool2d, Tensor, TensorBuf, Window};
+use isolane::{Algorithm, Backend, Context, Pool2d, Tensor, TensorBuf, Window};
 
 use crate::case::{Case, assert_same_bits};
 
@@ -72,7 +72,10 @@ fn pooling_allocates_nothing() {
 #[test]
 fn a_large_layer_needs_under_two_mebibytes_for_each_thread() {
     let shape = [1, 1024, 1024, 64];
-    for case in [Case::dense(shape, [3, 3], 64).same(), Case::depthwise(shape, [3, 3]).same()] {
+    let dense = Case::dense(shape, [3, 3], 64).same();
+    for case in
+        [dense, Case { algorithm: Algorithm::Auto, ..dense }, Case::depthwise(shape, [3, 3]).same()]
+    {
         let data = Case { input: [1, 1, 1, 64], ..case }.data();
         for backend in crate::backends::tested() {
             let conv = case.plan(&data, backend);

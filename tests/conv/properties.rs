@@ -1,6 +1,6 @@
 //! Seeded property tests over shapes.
 
-use isolane::{Activation, PadMode, Padding, WeightLayout};
+use isolane::{Activation, Algorithm, PadMode, Padding, WeightLayout};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -74,6 +74,7 @@ pub(crate) fn any_cases() -> impl Strategy<Value = Case> {
                 transposed: None,
                 layout,
                 activation,
+                algorithm: Algorithm::Direct,
                 bias,
                 residual,
                 gaps,

@@ -30,7 +30,7 @@ fn padded_axis(len: usize, [low, high]: [isize; 2], mode: PadMode) -> Vec<Option
 }
 
 /// Each output in f64, with the sum of its terms' magnitudes.
-fn exact(case: &Case, data: &Data) -> Vec<(f64, f64)> {
+pub(crate) fn exact(case: &Case, data: &Data) -> Vec<(f64, f64)> {
     let ([_, height, width, channels], [kh, kw]) = (case.input, case.kernel);
     let window =
         Window::new(case.kernel).stride(case.stride).dilation(case.dilation).padding(case.padding);

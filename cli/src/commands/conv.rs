@@ -21,8 +21,12 @@ use plan::{IntegerOptions, Plan, with_conv};
 
 const PAD_MODES: &[(&str, PadMode)] =
     &[("constant", PadMode::Constant), ("edge", PadMode::Edge), ("reflect", PadMode::Reflect)];
-const ALGORITHMS: &[(&str, Algorithm)] =
-    &[("auto", Algorithm::Auto), ("direct", Algorithm::Direct)];
+const ALGORITHMS: &[(&str, Algorithm)] = &[
+    ("auto", Algorithm::Auto),
+    ("direct", Algorithm::Direct),
+    ("winograd", Algorithm::Winograd4x4),
+    ("winograd-2x2", Algorithm::Winograd2x2),
+];
 
 /// With the axes that hold the height, the width, the inputs and the outputs.
 type Axes = (WeightLayout, [usize; 4]);

@@ -11,7 +11,7 @@ integer_entry_points!(["neon,dotprod"] F32x4:
 
 pub(super) const QUADS: IntegerGemm = IntegerGemm {
     operands: Operands::SignedQuads,
-    gemm: gemm! { int8_quads_gemm, 4 bytes, usually 4:
+    gemm: gemm! { int8_quads_gemm, u32 to Int8, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6, 7, 8],
         3 => [1, 2, 3, 4, 5, 6],

@@ -10,6 +10,7 @@ use core::arch::asm;
 
 use super::dotprod::QUADS;
 use super::neon::{self, vector::F32x4};
+use super::steps::SignedQuads;
 use crate::Kernels;
 use crate::gemm::tile::Strip;
 use crate::gemm::{Gemm, IntegerGemm, Microkernel};
@@ -110,7 +111,7 @@ unsafe fn int8_matrix_gemm<const VECTORS: usize, const ROWS: usize>(strip: &Stri
                     sums[R][v] = F32x4(zip_halves(blocks[R / 2][v])[R % 2]);
                 }
             });
-            sink.store(sums, columns, lanes);
+            strip.end::<F32x4, SignedQuads, ROWS, VECTORS>(&sink, sums);
         }
     }
 }

@@ -7,7 +7,9 @@ use core::arch::aarch64::float32x4_t;
 use core::arch::asm;
 
 use super::neon::vector::F32x4;
+use crate::format::Int8;
 use crate::gemm::step::Step;
+use crate::integers::Words;
 
 /// Two `i16` products for each lane, by widening multiply-adds.
 pub(super) struct SplitPairs;
@@ -22,34 +24,41 @@ macro_rules! step {
     ) => {
         impl Step<F32x4> for $step {
             type Weight = u32;
+            type Result = Int8;
 
-            const FLOAT: bool = false;
+            #[inline(always)]
+            fn to_float(sum: F32x4) -> F32x4 {
+                sum.integers_to_floats()
+            }
 
             #[inline(always)]
             unsafe fn add(sum: F32x4, weights: F32x4, input: F32x4) -> F32x4 {
+                let mut sums = [sum];
                 // SAFETY: passed on to the caller.
-                unsafe { Self::add_lane::<0>(sum, weights, input.0) }
+                unsafe { Self::add_lane::<0, 1>(&mut sums, [weights], input.0) };
+                sums[0]
             }
 
             #[inline]
             #[target_feature(enable = $feature)]
-            unsafe fn add_lane<const LANE: i32>(
-                mut sum: F32x4,
-                weights: F32x4,
+            unsafe fn add_lane<const LANE: i32, const VECTORS: usize>(
+                sums: &mut [F32x4; VECTORS],
+                weights: [F32x4; VECTORS],
                 quad: float32x4_t,
-            ) -> F32x4 {
-                // SAFETY: the instructions are enabled, and touch only their operands.
-                unsafe {
-                    asm!(
-                        $($line,)+
-                        sum = inout(vreg) sum.0,
-                        weights = in(vreg) weights.0,
-                        quad = in($class) quad,
-                        $($name = const $index,)+
-                        options(nomem, nostack, preserves_flags),
-                    );
+            ) {
+                for v in 0..VECTORS {
+                    // SAFETY: the instructions are enabled, and touch only their operands.
+                    unsafe {
+                        asm!(
+                            $($line,)+
+                            sum = inout(vreg) sums[v].0,
+                            weights = in(vreg) weights[v].0,
+                            quad = in($class) quad,
+                            $($name = const $index,)+
+                            options(nomem, nostack, preserves_flags),
+                        );
+                    }
                 }
-                sum
             }
         }
     };

@@ -11,10 +11,11 @@ pub(crate) mod tile;
 
 use core::ptr;
 
+use bytemuck::{Pod, cast_slice_mut};
 pub use panels::Panels;
 
 use crate::epilogue::{Sink, Storage};
-use crate::format::F32;
+use crate::vector::MOST_LANES;
 use crate::{Epilogue, MatrixMut, RowTable};
 use tile::Strip;
 
@@ -28,12 +29,14 @@ pub struct Gemm {
     pub(crate) usual_vectors: usize,
     /// The size of one lane's weights: 4, or 2 for f16.
     pub(crate) weight_bytes: usize,
+    /// What the epilogue stores.
+    pub(crate) results: Storage,
     /// `tiles[v - 1][r - 1]` computes `r` rows of `v` vectors.
     pub(crate) tiles: &'static [&'static [Microkernel]],
 }
 
 /// GEMM kernels whose 32-bit words hold several small integers, and whose sums wrap around in i32.
-/// They have no epilogue.
+/// Their epilogue gives bytes.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct IntegerGemm {
@@ -56,11 +59,27 @@ pub enum Operands {
     SignedQuads,
 }
 
+impl Operands {
+    /// Puts packed words, which hold their channels in order, into the order that the kernels read.
+    pub fn arrange(self, lanes: usize, words: &mut [u32]) {
+        if self != Self::SplitPairs {
+            return;
+        }
+        let mut pairs = [0; 2 * MOST_LANES];
+        for vector in cast_slice_mut::<u32, i16>(words).chunks_exact_mut(2 * lanes) {
+            pairs[..2 * lanes].copy_from_slice(vector);
+            for (index, half) in vector.iter_mut().enumerate() {
+                *half = pairs[index % lanes * 2 + index / lanes];
+            }
+        }
+    }
+}
+
 /// A block of a product: some rows, some columns, and a stretch of the sum.
 ///
 /// Inputs, biases and sums are typed as f32, whatever the kernels take their bits for.
 #[derive(Debug)]
-pub struct Product<'a> {
+pub struct Product<'a, Out> {
     /// The left matrix: an entry for each output row, and a line for each run of the sum.
     pub inputs: &'a RowTable<'a, f32>,
     /// Added to every pointer of `inputs`, to reach another group's channels.
@@ -77,16 +96,21 @@ pub struct Product<'a> {
     pub first_step: usize,
     /// The column of the right matrix that gives the first of `output`.
     pub first_column: usize,
-    /// Receives the results, or partial sums if steps remain.
-    pub output: MatrixMut<'a, f32>,
-    /// Applied if no steps remain.
-    pub epilogue: Epilogue<'a, f32>,
+    /// Receives the results, or partial sums if steps remain. Only 32-bit elements can hold those.
+    pub output: MatrixMut<'a, Out>,
+    /// Applied if no steps remain. Without one, the sums are stored as they are.
+    pub epilogue: Option<Epilogue<'a, Out>>,
 }
 
 impl Gemm {
     /// The lanes in a vector.
     pub fn lanes(&self) -> usize {
         self.lanes
+    }
+
+    /// Whether their epilogue gives elements of type `T`.
+    pub fn finishes_as<T: Pod>(&self) -> bool {
+        self.results.holds::<T>()
     }
 
     /// The layout that these kernels need for a weight matrix of the given size.
@@ -106,7 +130,7 @@ impl Gemm {
     }
 
     /// Computes a block, panel by panel.
-    pub fn run(&self, mut product: Product<'_>) {
+    pub fn run<Out: Pod>(&self, mut product: Product<'_, Out>) {
         let Product { inputs, panels, weights, biases, first_step, .. } = product;
         let (rows, steps) = (product.output.rows(), inputs.total_width());
         let end_column = product.first_column.saturating_add(product.output.columns());
@@ -122,7 +146,12 @@ impl Gemm {
         assert!(first_step.saturating_add(steps) <= panels.depth && end_column <= panels.columns);
         assert!(product.first_column.is_multiple_of(panels.granule()));
 
-        let sink = Sink::new(Storage::of::<F32>(), &mut product.output, product.epilogue);
+        assert!(first_step == 0 || Storage::WORDS.holds::<Out>());
+
+        let is_last = first_step + steps == panels.depth;
+        let epilogue = product.epilogue.filter(|_| is_last);
+        let storage = if epilogue.is_some() { self.results } else { Storage::WORDS };
+        let sink = Sink::new(storage, &mut product.output, epilogue.unwrap_or(Epilogue::NONE));
         let mut column = product.first_column;
         while column < end_column {
             let panel = panels.starting_at(column);
@@ -133,9 +162,10 @@ impl Gemm {
                     .as_ptr()
                     .wrapping_add((column * panels.depth + step * width) * self.weight_bytes)
             };
-            let upcoming = match panel.columns.end < end_column {
-                true => address(panel.columns.end, first_step),
-                false => address(product.first_column, first_step + steps),
+            let upcoming = match (panel.columns.end < end_column, is_last) {
+                (true, _) => address(panel.columns.end, first_step),
+                (false, false) => address(product.first_column, first_step + steps),
+                (false, true) => address(column + width, 0),
             };
 
             let kernels = self.tiles[panel.vectors - 1];
@@ -158,7 +188,7 @@ impl Gemm {
                 columns: panel.columns.len(),
                 first_column: column - product.first_column,
                 sink,
-                finishes: first_step + steps == panels.depth,
+                finishes: epilogue.is_some(),
             };
             for (count, height) in even_tiles(rows, tiles) {
                 strip.tiles = count;

@@ -35,7 +35,7 @@ impl Panels {
         widest: usize,
     ) -> Self {
         // Panel borders must not depend on how threads cut the columns: see `granule`.
-        assert!(usual >= 2 && widest >= 3 && widest >= usual);
+        assert!(lanes.is_power_of_two() && usual >= 2 && widest >= 3 && widest >= usual);
         Self { depth, columns, lanes, usual, widest }
     }
 
@@ -57,8 +57,9 @@ impl Panels {
     }
 
     /// The elements of the packed matrix, if `usize` can count them.
+    #[inline]
     pub fn packed_len(&self) -> Option<usize> {
-        self.columns.checked_next_multiple_of(self.lanes)?.checked_mul(self.depth)
+        (self.columns.checked_add(self.lanes - 1)? & !(self.lanes - 1)).checked_mul(self.depth)
     }
 
     /// The panel that starts at `column`.

@@ -1,5 +1,6 @@
 //! One step of a sum, in each kind of arithmetic.
 
+use crate::format::{F32, Format};
 use crate::vector::Vector;
 
 /// What a tile does with a 32-bit word of input and a vector of weights.
@@ -10,8 +11,14 @@ pub(crate) trait Step<V: Vector> {
     /// One lane's weights.
     type Weight;
 
-    /// Whether the sums are floats, which the epilogue applies to.
-    const FLOAT: bool;
+    /// What the epilogue makes of the sums.
+    type Result: Format;
+
+    /// A finished sum as f32.
+    #[inline(always)]
+    fn to_float(sum: V) -> V {
+        sum
+    }
 
     #[inline(always)]
     unsafe fn load_weights(source: *const Self::Weight) -> V {
@@ -22,11 +29,17 @@ pub(crate) trait Step<V: Vector> {
     /// Adds the products with `input`, which has the same word in every lane.
     unsafe fn add(sum: V, weights: V, input: V) -> V;
 
-    /// Adds the products with word `LANE` of `quad`.
+    /// Adds the products with word `LANE` of `quad` to a row of sums.
     #[inline(always)]
-    unsafe fn add_lane<const LANE: i32>(sum: V, weights: V, quad: V::Quad) -> V {
-        // SAFETY: passed on to the caller.
-        unsafe { Self::add(sum, weights, V::splat_lane::<LANE>(quad)) }
+    unsafe fn add_lane<const LANE: i32, const VECTORS: usize>(
+        sums: &mut [V; VECTORS],
+        weights: [V; VECTORS],
+        quad: V::Quad,
+    ) {
+        for v in 0..VECTORS {
+            // SAFETY: passed on to the caller.
+            sums[v] = unsafe { Self::add(sums[v], weights[v], V::splat_lane::<LANE>(quad)) };
+        }
     }
 }
 
@@ -34,8 +47,7 @@ pub(crate) struct F32Weights;
 
 impl<V: Vector> Step<V> for F32Weights {
     type Weight = f32;
-
-    const FLOAT: bool = true;
+    type Result = F32;
 
     #[inline(always)]
     unsafe fn add(sum: V, weights: V, input: V) -> V {
@@ -47,8 +59,7 @@ pub(crate) struct F16Weights;
 
 impl<V: Vector> Step<V> for F16Weights {
     type Weight = u16;
-
-    const FLOAT: bool = true;
+    type Result = F32;
 
     #[inline(always)]
     unsafe fn load_weights(source: *const u16) -> V {

@@ -12,7 +12,6 @@ use core::array;
 
 use super::step::Step;
 use crate::epilogue::Sink;
-use crate::format::F32;
 use crate::schedule::{opaque, prefetch, unroll};
 use crate::vector::{Lanes, Vector};
 
@@ -36,8 +35,8 @@ pub(crate) struct Strip {
     pub(super) first_column: usize,
     pub(super) columns: usize,
     pub(crate) sink: Sink,
-    /// Whether the sums are complete after this strip.
-    pub(super) finishes: bool,
+    /// Whether the sums go through the epilogue after this strip.
+    pub(crate) finishes: bool,
 }
 
 impl Strip {
@@ -60,6 +59,30 @@ impl Strip {
                 Lanes::All
             },
         )
+    }
+
+    /// Stores a tile's sums in `sink`, through the epilogue if they are complete.
+    ///
+    /// # Safety
+    /// `sink` must be the strip's own, from a row on that has the whole tile.
+    #[inline(always)]
+    pub(crate) unsafe fn end<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        sink: &Sink,
+        mut sums: [[V; VECTORS]; ROWS],
+    ) {
+        let (columns, lanes) = self.placement::<VECTORS>(V::LANES);
+        if !self.finishes {
+            // SAFETY: without an epilogue to apply, `run` made the sink for words.
+            return unsafe { sink.store(sums, columns, lanes) };
+        }
+        for r in 0..ROWS {
+            for v in 0..VECTORS {
+                sums[r][v] = S::to_float(sums[r][v]);
+            }
+        }
+        // SAFETY: with one, it made it for the step's results.
+        unsafe { sink.finish::<V, S::Result, ROWS, VECTORS>(sums, columns, lanes) }
     }
 }
 
@@ -104,10 +127,7 @@ pub(crate) unsafe fn strip<V: Vector, S: Step<V>, const ROWS: usize, const VECTO
                     unroll!(LANE in 0..4, at most 4 => {
                         let row = load_row::<V, S, VECTORS>(weights.add(LANE * row_len));
                         for r in 0..ROWS {
-                            for v in 0..VECTORS {
-                                let sum = &mut sums[r][v];
-                                *sum = S::add_lane::<{ LANE as i32 }>(*sum, row[v], quads[r]);
-                            }
+                            S::add_lane::<{ LANE as i32 }, VECTORS>(&mut sums[r], row, quads[r]);
                         }
                     });
                     (weights, k) = (opaque(weights.add(4 * row_len)), k + 4);
@@ -124,11 +144,7 @@ pub(crate) unsafe fn strip<V: Vector, S: Step<V>, const ROWS: usize, const VECTO
                 }
             }
 
-            if const { S::FLOAT } && strip.finishes {
-                sink.finish::<V, F32, ROWS, VECTORS>(sums, columns, lanes);
-            } else {
-                sink.store(sums, columns, lanes);
-            }
+            strip.end::<V, S, ROWS, VECTORS>(&sink, sums);
         }
     }
 }

@@ -1,8 +1,11 @@
 //! Integer GEMM in plain Rust, on pairs of `i16`.
 
+use super::soft::Soft;
+use crate::epilogue::Storage;
+use crate::format::Int8;
 use crate::gemm::tile::Strip;
 use crate::gemm::{Gemm, IntegerGemm, Operands};
-use crate::vector::Lanes;
+use crate::vector::{Lanes, Vector};
 
 const LANES: usize = 4;
 
@@ -12,6 +15,7 @@ pub(super) const GEMM: IntegerGemm = IntegerGemm {
         lanes: LANES,
         usual_vectors: 2,
         weight_bytes: 4,
+        results: Storage::of::<Int8>(),
         tiles: &[&[int8_gemm::<1>], &[int8_gemm::<2>], &[int8_gemm::<3>]],
     },
 };
@@ -24,7 +28,8 @@ unsafe fn int8_gemm<const VECTORS: usize>(strip: &Strip) {
     let (columns, lanes) = strip.placement::<VECTORS>(LANES);
     let count = if let Lanes::First(count) = lanes { count } else { LANES };
     for row in 0..strip.tiles {
-        let output = strip.sink.skip(row).first_row::<i32>();
+        let sink = strip.sink.skip(row);
+        let output = sink.first_row::<i32>();
         // SAFETY: as in the generic tile, whose loops these are.
         unsafe {
             let mut sums = [[0_i32; LANES]; VECTORS];
@@ -52,7 +57,14 @@ unsafe fn int8_gemm<const VECTORS: usize>(strip: &Strip) {
                 }
             }
             for v in 0..VECTORS {
-                output.add(columns[v]).copy_from_nonoverlapping(sums[v].as_ptr(), count);
+                if !strip.finishes {
+                    output.add(columns[v]).copy_from_nonoverlapping(sums[v].as_ptr(), count);
+                    continue;
+                }
+                for lane in 0..count {
+                    let sum = [[Soft::<f64>::splat(sums[v][lane] as f32)]];
+                    sink.finish::<_, Int8, 1, 1>(sum, [columns[v] + lane], Lanes::All);
+                }
             }
         }
     }

@@ -40,7 +40,7 @@ pub(crate) struct Soft<D>(D);
 
 impl<D: Doubles> Soft<D> {
     #[inline(always)]
-    fn constant(self, value: f64) -> D {
+    fn double(self, value: f64) -> D {
         // SAFETY: `self` proves the CPU's features.
         unsafe { D::splat(value) }
     }
@@ -165,11 +165,11 @@ impl<D: Doubles> Vector for Soft<D> {
         let error = product.sub(sum.sub(addend_part)).add(addend.sub(addend_part));
         // Nonzero terms lie in 2^-298..2^257, so this neither underflows nor overflows.
         let side = error.mul(sum);
-        let zero = self.constant(0.0);
+        let zero = self.double(0.0);
         let (overshot, undershot) = (side.less(zero), zero.less(side));
         // Taking away 2^-53 of a number rounds to its neighbour towards zero. AVX has no integers.
-        let truncated = sum.sub(sum.mul(self.constant(f64::EPSILON / 2.0)).and(overshot));
-        let last_bit = overshot.or(undershot).and(self.constant(f64::from_bits(1)));
+        let truncated = sum.sub(sum.mul(self.double(f64::EPSILON / 2.0)).and(overshot));
+        let last_bit = overshot.or(undershot).and(self.double(f64::from_bits(1)));
         Self(truncated.or(last_bit).round_to_f32())
     }
 
@@ -177,6 +177,21 @@ impl<D: Doubles> Vector for Soft<D> {
     #[inline(always)]
     fn add(self, other: Self) -> Self {
         Self(self.0.add(other.0).round_to_f32())
+    }
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.sub(other.0).round_to_f32())
+    }
+
+    #[inline(always)]
+    fn low_bits_as_exponent(self) -> Self {
+        let mut lanes = [0.0_f32; MOST_LANES];
+        // SAFETY: `self` proves the CPU's features, and a vector fits in `lanes`.
+        unsafe {
+            self.store(lanes.as_mut_ptr());
+            Self::gather(lanes.as_ptr(), D::LANES, |lane| f32::from_bits(lane.to_bits() << 23))
+        }
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ integer_entry_points!(["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl,avx512v
 
 const QUADS: IntegerGemm = IntegerGemm {
     operands: Operands::UnsignedQuads,
-    gemm: gemm! { int8_quads_gemm, 4 bytes, usually 4:
+    gemm: gemm! { int8_quads_gemm, u32 to Int8, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6, 7, 8],
         3 => [1, 2, 3, 4, 5, 6, 7],
@@ -22,7 +22,7 @@ const QUADS: IntegerGemm = IntegerGemm {
 
 const PAIRS: IntegerGemm = IntegerGemm {
     operands: Operands::Pairs,
-    gemm: gemm! { int8_pairs_gemm, 4 bytes, usually 4:
+    gemm: gemm! { int8_pairs_gemm, u32 to Int8, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6, 7, 8],
         3 => [1, 2, 3, 4, 5, 6, 7],

@@ -12,7 +12,7 @@ integer_entry_points!(["avx2,fma,f16c,avxvnni"] F32x8:
 
 const QUADS: IntegerGemm = IntegerGemm {
     operands: Operands::UnsignedQuads,
-    gemm: gemm! { int8_quads_gemm, 4 bytes, usually 2:
+    gemm: gemm! { int8_quads_gemm, u32 to Int8, usually 2:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4],
@@ -21,7 +21,7 @@ const QUADS: IntegerGemm = IntegerGemm {
 
 const PAIRS: IntegerGemm = IntegerGemm {
     operands: Operands::Pairs,
-    gemm: gemm! { int8_pairs_gemm, 4 bytes, usually 2:
+    gemm: gemm! { int8_pairs_gemm, u32 to Int8, usually 2:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4],

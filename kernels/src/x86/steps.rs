@@ -6,7 +6,10 @@ use core::arch::asm;
 
 use super::avx2::vector::F32x8;
 use super::avx512::vector::F32x16;
+use crate::format::Int8;
 use crate::gemm::step::Step;
+use crate::integers::Words;
+use crate::vector::Vector;
 
 /// Two `i16` products for each lane, in two instructions.
 pub(super) struct Pairs;
@@ -17,47 +20,89 @@ pub(super) struct VnniPairs;
 /// Four products of `u8` and `i8` for each lane.
 pub(super) struct VnniQuads;
 
+/// Defines a step whose `add` has the given body, with perhaps more methods.
 macro_rules! step {
-    (
-        $step:ident, $vector:ident, $class:ident, $feature:literal:
-        $($line:literal),+ $(; $spare:ident)?
-    ) => {
+    ($step:ident, $vector:ident, $feature:literal: |$sum:ident, $weights:ident, $input:ident| $add:expr $(, $method:item)?) => {
         impl Step<$vector> for $step {
             type Weight = u32;
+            type Result = Int8;
 
-            const FLOAT: bool = false;
+            #[inline(always)]
+            fn to_float(sum: $vector) -> $vector {
+                sum.integers_to_floats()
+            }
 
             #[inline]
             #[target_feature(enable = $feature)]
-            unsafe fn add(mut sum: $vector, weights: $vector, input: $vector) -> $vector {
-                // Discarded with `_`, a ZMM operand gets a register of the wrong class.
-                $(let mut $spare = sum;)?
-                // SAFETY: the instructions are enabled, and touch only their operands.
-                unsafe {
-                    asm!(
-                        $($line,)+
-                        sum = inout($class) sum.0,
-                        weights = in($class) weights.0,
-                        input = in($class) input.0,
-                        $($spare = out($class) $spare.0,)?
-                        options(nomem, nostack, preserves_flags),
-                    );
-                }
-                $(let _ = $spare;)?
-                sum
+            unsafe fn add($sum: $vector, $weights: $vector, $input: $vector) -> $vector {
+                $add
             }
+
+            $($method)?
         }
     };
 }
 
-step!(Pairs, F32x8, ymm_reg, "avx2":
-    "vpmaddwd {t}, {input}, {weights}", "vpaddd {sum}, {sum}, {t}"; t
-);
-step!(Pairs, F32x16, zmm_reg, "avx512bw":
-    "vpmaddwd {t}, {input}, {weights}", "vpaddd {sum}, {sum}, {t}"; t
-);
+/// The result of an instruction that has three registers and replaces, or adds to, the first.
+macro_rules! instruction {
+    ($name:literal, $class:ident, $mode:ident $first:expr, $second:expr, $third:expr) => {{
+        let mut result = $first;
+        // SAFETY: the instruction is enabled, and touches only its operands.
+        unsafe {
+            asm!(
+                concat!($name, " {}, {}, {}"),
+                $mode($class) result.0, in($class) $second.0, in($class) $third.0,
+                options(nomem, nostack, preserves_flags),
+            );
+        }
+        result
+    }};
+}
+
+macro_rules! pairs {
+    ($vector:ident, $class:ident, $feature:literal) => {
+        step!(Pairs, $vector, $feature: |sum, weights, input| {
+                let products = instruction!("vpmaddwd", $class, lateout input, input, weights);
+                instruction!("vpaddd", $class, lateout sum, sum, products)
+            },
+            /// All of a row's products before any of its additions: 5% faster on Zen 3.
+            #[inline]
+            #[target_feature(enable = $feature)]
+            unsafe fn add_lane<const LANE: i32, const VECTORS: usize>(
+                sums: &mut [$vector; VECTORS],
+                mut row: [$vector; VECTORS],
+                quad: *const f32,
+            ) {
+                // SAFETY: passed on to the caller.
+                let input = unsafe { $vector::splat_lane::<LANE>(quad) };
+                for v in 0..VECTORS {
+                    row[v] = instruction!("vpmaddwd", $class, lateout input, input, row[v]);
+                }
+                for v in 0..VECTORS {
+                    // SAFETY: the instruction is enabled, and touches only its operands.
+                    unsafe {
+                        asm!(
+                            "vpaddd {0}, {0}, {1}", inout($class) sums[v].0, in($class) row[v].0,
+                            options(nomem, nostack, preserves_flags),
+                        );
+                    }
+                }
+            }
+        );
+    };
+}
+
+macro_rules! vnni {
+    ($step:ident, $vector:ident, $class:ident, $feature:literal, $name:literal) => {
+        step!($step, $vector, $feature: |sum, weights, input|
+            instruction!($name, $class, inout sum, input, weights));
+    };
+}
+
+pairs!(F32x8, ymm_reg, "avx2");
+pairs!(F32x16, zmm_reg, "avx512bw");
 // Without the prefix the assembler would pick AVX-512's encoding.
-step!(VnniPairs, F32x8, ymm_reg, "avxvnni": "{{vex}} vpdpwssd {sum}, {input}, {weights}");
-step!(VnniQuads, F32x8, ymm_reg, "avxvnni": "{{vex}} vpdpbusd {sum}, {input}, {weights}");
-step!(VnniPairs, F32x16, zmm_reg, "avx512vnni": "vpdpwssd {sum}, {input}, {weights}");
-step!(VnniQuads, F32x16, zmm_reg, "avx512vnni": "vpdpbusd {sum}, {input}, {weights}");
+vnni!(VnniPairs, F32x8, ymm_reg, "avxvnni", "{{vex}} vpdpwssd");
+vnni!(VnniQuads, F32x8, ymm_reg, "avxvnni", "{{vex}} vpdpbusd");
+vnni!(VnniPairs, F32x16, zmm_reg, "avx512vnni", "vpdpwssd");
+vnni!(VnniQuads, F32x16, zmm_reg, "avx512vnni", "vpdpbusd");

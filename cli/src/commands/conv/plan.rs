@@ -75,6 +75,7 @@ impl Options {
         }
         let (shape, weights) = (self.layout.input_shape(input)?, Npy::read(&self.weights)?);
         let (layer, outputs) = self.describe(&weights, shape[3])?;
+        let layer = layer.size_hint([shape[1], shape[2]]);
         let bias =
             self.bias.as_deref().map(|path| Npy::read(path)?.shaped(&[outputs])).transpose()?;
         let (weights, bias) = (&weights, bias.as_ref());

@@ -4,7 +4,8 @@ use core::arch::aarch64::*;
 use core::arch::asm;
 use core::mem::transmute;
 
-use crate::format::INTEGER_BASE;
+use crate::format::{ByteRange, INTEGER_BASE};
+use crate::integers::integers;
 use crate::vector::{Vector, lanewise};
 
 #[derive(Clone, Copy)]
@@ -124,6 +125,26 @@ impl Vector for F32x4 {
         }
     }
 
+    /// Conversion and narrowing saturate, so the clamp can wait until lanes are 16 bits wide.
+    #[inline(always)]
+    unsafe fn store_four_rounded(values: [Self; 4], targets: [*mut u8; 4], range: &ByteRange) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            let [low, high] = range.clamp.map(|bound| vdupq_n_s16(bound as i16));
+            let mut words = [vdupq_n_u8(0); 2];
+            for i in 0..2 {
+                let first = vqmovn_s32(vcvtnq_s32_f32(values[2 * i].0));
+                let both = vqmovn_high_s32(first, vcvtnq_s32_f32(values[2 * i + 1].0));
+                words[i] = vreinterpretq_u8_s16(vminq_s16(vmaxq_s16(both, low), high));
+            }
+            let bytes = vaddq_u8(vuzp1q_u8(words[0], words[1]), vdupq_n_u8(range.offset));
+            let quads = transmute::<uint8x16_t, [u32; 4]>(bytes);
+            for i in 0..4 {
+                targets[i].cast::<u32>().write_unaligned(quads[i]);
+            }
+        }
+    }
+
     #[inline(always)]
     unsafe fn load_quad(source: *const f32) -> Self::Quad {
         // SAFETY: the caller vouches for the elements.
@@ -139,8 +160,10 @@ impl Vector for F32x4 {
     lanewise! {
         add_product(sum, a, b) = vfmaq_f32(sum, a, b);
         add(a, b) = vaddq_f32(a, b);
+        sub(a, b) = vsubq_f32(a, b);
         mul(a, b) = vmulq_f32(a, b);
         div(a, b) = vdivq_f32(a, b);
+        low_bits_as_exponent(a) = vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(a)));
         // `fmax` and `fmin` return a NaN if either operand is one.
         at_least(a, low) = vmaxq_f32(a, low);
         at_most(a, high) = vminq_f32(a, high);
@@ -153,4 +176,13 @@ impl Vector for F32x4 {
         unsafe { asm!("/* {:v} */", inout(vreg) self.0, options(nomem, nostack, preserves_flags)) };
         self
     }
+}
+
+integers! { F32x4;
+    16: vreinterpretq_s16_f32, vreinterpretq_f32_s16, vaddq_s16, vsubq_s16,
+        |a| vshlq_n_s16::<COUNT>(a);
+    32: vreinterpretq_s32_f32, vreinterpretq_f32_s32, vaddq_s32, vsubq_s32,
+        |a| vshlq_n_s32::<COUNT>(a);
+    vreinterpretq_s32_f32, vreinterpretq_f32_s32, |a, factor| vmulq_n_s32(a, factor),
+        vshrq_n_s32::<COUNT>(a), vcvtq_f32_s32
 }

@@ -14,7 +14,7 @@ crate::entry::entry_points!(["avx2,fma,f16c"] vector::F32x8, super::steps::Pairs
 
 pub(super) const PAIRS: IntegerGemm = IntegerGemm {
     operands: Operands::Pairs,
-    gemm: gemm! { int8_gemm, 4 bytes, usually 2:
+    gemm: gemm! { int8_gemm, u32 to Int8, usually 2:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3],
@@ -25,12 +25,12 @@ pub(crate) const KERNELS: Kernels = Kernels {
     backend: "avx2",
     features: FEATURES,
     software_fma: false,
-    gemm: gemm! { f32_gemm, 4 bytes, usually 2:
+    gemm: gemm! { f32_gemm, f32 to F32, usually 2:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4],
     },
-    f16_gemm: gemm! { f16_gemm, 2 bytes, usually 2:
+    f16_gemm: gemm! { f16_gemm, u16 to F32, usually 2:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4],
@@ -39,6 +39,8 @@ pub(crate) const KERNELS: Kernels = Kernels {
     depthwise: depthwise::F32,
     f16_depthwise: depthwise::F16,
     int8_depthwise: depthwise::INT8,
+    winograd: WINOGRAD,
+    int8_winograd: Some(INT8_WINOGRAD),
     convert: CONVERT,
     pool: POOL,
     codecs: codec::CODECS,

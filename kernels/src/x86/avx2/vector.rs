@@ -3,7 +3,8 @@
 use core::arch::asm;
 use core::arch::x86_64::*;
 
-use crate::format::INTEGER_BASE;
+use crate::format::{ByteRange, INTEGER_BASE};
+use crate::integers::integers;
 use crate::vector::{Vector, lanewise};
 
 #[derive(Clone, Copy)]
@@ -114,6 +115,29 @@ impl Vector for F32x8 {
         }
     }
 
+    /// Counted from the lowest result, the packing saturates just where the clamp would.
+    #[inline(always)]
+    unsafe fn store_four_rounded(values: [Self; 4], targets: [*mut u8; 4], range: &ByteRange) {
+        // SAFETY: `values` prove the CPU's features, and the caller vouches for the elements.
+        unsafe {
+            let mut words = [_mm256_set1_epi32(range.lowest[0]); 2];
+            for i in 0..2 {
+                let high = _mm256_set1_ps(range.clamp[1]);
+                let first = _mm256_cvtps_epi32(_mm256_min_ps(values[2 * i].0, high));
+                let second = _mm256_cvtps_epi32(_mm256_min_ps(values[2 * i + 1].0, high));
+                words[i] = _mm256_subs_epi16(_mm256_packs_epi32(first, second), words[i]);
+            }
+            let bytes = _mm256_packus_epi16(words[0], words[1]);
+            let bytes = _mm256_add_epi8(bytes, _mm256_set1_epi32(range.lowest[1]));
+            let (low, high) = (_mm256_castsi256_si128(bytes), _mm256_extracti128_si256::<1>(bytes));
+            let pairs = [_mm_unpacklo_epi32(low, high), _mm_unpackhi_epi32(low, high)];
+            for i in 0..2 {
+                _mm_storeu_si64(targets[2 * i], pairs[i]);
+                _mm_storeu_si64(targets[2 * i + 1], _mm_unpackhi_epi64(pairs[i], pairs[i]));
+            }
+        }
+    }
+
     #[inline(always)]
     unsafe fn load_quad(source: *const f32) -> Self::Quad {
         source
@@ -128,14 +152,25 @@ impl Vector for F32x8 {
     lanewise! {
         add_product(sum, a, b) = vfmadd231ps(sum, a, b);
         add(a, b) = _mm256_add_ps(a, b);
+        sub(a, b) = _mm256_sub_ps(a, b);
         mul(a, b) = _mm256_mul_ps(a, b);
         div(a, b) = _mm256_div_ps(a, b);
+        low_bits_as_exponent(a) = _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)));
         // `vmaxps` and `vminps` return their second operand if either is a NaN.
         at_least(a, low) = _mm256_max_ps(low, a);
         at_most(a, high) = _mm256_min_ps(high, a);
         // So a NaN in `a` stays. One in `b` sets every bit, which is a NaN too.
         maximum(a, b) = _mm256_or_ps(_mm256_max_ps(b, a), _mm256_cmp_ps::<_CMP_UNORD_Q>(b, b));
     }
+}
+
+integers! { F32x8;
+    16: _mm256_castps_si256, _mm256_castsi256_ps, _mm256_add_epi16, _mm256_sub_epi16,
+        |a| _mm256_sll_epi16(a, _mm_cvtsi32_si128(COUNT));
+    32: _mm256_castps_si256, _mm256_castsi256_ps, _mm256_add_epi32, _mm256_sub_epi32,
+        |a| _mm256_sll_epi32(a, _mm_cvtsi32_si128(COUNT));
+    _mm256_castps_si256, _mm256_castsi256_ps, |a, factor| _mm256_mullo_epi32(a, _mm256_set1_epi32(factor)),
+        _mm256_sra_epi32(a, _mm_cvtsi32_si128(COUNT)), _mm256_cvtepi32_ps
 }
 
 /// In assembly, so that each sum stays in its register and each load where it is written. Given the

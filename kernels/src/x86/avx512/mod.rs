@@ -16,7 +16,7 @@ crate::entry::entry_points!(
 
 pub(super) const PAIRS: IntegerGemm = IntegerGemm {
     operands: Operands::Pairs,
-    gemm: gemm! { int8_gemm, 4 bytes, usually 4:
+    gemm: gemm! { int8_gemm, u32 to Int8, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6, 7, 8],
         3 => [1, 2, 3, 4, 5, 6, 7],
@@ -30,13 +30,13 @@ pub(crate) const KERNELS: Kernels = Kernels {
     software_fma: false,
     // Each row's pointer takes a general register, which keeps the narrow tiles to 8 rows.
     // Past 6 rows of floats, LLVM stops unrolling the wider ones and leaves the sums in memory.
-    gemm: gemm! { f32_gemm, 4 bytes, usually 4:
+    gemm: gemm! { f32_gemm, f32 to F32, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4, 5, 6],
         4 => [1, 2, 3, 4, 5, 6],
     },
-    f16_gemm: gemm! { f16_gemm, 2 bytes, usually 4:
+    f16_gemm: gemm! { f16_gemm, u16 to F32, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4, 5, 6],
@@ -46,6 +46,8 @@ pub(crate) const KERNELS: Kernels = Kernels {
     depthwise: depthwise::F32,
     f16_depthwise: depthwise::F16,
     int8_depthwise: depthwise::INT8,
+    winograd: WINOGRAD,
+    int8_winograd: Some(INT8_WINOGRAD),
     convert: CONVERT,
     pool: POOL,
     codecs: codec::CODECS,

@@ -4,6 +4,7 @@ use core::arch::asm;
 use core::arch::x86_64::*;
 
 use crate::format::INTEGER_BASE;
+use crate::integers::integers;
 use crate::vector::{Vector, lanewise};
 
 #[derive(Clone, Copy)]
@@ -111,8 +112,10 @@ impl Vector for F32x16 {
     lanewise! {
         add_product(sum, a, b) = vfmadd231ps(sum, a, b);
         add(a, b) = _mm512_add_ps(a, b);
+        sub(a, b) = _mm512_sub_ps(a, b);
         mul(a, b) = _mm512_mul_ps(a, b);
         div(a, b) = _mm512_div_ps(a, b);
+        low_bits_as_exponent(a) = _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)));
         // `vmaxps` and `vminps` return their second operand if either is a NaN.
         at_least(a, low) = _mm512_max_ps(low, a);
         at_most(a, high) = _mm512_min_ps(high, a);
@@ -125,6 +128,15 @@ impl Vector for F32x16 {
 #[inline(always)]
 fn first_lanes(count: usize) -> __mmask16 {
     ((1_u32 << count) - 1) as __mmask16
+}
+
+integers! { F32x16;
+    16: _mm512_castps_si512, _mm512_castsi512_ps, _mm512_add_epi16, _mm512_sub_epi16,
+        |a| _mm512_sll_epi16(a, _mm_cvtsi32_si128(COUNT));
+    32: _mm512_castps_si512, _mm512_castsi512_ps, _mm512_add_epi32, _mm512_sub_epi32,
+        |a| _mm512_sll_epi32(a, _mm_cvtsi32_si128(COUNT));
+    _mm512_castps_si512, _mm512_castsi512_ps, |a, factor| _mm512_mullo_epi32(a, _mm512_set1_epi32(factor)),
+        _mm512_sra_epi32(a, _mm_cvtsi32_si128(COUNT)), _mm512_cvtepi32_ps
 }
 
 /// In assembly, so that each sum stays in its register and each load where it is written.

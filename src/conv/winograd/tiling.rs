@@ -1,0 +1,71 @@
+//! Which tiles lie under some output pixels.
+//!
+//! Tiles are anchored at each image's first pixel. With dilation `d`, a tile's outputs lie `d`
+//! apart, and `d` tiles interleave along each axis.
+
+use std::ops::Range;
+
+use crate::geometry::{Geometry, Rectangle};
+
+/// Neighbouring tiles in a row, and the part of their outputs that is wanted.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Run {
+    pub(super) image: usize,
+    /// The first tile's top left output.
+    pub(super) corner: [usize; 2],
+    pub(super) tiles: usize,
+    /// The wanted outputs down and across, counted from the corner in steps of the dilation.
+    pub(super) wanted: [Range<usize>; 2],
+}
+
+impl Run {
+    /// Takes the first `tiles` tiles off.
+    pub(super) fn split_off(&mut self, tiles: usize, side: usize, dilation: usize) -> Self {
+        let (tiles, mut head) = (tiles.min(self.tiles), self.clone());
+        let (Range { start, end }, outputs) = (self.wanted[1].clone(), tiles * side);
+        (head.tiles, head.wanted[1]) = (tiles, start..end.min(outputs));
+        self.tiles -= tiles;
+        self.corner[1] = self.corner[1].saturating_add(outputs.saturating_mul(dilation));
+        self.wanted[1] = 0..end.saturating_sub(outputs);
+        head
+    }
+}
+
+/// The rows of tiles of `side` x `side` outputs that hold any of `pixels`.
+pub(super) fn runs(
+    geometry: &Geometry,
+    side: usize,
+    pixels: Range<usize>,
+) -> impl Iterator<Item = Run> {
+    let [down, across] = [geometry.y.dilation, geometry.x.dilation].map(isize::unsigned_abs);
+    geometry.rectangles(pixels).flat_map(move |Rectangle { image, rows, columns }| {
+        let tile_rows = phases(rows, side, down).flat_map(move |(top, wanted)| {
+            (0..wanted.end).step_by(side).map(move |first| {
+                let rows = wanted.start.saturating_sub(first)..side.min(wanted.end - first);
+                (top + first * down, rows)
+            })
+        });
+        tile_rows.flat_map(move |(top, rows)| {
+            phases(columns.clone(), side, across).map(move |(left, wanted)| Run {
+                image,
+                corner: [top, left],
+                tiles: wanted.end.div_ceil(side),
+                wanted: [rows.clone(), wanted],
+            })
+        })
+    })
+}
+
+/// For each phase among `outputs`, the output that starts its first tile, and its own outputs
+/// counted from there.
+fn phases(
+    outputs: Range<usize>,
+    side: usize,
+    dilation: usize,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let end = outputs.end;
+    outputs.take(dilation).map(move |first| {
+        let skipped = first / dilation % side;
+        (first - skipped * dilation, skipped..skipped + (end - first).div_ceil(dilation))
+    })
+}

@@ -1,0 +1,59 @@
+//! Transforms a 3x3 kernel into a weight for each position of a tile.
+
+use std::array;
+use std::ops::{Add, Mul};
+
+use isolane_kernels::winograd::POINTS;
+
+/// The most positions along a side of a tile.
+pub(crate) const SIDE: usize = 6;
+
+/// A weight for each position, in the top left corner if tiles are smaller.
+pub(crate) type Transformed<T> = [[T; SIDE]; SIDE];
+
+/// Evaluates `kernel` down its columns and then along its rows, at `points` and at infinity.
+fn evaluate<T, const POINTS: usize>(kernel: [[T; 3]; 3], points: [T; POINTS]) -> Transformed<T>
+where
+    T: Copy + Add<Output = T> + Mul<Output = T>,
+{
+    let at = |index: usize, [g0, g1, g2]: [T; 3]| match points.get(index) {
+        Some(&point) => g0 + point * g1 + point * point * g2,
+        None => g2,
+    };
+    array::from_fn(|y| {
+        let row = array::from_fn(|x| at(y, kernel.map(|row| row[x])));
+        array::from_fn(|x| at(x, row))
+    })
+}
+
+/// The f32 weights for tiles of `side` x `side` outputs, worked out in f64.
+pub(crate) fn of_floats(side: usize, kernel: [[f32; 3]; 3]) -> Transformed<f32> {
+    let (kernel, [a, b]) = (kernel.map(|row| row.map(f64::from)), POINTS.map(f64::from));
+    // A point's divisor is the product of its distances from the others.
+    let (values, divisors) = if side == 2 {
+        (evaluate(kernel, [0.0, 1.0, -1.0]), [-1.0, 2.0, 2.0, 1.0, 1.0, 1.0])
+    } else {
+        let (of_a, of_b) = (2.0 * a * a * (a * a - b * b), 2.0 * b * b * (b * b - a * a));
+        (evaluate(kernel, [0.0, a, -a, b, -b]), [a * a * b * b, of_a, of_a, of_b, of_b, 1.0])
+    };
+    array::from_fn(|y| array::from_fn(|x| (values[y][x] / (divisors[y] * divisors[x])) as f32))
+}
+
+/// What stands for those divisions in the integer transforms.
+fn factors(side: usize) -> [i32; SIDE] {
+    if side == 2 { [-2, 1, 1, 2, 0, 0] } else { [6, -4, -4, 1, 1, 6] }
+}
+
+/// The integer weights, which fit in `i16` if [`is_exact`] holds.
+pub(crate) fn of_integers(side: usize, kernel: [[i32; 3]; 3]) -> Transformed<i16> {
+    let values =
+        if side == 2 { evaluate(kernel, [0, 1, -1]) } else { evaluate(kernel, [0, 1, -1, 2, -2]) };
+    let factors = factors(side);
+    array::from_fn(|y| array::from_fn(|x| (values[y][x] * factors[y] * factors[x]) as i16))
+}
+
+/// Whether integer tiles of that side give the true sums, for a filter whose products add up to at
+/// most `reach`. The results carry a power of two, which must not push them out of i32.
+pub(crate) fn is_exact(side: usize, reach: u64, weights_fit_bytes: bool) -> bool {
+    if side == 2 { reach < 1 << 29 } else { reach < 1 << 25 && weights_fit_bytes }
+}
