@@ -72,6 +72,11 @@ impl Driver {
         }
     }
 
+    /// Whether even an f32 NHWC input is best staged.
+    pub(super) fn wants_window(&self) -> bool {
+        matches!(self, Self::Gemm(gemm) if gemm.wants_window())
+    }
+
     /// How to divide an output of this `[batch, height, width, channels]`.
     pub(super) fn split(&self, output: [usize; 4]) -> Split {
         match self {

@@ -33,10 +33,11 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
         let is_plain = input.parts().is_some() && residual.is_some() == single_residual.is_some();
         match (placement, output.layout) {
             (Placement::Forward(geometry), OutputLayout::Pixels(output)) if is_plain => {
+                let geometry = geometry.flattened();
                 if self.runs_in_place() {
                     return self.run_in_place(&geometry, input, single_residual, output, context);
                 }
-                run.placement = Placement::Forward(geometry.flattened());
+                run.placement = Placement::Forward(geometry);
                 self.run_staged(&run, shape, OutputLayout::Pixels(output), context)
             }
             (_, output) => self.run_staged(&run, shape, output, context),
@@ -74,7 +75,7 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
             self.late_biases.is_none() && self.ending.epilogue::<Out>(0..0, None).is_some();
         let has_kernels = match &self.phases[0].driver {
             Driver::Depthwise(depthwise) => size_of::<In>() == 4 || depthwise.can_convert(),
-            Driver::Gemm(_) => size_of::<In>() == 4,
+            Driver::Gemm(gemm) => size_of::<In>() == 4 && !gemm.wants_window(),
             Driver::Winograd(_) => false,
         };
         has_kernels && has_epilogue
@@ -121,7 +122,8 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
             return winograd.scratch_bytes::<In, Out>(layer, widening, planar_input);
         }
         let summing = self.phases.iter().map(|Phase { driver, widening, .. }| {
-            let window = window::scratch_bytes::<In>(layer, widening, pixels, planar_input);
+            let is_copied = planar_input || driver.wants_window();
+            let window = window::scratch_bytes::<In>(layer, widening, pixels, is_copied);
             window.saturating_add(driver.scratch_bytes())
         });
         self.staging.ending_bytes::<Out>(&self.layer).saturating_add(summing.max().unwrap_or(0))

@@ -6,20 +6,22 @@
 //!         for each group, for each panel:      its weights stay in L1 or L2
 //!             for each tile of pixels
 //! ```
+//!
+//! Where no window reaches into padding, blocks differ only by an offset, and share one table.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use isolane_kernels::gemm::{Gemm as Kernels, Panels, Product};
-use isolane_kernels::{Cuts, Line, Matrix, RowTable};
+use isolane_kernels::{Cuts, RowTable};
 
 use super::Conv2dBuilder;
 use super::driver::Task;
+use super::runs::Runs;
 use crate::convolver::Columns;
 use crate::exec::{Scratch, Split};
-use crate::geometry::Source;
 use crate::memory::{Aligned, L2_BUDGET};
-use crate::{Backend, Result, Tensor};
+use crate::{Backend, Result};
 
 /// The most steps in one stretch of the sum. A panel this deep leaves L1, but on Zen 3 streaming it
 /// from L2 costs less than storing and reloading the sums: 1152 beats 384 by 1 to 4%.
@@ -32,7 +34,7 @@ const MOST_PIXELS: usize = 384;
 /// The most runs in one stretch of the sum, which bounds the table.
 const MOST_LINES: usize = 32;
 
-/// With fewer channels than this, the taps of a kernel row are read as one run.
+/// With fewer channels than this, one tap is too short a run.
 const FEW_CHANNELS: usize = 16;
 
 /// A layer as one weight matrix for each group.
@@ -52,8 +54,7 @@ pub(super) struct Gemm {
     block_pixels: usize,
     /// The most steps in a stretch of the sum.
     stretch: usize,
-    /// The length of a kernel row, if its taps can lie side by side in the input.
-    joined_row: Option<usize>,
+    has_short_taps: bool,
 }
 
 impl Gemm {
@@ -104,16 +105,13 @@ impl Gemm {
         let biases =
             Aligned::filled("the packed biases", 0.0, bias_len.saturating_mul(layer.groups))?;
 
-        let kernel_row = width * inputs;
-        let joins = layer.groups == 1 && !layer.transposed && inputs < FEW_CHANNELS && width > 1;
-        let joined_row = (joins && layer.window.dilation[1] == 1 && kernel_row <= MOST_STEPS)
-            .then_some(kernel_row);
-        let granule = joined_row.unwrap_or(if inputs <= MOST_STEPS { inputs } else { 16 });
+        let is_plain = layer.groups == 1 && !layer.transposed && layer.window.dilation[1] == 1;
+        let has_short_taps = is_plain && inputs < FEW_CHANNELS && width > 1;
+        let granule = if inputs <= MOST_STEPS { inputs } else { 16 };
         let stretch = Cuts::at_most(depth, granule, MOST_STEPS).longest();
         // Neighbouring windows overlap, so a block reads about two pixels of input for each output.
         let input_bytes = stretch.min(2 * inputs) * size_of::<f32>();
-        let border_bytes = joined_row.map_or(0, |_| stretch * size_of::<f32>());
-        let block_pixels = (L2_BUDGET / input_bytes.max(border_bytes)).min(MOST_PIXELS);
+        let block_pixels = (L2_BUDGET / input_bytes).min(MOST_PIXELS);
         let (group_inputs, groups) = (inputs, layer.groups);
         Ok(Self {
             kernels,
@@ -126,14 +124,21 @@ impl Gemm {
             biases,
             block_pixels,
             stretch,
-            joined_row,
+            has_short_taps,
         })
     }
 
-    /// Whether every sum is done in one go, and so needs no room among the outputs.
-    pub(super) fn sums_at_once(&self) -> bool {
+    /// Whether its input is best copied into a dense window, padding included. Each kernel row is
+    /// then one run.
+    pub(super) fn wants_window(&self) -> bool {
+        self.has_short_taps
+    }
+
+    /// Whether its tiles can end their sums as `Out`. Narrower elements cannot hold partial sums.
+    pub(super) fn can_end_as<Out: Pod>(&self) -> bool {
         let depth = self.panels.depth();
-        depth <= self.stretch && depth / self.group_inputs <= MOST_LINES
+        let sums_at_once = depth <= self.stretch && depth / self.group_inputs <= MOST_LINES;
+        self.kernels.finishes_as::<Out>() && (size_of::<Out>() == 4 || sums_at_once)
     }
 
     pub(super) fn kernel_name(&self, backend: Backend) -> String {
@@ -153,13 +158,8 @@ impl Gemm {
         RowTable::<f32>::slots_for(MOST_LINES, self.longest_block())
     }
 
-    /// Room for the kernel rows that reach into the padding.
-    fn border_len(&self) -> usize {
-        self.joined_row.map_or(0, |_| self.longest_block() * self.stretch)
-    }
-
     pub(super) fn scratch_bytes(&self) -> usize {
-        Scratch::bytes::<usize>(self.table_slots()) + Scratch::bytes::<f32>(self.border_len())
+        Scratch::bytes::<usize>(self.table_slots())
     }
 
     pub(super) fn split(&self, [batch, height, width, _]: [usize; 4]) -> Split {
@@ -175,10 +175,15 @@ impl Gemm {
         }
     }
 
-    /// Integer sums get the epilogue if `Out` is a byte, which needs [`Self::sums_at_once`].
+    /// Unless it [can end](Self::can_end_as) its sums as `Out`, that must be f32 and gets them raw.
     pub(super) fn compute<Out: Pod>(&self, mut task: Task<'_, f32, Out>, mut scratch: Scratch<'_>) {
         let slots = scratch.take(self.table_slots());
-        let borders = scratch.take(self.border_len());
+        if let Some(runs) = Runs::of(task.geometry, task.input, self.group_inputs)
+            && runs.count() <= MOST_LINES
+            && (self.has_short_taps || self.panels.depth() <= self.stretch)
+        {
+            return self.compute_unpadded(task, runs, slots);
+        }
         let (inputs, outputs) = (self.group_inputs, self.panels.columns());
         for block in Cuts::at_most(task.pixels.len(), self.tile()[0], self.block_pixels).iter() {
             let pixels = task.pixels.start + block.start..task.pixels.start + block.end;
@@ -189,120 +194,77 @@ impl Gemm {
                 let (_, held) = task.input.holding(first / outputs * inputs);
                 let end =
                     ((held.end / inputs).max(first / outputs + 1) * outputs).min(task.channels.end);
-                self.compute_block(task.part(pixels.clone(), first..end), slots, borders);
+                self.compute_block(task.part(pixels.clone(), first..end), slots);
                 first = end;
             }
         }
     }
 
-    fn compute_block<Out: Pod>(
-        &self,
-        mut task: Task<'_, f32, Out>,
-        slots: &mut [usize],
-        borders: &mut [f32],
-    ) {
-        let (outputs, bias_len) = (self.panels.columns(), self.biases.len() / self.groups);
-        let groups = task.channels.start / outputs..task.channels.end.div_ceil(outputs);
+    fn compute_block<Out: Pod>(&self, mut task: Task<'_, f32, Out>, slots: &mut [usize]) {
         let (inputs, depth) = (self.group_inputs, self.panels.depth());
         let (geometry, input, padding) = (*task.geometry, task.input, task.padding);
+        let first = task.channels.start / self.panels.columns() * inputs;
         let mut step = 0;
         while step < depth {
-            let (channels, range) = (
-                groups.start * inputs..(groups.start + 1) * inputs,
-                step..depth.min(step + self.stretch),
-            );
+            let (channels, range) = (first..first + inputs, step..depth.min(step + self.stretch));
             let columns = Columns { geometry, input, padding, channels, rounded: inputs, range };
-            let table = self.table(&columns, task.pixels.clone(), slots, borders);
-            for group in groups.clone() {
-                let channels = task.channels.start.max(group * outputs)
-                    ..task.channels.end.min((group + 1) * outputs);
-                let Task { channels, output, epilogue, .. } =
-                    task.part(task.pixels.clone(), channels);
-                self.kernels.run(Product {
-                    inputs: &table,
-                    input_offset: (group - groups.start) * self.group_inputs,
-                    panels: self.panels,
-                    weights: &cast_slice(&self.weights)[group * self.group_bytes..]
-                        [..self.group_bytes],
-                    biases: &self.biases[group * bias_len..][..bias_len],
-                    prefetch: size_of_val(&*self.weights) > L2_BUDGET / 4,
-                    first_step: step,
-                    first_column: channels.start - group * outputs,
-                    output,
-                    epilogue: self.kernels.finishes_as::<Out>().then_some(epilogue),
-                });
+            let mut table = RowTable::new(slots, task.pixels.len());
+            for tap in columns.blocks(task.pixels.clone()).take(MOST_LINES) {
+                table.push_line(tap.read(), |line| tap.spans(|span| line.push(span)));
             }
+            self.multiply(&mut task, (&table, 0), step);
             step += table.total_width();
         }
     }
 
-    /// The table of some rows of `columns`, for as many of those as fit.
-    fn table<'t>(
+    fn compute_unpadded<Out: Pod>(
         &self,
-        columns: &Columns<'t>,
-        pixels: Range<usize>,
-        slots: &'t mut [usize],
-        mut borders: &'t mut [f32],
-    ) -> RowTable<'t, f32> {
-        let mut table = RowTable::new(slots, pixels.len());
-        let dense =
-            columns.input.single().filter(|input| input.pixel_stride() == self.group_inputs);
-        if let Some((row_len, input)) = self.joined_row.zip(dense) {
-            for ky in (columns.range.start / row_len..columns.range.end / row_len).take(MOST_LINES)
-            {
-                table.push_line(row_len, |line| {
-                    join_kernel_row(columns, input, pixels.clone(), ky, &mut borders, line)
-                });
-            }
-        } else {
-            for tap in columns.blocks(pixels.clone()).take(MOST_LINES) {
-                table.push_line(tap.read(), |line| tap.spans(|span| line.push(span)));
+        mut task: Task<'_, f32, Out>,
+        runs: Runs<'_>,
+        slots: &mut [usize],
+    ) {
+        let (Range { start, end }, width) = (task.pixels.clone(), task.geometry.x.output);
+        let has_rows =
+            width <= self.block_pixels && start.is_multiple_of(width) && end.is_multiple_of(width);
+        let granule = if has_rows { width } else { self.tile()[0] };
+        let blocks = Cuts::at_most(end - start, granule, self.block_pixels).iter();
+        let mut blocks = blocks.map(|block| start + block.start..start + block.end).peekable();
+        let first_input = task.channels.start / self.panels.columns() * self.group_inputs;
+        while let Some(model) = blocks.peek().cloned() {
+            let (table, shape) = (runs.table(model.clone(), slots), runs.shape(&model));
+            while let Some(block) = blocks.next_if(|block| runs.shape(block) == shape) {
+                let offset = runs.offset(block.start) - runs.offset(model.start) + first_input;
+                self.multiply(&mut task.part(block, task.channels.clone()), (&table, offset), 0);
             }
         }
-        table
     }
-}
 
-/// Points `line` at kernel row `ky` of each pixel's window, as one run of a dense input. A run that
-/// reaches into the padding is put together in `borders`.
-fn join_kernel_row<'a>(
-    columns: &Columns<'a>,
-    input: Tensor<'a>,
-    pixels: Range<usize>,
-    ky: usize,
-    borders: &mut &'a mut [f32],
-    line: &mut Line<'_, 'a, f32>,
-) {
-    let (geometry, channels) = (&columns.geometry, input.shape()[3]);
-    let source = Source { pixels: input.pixels, padding: columns.padding };
-    let (across, len) = (&geometry.x, geometry.x.taps * channels);
-    let mut assemble = |row: Option<usize>, x: usize| -> &'a [f32] {
-        let run = borders.split_off_mut(..len).expect("the plan sized its scratch");
-        for (kx, target) in run.chunks_exact_mut(channels).enumerate() {
-            target
-                .copy_from_slice(&geometry.pixel(source, row, across.position(x, kx))[..channels]);
-        }
-        run
-    };
-    for rectangle in geometry.rectangles(pixels) {
-        let Range { start, end } = rectangle.columns;
-        let (first_tap, last_tap) =
-            (across.under_tap(start..end, 0), across.under_tap(start..end, across.taps - 1));
-        let inside =
-            start + first_tap.inside.start..start + last_tap.inside.end.max(first_tap.inside.start);
-        for y in rectangle.rows {
-            let row = geometry.input_row(rectangle.image, geometry.y.position(y, ky));
-            let Some(first_pixel) = row else {
-                line.push(Matrix::repeat(assemble(None, start), end - start));
-                continue;
-            };
-            (start..inside.start).for_each(|x| line.push(Matrix::repeat(assemble(row, x), 1)));
-            if !inside.is_empty() {
-                let first = first_pixel + across.position(inside.start, 0).unsigned_abs();
-                let stride = across.stride.saturating_mul(channels);
-                line.push(Matrix::new(&input.data[first * channels..], inside.len(), len, stride));
-            }
-            (inside.end..end).for_each(|x| line.push(Matrix::repeat(assemble(row, x), 1)));
+    /// Adds a stretch of the sum to each group of a block. The first group's inputs lie `offset`
+    /// past the table's pointers.
+    fn multiply<Out: Pod>(
+        &self,
+        task: &mut Task<'_, f32, Out>,
+        (table, offset): (&RowTable<'_, f32>, usize),
+        first_step: usize,
+    ) {
+        let (outputs, bias_len) = (self.panels.columns(), self.biases.len() / self.groups);
+        let groups = task.channels.start / outputs..task.channels.end.div_ceil(outputs);
+        for (index, group) in groups.enumerate() {
+            let channels = task.channels.start.max(group * outputs)
+                ..task.channels.end.min((group + 1) * outputs);
+            let Task { channels, output, epilogue, .. } = task.part(task.pixels.clone(), channels);
+            self.kernels.run(Product {
+                inputs: table,
+                input_offset: offset + index * self.group_inputs,
+                panels: self.panels,
+                weights: &cast_slice(&self.weights)[group * self.group_bytes..][..self.group_bytes],
+                biases: &self.biases[group * bias_len..][..bias_len],
+                prefetch: size_of_val(&*self.weights) > L2_BUDGET / 4,
+                first_step,
+                first_column: channels.start - group * outputs,
+                output,
+                epilogue: self.kernels.finishes_as::<Out>().then_some(epilogue),
+            });
         }
     }
 }

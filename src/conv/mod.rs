@@ -14,6 +14,7 @@ mod part;
 mod placement;
 mod plan_float;
 mod plan_int8;
+mod runs;
 mod staged;
 mod widening;
 mod window;

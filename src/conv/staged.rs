@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! for each piece of the tile, a grid of pixels of one phase that fits in L2:
-//!     stage the input under it, unless it is f32 NHWC
+//!     stage the input under it, unless the driver reads it where it lies
 //!     have the driver sum it
 //!     end the sums into the output, transposing them if that is NCHW
 //! ```
@@ -38,7 +38,9 @@ impl Staging {
         // Each piece reads all the weights, so even the widest layer needs a few tiles of pixels.
         let outputs =
             (L2_BUDGET / size_of::<f32>() / layer.inputs.max(layer.outputs)).clamp(24, 2048);
-        Self { outputs, inputs: (3 * outputs).saturating_add(layer.window.taps()) }
+        let inputs =
+            (L2_BUDGET / 2 / size_of::<f32>() / layer.inputs).clamp(3 * outputs, 5 * outputs);
+        Self { outputs, inputs: inputs.saturating_add(layer.window.taps()) }
     }
 
     /// The bytes for a piece's sums, and for its residual and result in NHWC.
@@ -184,20 +186,20 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
         let words = self.words(phase, under, &channels, &mut scratch);
         let first = words.image * piece.len();
 
-        // Integer tiles can end their own sums. Each run is a pass over the weights, so it must be long.
+        // Tiles can end their own sums. Each run is a pass over the weights, so it must be long.
         if let Driver::Gemm(gemm) = &phase.driver
-            && const { size_of::<Out>() == 1 }
-            && gemm.sums_at_once()
+            && const { size_of::<Out>() != 2 }
+            && gemm.can_end_as::<Out>()
             && piece.runs().all(|(_, rows)| rows.len() >= piece.len().min(SHORTEST_RUN))
             && let Some(epilogue) = self.conv.ending.epilogue(channels.clone(), None)
         {
             for (run, rows) in piece.runs() {
                 let (mut scratch, run) = (scratch.reborrow(), (run, rows.len()));
 
-                let residual = self.residual(run, &channels, &mut scratch).map(Matrix::cast);
+                let residual = self.residual(run, &channels, &mut scratch);
                 tile.write_with(&kernels.transpose, run, scratch, |output, scratch| {
                     let pixels = first + rows.start..first + rows.end;
-                    let ending = (output.cast::<u8>(), Epilogue { residual, ..epilogue });
+                    let ending = (output, Epilogue { residual, ..epilogue });
                     gemm.compute(words.task(pixels, channels.clone(), ending), scratch);
                 });
             }
@@ -229,7 +231,8 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
         scratch: &mut Scratch<'s>,
     ) -> Words<'s> {
         let pads_with_zero = self.conv.pads_with_zero;
-        if let Some(input) = In::if_f32(self.input).and_then(|input| input.parts()) {
+        let in_place = In::if_f32(self.input).filter(|_| !phase.driver.wants_window());
+        if let Some(input) = in_place.and_then(|input| input.parts()) {
             let [y, x] = [(0, &under.geometry.y), (1, &under.geometry.x)]
                 .map(|(index, axis)| under.stretches[index].axis(axis, under.phases[index]));
             let (geometry, image) = (Geometry { y, x, ..*under.geometry }, under.image);

@@ -20,15 +20,15 @@ pub(super) struct Under<'a> {
     pub(super) stretches: [&'a Stretch; 2],
 }
 
-/// The bytes that staging a window of at most `pixels` pixels takes.
+/// The bytes that staging a window of at most `pixels` pixels takes. One that is `copied`, as NCHW
+/// is, takes room for its elements as they are, too.
 pub(super) fn scratch_bytes<In>(
     layer: &Conv2dBuilder,
     widening: &Widening,
     pixels: usize,
-    planar: bool,
+    copied: bool,
 ) -> usize {
-    let transposed =
-        if planar { Scratch::bytes::<In>(pixels.saturating_mul(layer.inputs)) } else { 0 };
+    let copy = if copied { Scratch::bytes::<In>(words(layer, &Widening::None, pixels)) } else { 0 };
     // A line is rounded up to a multiple of a stride that is no longer than itself.
     let pixels = if joined_stride(widening).is_some_and(|stride| stride > 1) {
         pixels.saturating_mul(2)
@@ -40,7 +40,7 @@ pub(super) fn scratch_bytes<In>(
     } else {
         Scratch::bytes::<f32>(words(layer, widening, pixels))
     };
-    transposed.saturating_add(widened)
+    copy.saturating_add(widened)
 }
 
 fn joined_stride(widening: &Widening) -> Option<usize> {

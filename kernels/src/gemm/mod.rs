@@ -152,56 +152,68 @@ impl Gemm {
         let epilogue = product.epilogue.filter(|_| is_last);
         let storage = if epilogue.is_some() { self.results } else { Storage::WORDS };
         let sink = Sink::new(storage, &mut product.output, epilogue.unwrap_or(Epilogue::NONE));
+        let address = |column: usize, step: usize, width: usize| {
+            weights
+                .as_ptr()
+                .wrapping_add((column * panels.depth + step * width) * self.weight_bytes)
+        };
+        let mut strip = Strip {
+            tiles: 0,
+            pointers: ptr::null(),
+            widths: inputs.widths(),
+            lines: inputs.lines(),
+            pitch: inputs.pitch(),
+            input_offset: product.input_offset,
+            bias: ptr::null(),
+            weights: ptr::null(),
+            upcoming: ptr::null(),
+            upcoming_step: 0,
+            columns: 0,
+            first_column: 0,
+            sink,
+            finishes: epilogue.is_some(),
+        };
         let mut column = product.first_column;
         while column < end_column {
-            let panel = panels.starting_at(column);
-            assert!(panel.columns.end <= end_column, "a block ends inside a panel");
-            let width = panel.vectors * self.lanes;
-            let address = |column: usize, step: usize| {
-                weights
-                    .as_ptr()
-                    .wrapping_add((column * panels.depth + step * width) * self.weight_bytes)
-            };
-            let upcoming = match (panel.columns.end < end_column, is_last) {
-                (true, _) => address(panel.columns.end, first_step),
-                (false, false) => address(product.first_column, first_step + steps),
-                (false, true) => address(column + width, 0),
-            };
-
-            let kernels = self.tiles[panel.vectors - 1];
+            // What follows from a panel's width is worked out once for all that have it.
+            let mut panel = panels.starting_at(column);
+            let (vectors, width) = (panel.vectors, panel.vectors * self.lanes);
+            let kernels = self.tiles[vectors - 1];
             let tiles = rows.div_ceil(kernels.len());
-            let mut strip = Strip {
-                tiles: 0,
-                pointers: inputs.pointers(),
-                widths: inputs.widths(),
-                lines: inputs.lines(),
-                pitch: inputs.pitch(),
-                input_offset: product.input_offset,
-                bias: if first_step == 0 { biases[column..].as_ptr() } else { ptr::null() },
-                weights: address(column, first_step),
-                upcoming,
-                upcoming_step: if product.prefetch {
-                    (4 * width * self.weight_bytes).div_ceil(tiles)
-                } else {
-                    0
-                },
-                columns: panel.columns.len(),
-                first_column: column - product.first_column,
-                sink,
-                finishes: epilogue.is_some(),
-            };
-            for (count, height) in even_tiles(rows, tiles) {
-                strip.tiles = count;
-                // SAFETY: owning `self` proves the CPU's features. The assertions above keep the
-                // strip inside the table, the panel and the output, and the heights add up to
-                // `rows`.
-                unsafe { kernels[height - 1](&strip) };
-                strip.pointers = strip.pointers.wrapping_add(count * height);
-                strip.upcoming =
-                    strip.upcoming.wrapping_add(count * (steps / 4) * strip.upcoming_step);
-                strip.sink = strip.sink.skip(count * height);
+            let heights = even_tiles(rows, tiles);
+            if product.prefetch {
+                strip.upcoming_step = (4 * width * self.weight_bytes).div_ceil(tiles);
             }
-            column = panel.columns.end;
+            while panel.vectors == vectors {
+                assert!(panel.columns.end <= end_column, "a block ends inside a panel");
+                (strip.first_column, strip.columns) =
+                    (column - product.first_column, panel.columns.len());
+                (strip.pointers, strip.weights) =
+                    (inputs.pointers(), address(column, first_step, width));
+                strip.bias = if first_step == 0 { biases[column..].as_ptr() } else { ptr::null() };
+                strip.upcoming = match (panel.columns.end < end_column, is_last) {
+                    (true, _) => address(panel.columns.end, first_step, width),
+                    (false, false) => address(product.first_column, first_step + steps, width),
+                    (false, true) => address(column + width, 0, width),
+                };
+                (strip.sink.output, strip.sink.residual) = (sink.output, sink.residual);
+                for (count, height) in heights.clone() {
+                    strip.tiles = count;
+                    // SAFETY: owning `self` proves the CPU's features. The assertions above keep the
+                    // strip inside the table, the panel and the output, and the heights add up to
+                    // `rows`.
+                    unsafe { kernels[height - 1](&strip) };
+                    strip.pointers = strip.pointers.wrapping_add(count * height);
+                    strip.upcoming =
+                        strip.upcoming.wrapping_add(count * (steps / 4) * strip.upcoming_step);
+                    strip.sink = strip.sink.skip(count * height);
+                }
+                column = panel.columns.end;
+                if column == end_column {
+                    break;
+                }
+                panel = panels.starting_at(column);
+            }
         }
     }
 }
