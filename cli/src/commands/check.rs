@@ -24,7 +24,7 @@ const DIGESTS: [(Dtype, Model, &str); 6] = [
     (
         Dtype::F32,
         Model::ResNet18,
-        "8ac0ce4b2f6387771c2d7b65ccc563fa357ec0810bff73de1498378db0ad959e",
+        "a6b589b4ab4f9066e42c4712e1f6e503852229093716fc4515669959e3fcbe50",
     ),
     (
         Dtype::F16,
@@ -44,7 +44,7 @@ const DIGESTS: [(Dtype, Model, &str); 6] = [
     (
         Dtype::Int8,
         Model::ResNet18,
-        "ed3ad939f25ff0678225165e3ae56bb1ed829ba713997a56a8210dd2df1e5741",
+        "cc0c079be04cf2f4acbd9746306a29ca34555f5edd1991177dc2ee5fb86c95fe",
     ),
 ];
 
