@@ -9,8 +9,7 @@ use anyhow::Result;
 use isolane::bands::BandedConv;
 use isolane::pad::Partition;
 use isolane::ranks::{Communicator, same_everywhere};
-use isolane::{Context, Conv2d, Nchw, NchwMut, Tensor, TensorMut};
-use rayon::ThreadPoolBuilder;
+use isolane::{Context, Conv2d, Nchw, NchwMut, Tensor, TensorMut, WorkerPool};
 
 use super::plan::{Plan, with_conv};
 use super::{Layout, Options};
@@ -64,8 +63,7 @@ fn convolve_bands<In: Stored, Out: Stored>(
             read_band(file, layout, shape, banded.input_rows())?,
             options.residual.as_deref().map(read_residual).transpose()?,
             array("the output's band", &output_band, |_| Out::default())?,
-            // MPI is called from this thread alone, so it stays outside the pool.
-            ThreadPoolBuilder::new().num_threads(options.engine.threads_or_all()).build()?,
+            WorkerPool::new(options.engine.threads_or_all())?,
         ))
     };
     let (input, residual, mut output, pool) = agree(ranks, prepare())?;
