@@ -144,10 +144,15 @@ impl Row<'_> {
         columns(self.header, name).find_map(|index| self.cells.get(index)).unwrap_or_default()
     }
 
-    /// Data frames write whole numbers as `3.0`. `3.000` could be three thousand, and is refused.
+    /// Data frames and spreadsheets write whole numbers as `3.0` or `3,00`. `3.000` could be three
+    /// thousand and `1.15E+03` could be 1152, so those are refused.
     fn number<T: FromStr>(&self, name: &str) -> Result<T> {
         let text = self.text(name);
-        let number = text.strip_suffix(".0").unwrap_or(text).parse().ok();
+        let whole = match text.split_once(['.', ',']) {
+            Some((whole, "0" | "00")) => whole,
+            _ => text,
+        };
+        let number = whole.replace('\u{2212}', "-").parse().ok();
         number
             .with_context(|| format!("{name} is `{text}`, but must be a whole number such as 1152"))
     }
@@ -163,12 +168,13 @@ mod tests {
 
     #[test]
     fn reads_every_column() {
-        let layer = Layer::from_row("a,b,c,20,30,4,6,3,5,2,7,8,9,10,11,-1,relu6,1").unwrap();
+        let layer =
+            Layer::from_row("a,b,c,20,30,4,6,3,5,2,7,8,9,-10,11,\u{2212}1,relu6,1").unwrap();
         assert_eq!([layer.name, layer.net, layer.class], ["a", "b", "c"]);
         let ConvSpec { outputs, kernel, stride, dilation, groups, .. } = layer.spec;
         assert_eq!((layer.input, outputs, groups), ([1, 20, 30, 4], 6, 8));
         assert_eq!([kernel, stride, dilation], [[3, 5], [2, 2], [7, 7]]);
-        assert_eq!(layer.spec.padding, Padding::Explicit([9, 10, 11, -1]));
+        assert_eq!(layer.spec.padding, Padding::Explicit([9, -10, 11, -1]));
         assert_eq!(layer.spec.activation, Activation::Relu6);
     }
 
@@ -179,7 +185,11 @@ mod tests {
         let reversed = |line: &str| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n";
         for variant in [
             format!("\u{feff}{}", BUILT_IN.replace('\n', "\r\n")),
+            BUILT_IN.replace('\n', "\r"),
             BUILT_IN.replace(',', ";"),
+            format!("sep=;\n{}", BUILT_IN.replace(',', ";").replace(";112;", ";112,00;")),
+            format!("\"{}\"", BUILT_IN.trim().replace(',', "\",\"").replace('\n', "\"\n\"")),
+            BUILT_IN.replace("relu6", "ReLU6").replace(",none,", ",,"),
             BUILT_IN.replace(',', "\t"),
             BUILT_IN.replace(',', " , ").replace(" 112 ", "112.0"),
             BUILT_IN.replace('\n', ",\n\n,,,\n"),
@@ -196,6 +206,9 @@ mod tests {
             (",stride,", ",step,", "the header has 0 columns named `stride`"),
             (",count", ",cin", "the header has 2 columns named `cin`"),
             (",1280,", ",1.280,", "line 31: cout is `1.280`"),
+            (",1280,", ",1.000,", "line 31: cout is `1.000`"),
+            (",1280,", ",1.28E+03,", "line 31: cout is `1.28E+03`"),
+            (",1280,", ",,", "line 31: cout is ``"),
             (",1280,", ",1,280,", "line 31: the row has 19 cells, but the header has 18"),
             ("relu6", "gelu", "line 2: activation is `gelu`"),
             (BUILT_IN, "", "no header was found"),

@@ -8,6 +8,7 @@ use isolane::{BatchNorm, WeightLayout};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
+use super::ZIP_MAGIC;
 use super::floats::Float;
 use crate::memory::array;
 use crate::network::Parameters;
@@ -17,15 +18,22 @@ const EPSILON: f32 = 1e-5;
 
 pub(crate) struct Checkpoint<'a> {
     tensors: SafeTensors<'a>,
+    /// What a wrapper has put before every name, such as `DataParallel`'s `module.`.
+    prefix: String,
     unread: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Checkpoint<'a> {
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let tensors = SafeTensors::deserialize(bytes).context("not a whole safetensors file")?;
+        let tensors = SafeTensors::deserialize(bytes).context(if bytes.starts_with(ZIP_MAGIC) {
+            "it is a ZIP archive, as from torch.save, but must be a safetensors file"
+        } else {
+            "not a whole safetensors file"
+        })?;
+        let prefix = shared_prefix(&tensors.names()).to_owned();
         let names = tensors.names().into_iter();
         let unread = names.filter(|name| !name.ends_with(".num_batches_tracked")).map(String::from);
-        Ok(Self { unread: RefCell::new(unread.collect()), tensors })
+        Ok(Self { unread: RefCell::new(unread.collect()), prefix, tensors })
     }
 
     /// A convolution of that OIHW shape with the batch norm after it folded in.
@@ -58,8 +66,9 @@ impl<'a> Checkpoint<'a> {
     }
 
     fn tensor(&self, name: &str) -> Result<TensorView<'a>> {
-        self.unread.borrow_mut().remove(name);
-        let tensor = self.tensors.tensor(name).ok();
+        let name = format!("{}{name}", self.prefix);
+        self.unread.borrow_mut().remove(&name);
+        let tensor = self.tensors.tensor(&name).ok();
         tensor.with_context(|| format!("`{name}` is missing; the names must be timm's"))
     }
 
@@ -81,6 +90,14 @@ impl<'a> Checkpoint<'a> {
         }
         Ok(values)
     }
+}
+
+/// The dotted parts that all the names start with, short of any one's layer and parameter.
+fn shared_prefix<'a>(names: &[&'a str]) -> &'a str {
+    let first = names.first().copied().unwrap_or_default();
+    let mut prefixes = first.rmatch_indices('.').map(|(dot, _)| &first[..=dot]);
+    let leads = |name: &str, prefix| name.strip_prefix(prefix).is_some_and(|r| r.contains('.'));
+    prefixes.find(|&prefix| names.iter().all(|name| leads(name, prefix))).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -110,6 +127,21 @@ mod tests {
         let Parameters { weights, bias } = checkpoint.folded("conv", "norm", [1, 2, 1, 1])?;
         assert_eq!((weights, bias), (vec![2.0, -4.0], vec![-5.5]));
         checkpoint.ensure_all_read()
+    }
+
+    #[test]
+    fn looks_inside_a_wrapper() -> Result<()> {
+        for prefix in ["", "module.", "model._orig_mod."] {
+            let bytes = file(&[
+                (&format!("{prefix}fc.weight"), Dtype::F32, &[1, 1], &2_f32.to_le_bytes()),
+                (&format!("{prefix}fc.bias"), Dtype::F32, &[1], &3_f32.to_le_bytes()),
+            ]);
+            let checkpoint = Checkpoint::parse(&bytes)?;
+            let Parameters { weights, bias } = checkpoint.linear("fc", [1, 1])?;
+            assert_eq!((weights, bias), (vec![2.0], vec![3.0]), "{prefix}");
+            checkpoint.ensure_all_read()?;
+        }
+        Ok(())
     }
 
     #[test]

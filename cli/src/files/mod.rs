@@ -13,6 +13,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+/// How the files of `numpy.savez` and `torch.save` start.
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+
 /// Reads a whole file and hands it to `parse`.
 pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     let parsed = fs::read(path).map_err(Into::into).and_then(|bytes| parse(&bytes));

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
 
+use super::ZIP_MAGIC;
 use super::floats::Float;
 use super::output::Staged;
 use super::scalar::{Scalar, Stored};
@@ -24,8 +25,11 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    fn read(path: &Path, reader: impl Read) -> Result<Self> {
-        let header = NpyHeader::from_reader(reader).context("not a .npy file")?;
+    fn read(path: &Path, mut reader: impl Read) -> Result<Self> {
+        let mut magic = [0; ZIP_MAGIC.len()];
+        reader.read_exact(&mut magic).context("not a .npy file")?;
+        ensure!(magic != ZIP_MAGIC, "it is an archive, as from numpy.savez; unzip the .npy in it");
+        let header = NpyHeader::from_reader(magic.chain(reader)).context("not a .npy file")?;
         let (scalar, big_endian) = element_type(&header.dtype())?;
         let shape =
             header.shape().iter().map(|&len| len.try_into().unwrap_or(usize::MAX)).collect();

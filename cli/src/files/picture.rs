@@ -88,7 +88,7 @@ fn decode_png(bytes: &[u8]) -> Result<Stored> {
 
 fn decode_jpeg(bytes: &[u8]) -> Result<Stored> {
     let options = DecoderOptions::default()
-        .set_strict_mode(true)
+        .set_strict_mode(false)
         .set_max_width(u16::MAX.into())
         .set_max_height(u16::MAX.into())
         .jpeg_set_out_colorspace(ColorSpace::RGB);
@@ -98,6 +98,8 @@ fn decode_jpeg(bytes: &[u8]) -> Result<Stored> {
     let size = [info.height.into(), info.width.into()];
     let channels = decoder.output_colorspace().map_or(3, |space| space.num_components());
     let mut samples = samples_for(size, channels)?;
+    // Cameras leave stray bytes between headers, but pixels that are missing must not be made up.
+    decoder.set_options(options.set_strict_mode(true));
     decoder.decode_into(&mut samples)?;
     Ok(Stored { size, channels, samples, exif: decoder.exif().cloned() })
 }
@@ -112,6 +114,8 @@ mod tests {
     fn png(color: ColorType, depth: BitDepth, samples: &[u8], orientation: u8) -> Vec<u8> {
         let mut info = png::Info::with_size(3, 2);
         (info.color_type, info.bit_depth) = (color, depth);
+        info.palette =
+            (color == ColorType::Indexed).then(|| vec![7, 7, 7, 8, 8, 8, 9, 9, 9].into());
         let tiff = [&b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"[..], &[orientation], &[0; 7]];
         info.exif_metadata = Some(tiff.concat().into());
         let mut bytes = Vec::new();
@@ -139,6 +143,40 @@ mod tests {
             let picture = Picture::decode(&png(color, depth, &samples, 1)).unwrap();
             assert_eq!(picture, grey([2, 3], levels), "{color:?}, {depth:?}");
         }
+    }
+
+    #[test]
+    fn expands_palettes_and_narrow_samples() {
+        let bits = png(ColorType::Grayscale, BitDepth::One, &[0b1010_0000, 0b0110_0000], 1);
+        assert_eq!(Picture::decode(&bits).unwrap(), grey([2, 3], [255, 0, 255, 0, 255, 255]));
+        let indexed = png(ColorType::Indexed, BitDepth::Two, &[0b0001_1000, 0b1010_0000], 1);
+        assert_eq!(Picture::decode(&indexed).unwrap(), grey([2, 3], [7, 8, 9, 9, 9, 7]));
+    }
+
+    /// Pillow saved each from an upright picture of 8 x 16, whose halves have these colours.
+    #[test]
+    fn reads_jpegs_as_cameras_and_editors_save_them() {
+        let (colours, greys) = ([[200, 40, 90], [20, 120, 220]], [[94; 3], [102; 3]]);
+        let plain = include_bytes!("../../tests/pictures/plain.jpg");
+        // After the JFIF header, which is 20 bytes long.
+        let stray = [&plain[..20], &[0; 8], &plain[20..]].concat();
+        for (name, bytes, halves) in [
+            ("plain", &plain[..], colours),
+            ("stray bytes", &stray, colours),
+            ("grey", include_bytes!("../../tests/pictures/grey.jpg"), greys),
+            ("CMYK", include_bytes!("../../tests/pictures/cmyk.jpg"), colours),
+            ("progressive", include_bytes!("../../tests/pictures/progressive.jpg"), colours),
+            ("sideways", include_bytes!("../../tests/pictures/sideways.jpg"), colours),
+        ] {
+            let Picture { size, pixels } = Picture::decode(bytes).unwrap();
+            assert_eq!(size, [8, 16], "{name}");
+            for (index, pixel) in pixels.iter().enumerate() {
+                let expected: [u8; 3] = halves[index % 16 / 8];
+                let close = (0..3).all(|channel| pixel[channel].abs_diff(expected[channel]) <= 2);
+                assert!(close, "{name}: pixel {index} is {pixel:?}");
+            }
+        }
+        assert!(Picture::decode(&plain[..plain.len() - 8]).is_err());
     }
 
     #[test]

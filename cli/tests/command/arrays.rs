@@ -124,6 +124,7 @@ fn conv_reads_every_form_of_npy() {
         (1, "<f4", "True", [0, 3, 1, 4, 2, 5].map(|i| values[i].to_le_bytes()).concat()),
         (2, ">f4", "False", values.map(f32::to_be_bytes).concat()),
         (3, "<f8", "False", values.map(|value| f64::from(value).to_le_bytes()).concat()),
+        (3, ">f8", "True", [1_f64, 4.0, 2.0, 5.0, 3.0, 6.0].map(f64::to_be_bytes).concat()),
     ] {
         folder.write("x.npy", npy_bytes(version, descr, fortran, &[1, 2, 3, 1], &data));
         assert_conv(&folder, "", &[1, 2, 3, 1], &[2, 4, 6, 8, 10, 12]);
@@ -212,6 +213,8 @@ fn a_refused_conv_keeps_the_old_output() {
     folder.fails(&format!("{CONV} --output-padding 1"), 2, "--transposed");
     for (file, message) in [
         (b"1,2,3,4".to_vec(), "not a .npy file"),
+        (Vec::new(), "not a .npy file"),
+        (b"PK\x03\x04\x2d\0".to_vec(), "it is an archive, as from numpy.savez"),
         (
             npy(&[1, 1, 4, 1], &[1, 2, 3]),
             "it has 12 bytes of data, but shape [1, 1, 4, 1] needs 16",

@@ -53,6 +53,12 @@ fn run_names_the_file_at_fault() {
     folder.write("text", "cat\ndog\n");
     folder.fails("run --weights absent", 1, "absent: ");
     folder.fails("run --weights text", 1, "text: not a whole safetensors file");
+    folder.write("model.pth", b"PK\x03\x04\0\0\x08\x08\0\0");
+    folder.fails(
+        "run --weights model.pth",
+        1,
+        "model.pth: it is a ZIP archive, as from torch.save",
+    );
     folder.fails("run --weights text --model mobilenet-v2", 1, "must be resnet-18");
     folder.fails("run --size 1 --image text", 1, "text: it is neither a PNG nor a JPEG");
     folder.fails("run --size 1 --labels text", 1, "text: it has 2 names, but must have 1000");
@@ -67,6 +73,12 @@ fn bench_times_the_layers_that_match() {
     assert!(table.contains("f32_depthwise") && !table.contains("other"), "{table}");
     let table = folder.succeeds("bench layers.csv --budget-ms 1 --dtype int8");
     assert!(table.contains("int8_depthwise"), "{table}");
+    // As Excel saves it: a name in Windows-1252 harms nothing, and UTF-16 is refused.
+    folder.write("layers.csv", [HEADER.as_bytes(), b"\r\n\xe9", ROW.as_bytes()].concat());
+    assert!(folder.succeeds("bench layers.csv --budget-ms 1").contains("f32_depthwise"));
+    let wide = format!("\u{feff}{HEADER}\r\n{ROW}");
+    folder.write("layers.csv", wide.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    folder.fails("bench layers.csv", 1, "it must be UTF-8 text");
     folder.fails("bench --filter tiny", 1, "no name, net or class contains `tiny`");
     for (groups, message) in [(0, "group count is 0"), (3, "multiple of the group count")] {
         let row = ROW.replace("1,1,8,", &format!("1,1,{groups},"));
