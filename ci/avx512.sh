@@ -12,6 +12,7 @@ FIRST_GUEST=(
     'avx512-vnni conv narrow::int8_tiles'
     'avx512-vnni conv narrow::int8_products'
     'avx512-vnni conv recorded::'
+    'avx512 conv narrow::int8_tiles'
     'avx512 conv f16_without_ties::'
     'avx512 conv kernels::depthwise_tiles'
     'avx512 conv kernels::depth_multipliers'
@@ -20,7 +21,6 @@ FIRST_GUEST=(
     'avx512 layouts transpose::nchw' # The sweeps would add nothing: the transposes are AVX2's.
 )
 SECOND_GUEST=( # which also runs `isolane check`
-    'avx512 conv narrow::int8_tiles'
     'avx512 conv narrow::f16_underflow'
     'avx512 conv kernels::gemm_tiles'
     'avx512 conv packing::every_'

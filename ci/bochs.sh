@@ -35,6 +35,9 @@ cat >root/init <<'EOF'
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 stty -onlcr
+# Bochs takes a step for each byte of `rep stosb` and `rep movsb`, so glibc must use vectors.
+never=0x7fffffff
+export GLIBC_TUNABLES=glibc.cpu.x86_rep_stosb_threshold=$never:glibc.cpu.x86_rep_movsb_threshold=$never
 cd /work && sh ./run
 echo "exit status $?"
 sleep 1 # for the serial port to drain
@@ -45,9 +48,11 @@ chmod +x root/init
 (cd root && find . | cpio --quiet -o -H newc) >disc/initrd
 cp "$linux" disc/vmlinuz
 cp /usr/lib/ISOLINUX/isolinux.bin /usr/lib/syslinux/modules/bios/ldlinux.c32 disc/isolinux/
-# The cleared features are those that Bochs 2.7 describes in ways that upset Linux.
+# The cleared features are those that Bochs 2.7 describes in ways that upset Linux, and `erms`,
+# with which Linux would clear its pages a byte at a time.
 echo 'default /vmlinuz initrd=/initrd console=ttyS0,115200 loglevel=1 mitigations=off' \
-    'clearcpuid=xsaves,xsavec,pku,fsrm cryptomgr.notests init_on_alloc=0' >disc/isolinux/isolinux.cfg
+    'clearcpuid=xsaves,xsavec,pku,fsrm,erms cryptomgr.notests init_on_alloc=0' \
+    'cgroup_disable=memory' >disc/isolinux/isolinux.cfg
 genisoimage -quiet -o disc.iso -b isolinux/isolinux.bin -no-emul-boot -boot-load-size 4 \
     -boot-info-table disc
 
@@ -66,8 +71,9 @@ EOF
 # Debian's build starts in the debugger, and every build reports a power-off as a failure.
 echo continue >debugger
 touch screen.txt
-TERM=xterm timeout -s KILL "$SECONDS_ALLOWED" stdbuf -oL bochs -q -f bochsrc -rc debugger \
-    </dev/null &>screen.txt &
+# In the foreground, a signal to this script's process group reaches it. Bochs ends only on SIGKILL.
+TERM=xterm timeout --foreground --kill-after=1 "$SECONDS_ALLOWED" \
+    stdbuf -oL bochs -q -f bochsrc -rc debugger </dev/null &>screen.txt &
 bochs=$!
 # Bochs draws the guest's screen on a terminal of its own, and stalls for good once that is full.
 while kill -0 "$bochs" 2>/dev/null; do
