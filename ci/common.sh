@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Sourced by the other scripts. An ARCH is x86_64 or aarch64, and either may be the host's.
 #
-# CROSS_RUST may name a Rust installation to use for the other architecture, where the one on PATH
-# lacks that target.
+# CROSS_RUST may name an installation of the minimum Rust version that has both targets, for use
+# where rustup cannot add them.
 
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -10,10 +10,29 @@ unset ISOLANE_BACKEND
 
 HOST=$(uname -m)
 BUILDS=${CARGO_TARGET_DIR:-$PWD/target}
+MINIMUM_RUST=$(sed -n 's/^rust-version = "\(.*\)"/\1.0/p' Cargo.toml)
+# shellcheck disable=SC2034
+if [ "$HOST" = x86_64 ]; then FOREIGN=aarch64; else FOREIGN=x86_64; fi
+# The folders of the crates that are published, each after those that it depends on.
+# shellcheck disable=SC2034
+PUBLISHED=(kernels . cli)
 
 fail() {
     echo "error: $*" >&2
     exit 1
+}
+
+# crate_in FOLDER: the name of the crate there.
+crate_in() {
+    sed -n '/^\[package\]/,/^name/ s/^name = "\(.*\)"/\1/p' "$1/Cargo.toml"
+}
+
+# For the rest of the script, in a build folder of its own.
+use_minimum_rust() {
+    export PATH=${CROSS_RUST:+$CROSS_RUST/bin:}$PATH RUSTUP_TOOLCHAIN=$MINIMUM_RUST
+    export CARGO_TARGET_DIR=$BUILDS/minimum
+    [[ $(rustc --version) == "rustc $MINIMUM_RUST "* ]] ||
+        fail "this needs Rust $MINIMUM_RUST, from rustup or in the folder that CROSS_RUST names"
 }
 
 # cargo_for ARCH SUBCOMMAND [ARGUMENT...]
