@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Both networks must give one digest for each type on every back end, thread count and build profile.
-# AVX2 and NEON run under QEMU where this machine lacks them.
+# AVX2 and NEON run under QEMU where this machine lacks them. The digests are left in
+# target/digests.txt, to compare between machines.
 source "$(dirname "$0")/common.sh"
 
 for arch in x86_64 aarch64; do
@@ -48,3 +49,4 @@ if [ -n "$(cut -d ' ' -f 1-3 <<<"$results" | uniq | cut -d ' ' -f 1-2 | uniq -d)
     echo "$results" >&2
     fail 'the digests differ'
 fi
+cut -d ' ' -f 1-3 <<<"$results" | uniq >"$BUILDS/digests.txt"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The tests under QEMU, as each CPU below or as those that the arguments name.
+# The tests under QEMU, as each CPU below, or as the CPUs or architectures that the arguments name.
 source "$(dirname "$0")/common.sh"
 
 # The architecture, the back end that must be detected, the one to test, and the tests to run.
@@ -24,10 +24,14 @@ INT8=(narrow::int8_ narrow::layers_larger recorded::)
 SAMPLE=(pitfalls:: properties::every_back_end recorded:: narrow::f16_underflow pooling::nan_wins
     packing::every_back_end transpose::nchw_follows golden::one_process)
 
-[ $# -gt 0 ] || set -- "${!CPUS[@]}"
-for cpu; do
-    [ -n "${CPUS[$cpu]:-}" ] || fail "the CPU is $cpu, but must be one of ${!CPUS[*]}"
+[ $# -gt 0 ] || set -- x86_64 aarch64
+for name; do
+    [[ " x86_64 aarch64 ${!CPUS[*]} " == *" $name "* ]] ||
+        fail "the CPU is $name, but must be one of x86_64 aarch64 ${!CPUS[*]}"
+done
+for cpu in "${!CPUS[@]}"; do
     read -r arch expected tested selection <<<"${CPUS[$cpu]}"
+    [[ " $* " == *" $cpu "* || " $* " == *" $arch "* ]] || continue
     declare -n filters=$selection
     read -ra runner <<<"$(emulator "$arch" "$cpu")"
     echo "== $cpu: $tested, ${filters[*]}"

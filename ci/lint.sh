@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Formatting, lints for both architectures, and rustdoc. Needs ci/requirements.txt on PATH.
+# Formatting, lints for both architectures, and rustdoc. Needs ci/requirements.txt on PATH, and
+# ShellCheck.
 source "$(dirname "$0")/common.sh"
 
 cargo fmt --all --check
+! grep -rn '#\[test\]' kernels/src || fail 'these never run: kernels/Cargo.toml has test = false'
 for arch in x86_64 aarch64; do
     cargo_for "$arch" clippy --workspace --all-targets --features isolane/ndarray -- -D warnings
 done
@@ -11,3 +13,6 @@ RUSTDOCFLAGS='-D warnings' cargo_for "$HOST" doc --workspace --no-deps --feature
 ruff format --check
 ruff check
 mypy
+
+shellcheck --external-sources .ci/run ci/*.sh
+if command -v actionlint >/dev/null; then actionlint; else echo 'Skipped: actionlint is not installed.'; fi

@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # Models the f32, f16 and int8 inner loops with llvm-mca. Fails if one spills or a GEMM step is
-# too slow. Needs both Rust targets and LLVM's tools; LLVM_SUFFIX picks their version.
+# too slow. Needs the minimum Rust with both targets, and LLVM's tools; LLVM_SUFFIX
+# picks their version.
 source "$(dirname "$0")/common.sh"
+use_minimum_rust # because the counts of spills belong to one compiler
 
 # emit ARCH: writes the kernels' assembly. Each has a build folder of its own, so both run at once.
 emit() {

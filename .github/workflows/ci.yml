@@ -1,0 +1,69 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  check:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    # The scripts install Debian 12's QEMU, Bochs, LLVM and Open MPI.
+    container: rust:1.95-bookworm
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - name: Let git and cargo read the checkout
+        run: chown -R root .
+      - run: rustup component add clippy rustfmt
+      - run: .ci/run
+        env:
+          PVP_FILES: "" # PetaVision's own files are not in this repository.
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.runner }}
+          path: target/digests.txt
+          if-no-files-found: error
+
+  digests:
+    needs: check
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/download-artifact@v5
+      - name: Compare x86-64 with Arm
+        run: |
+          grep . ubuntu-24.04/digests.txt
+          diff ubuntu-24.04/digests.txt ubuntu-24.04-arm/digests.txt
+
+  package-and-bench:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # Cargo cannot fetch from a shallow clone.
+      - run: rustup toolchain install stable --profile minimal --no-self-update && rustup default stable
+      - run: ci/package.sh
+      - run: cargo bench --locked
+
+  actionlint:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: docker://rhysd/actionlint:1.7.7
