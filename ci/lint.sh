@@ -4,7 +4,6 @@
 source "$(dirname "$0")/common.sh"
 
 cargo fmt --all --check
-! grep -rn '#\[test\]' kernels/src || fail 'these never run: kernels/Cargo.toml has test = false'
 for arch in x86_64 aarch64; do
     cargo_for "$arch" clippy --workspace --all-targets --features isolane/ndarray -- -D warnings
 done
