@@ -1,0 +1,650 @@
+/* isolane: convolution kernels with the same output bits on every CPU and thread count.
+ * For C99 and C++. SPDX-License-Identifier: MIT OR Apache-2.0
+ *
+ * Describe a layer in an isolane_conv2d_params, plan it once with isolane_conv2d_create, and run it
+ * on any number of tensors with isolane_conv2d_run. These rules hold for every function:
+ *
+ * Errors.   A call that can fail returns an isolane_status, and isolane_last_error tells more. A
+ *           refused call writes no output, except that a handle to be created is set to NULL.
+ * Pointers. A `len` counts elements, and `bytes` counts bytes. A pointer may be NULL only where
+ *           that is said, or if its length is 0. NULL, an address that is not aligned for its type,
+ *           a wrong length, and an array to be written that overlaps another array of the call are
+ *           errors. No pointer is kept after a call returns. What no library can check is yours to
+ *           ensure: that memory is as long as you say, that strings end, that handles are live, and
+ *           that no other thread changes any of them during the call.
+ * Structs.  One that begins with `size` may get more fields in later releases. Set `size` to its
+ *           sizeof and zero the rest, as the isolane_make_ functions do, and then set what you
+ *           need. A newer library gives the fields that you lack their defaults, and an older one
+ *           refuses a field that it does not know unless that is 0. Flags are 0 or 1.
+ * Floats.   On x86-64 and aarch64, a thread's flush-to-zero, rounding mode and unmasked exceptions
+ *           do not affect a call, and the thread gets its controls and status flags back.
+ * Threads.  Any number of threads may use a layer, a block or a pool at once. A weight file serves
+ *           one call at a time. No thread is started except by isolane_pool_create.
+ */
+#ifndef ISOLANE_H
+#define ISOLANE_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Versions and errors --------------------------------------------------------------------- */
+
+/** This header's release, as major * 1000000 + minor * 1000 + patch. */
+#define ISOLANE_VERSION 1000
+
+/** The ISOLANE_VERSION of the library that is running. */
+uint32_t isolane_version(void);
+
+/** Anything but ISOLANE_OK is a failure. Later releases may add codes. */
+typedef int32_t isolane_status;
+enum {
+    ISOLANE_OK = 0,
+    ISOLANE_ERROR_ARGUMENT = 1,    /**< An argument is invalid, or does not fit the others. */
+    ISOLANE_ERROR_UNSUPPORTED = 2, /**< This release or this CPU lacks that option or mix of
+                                        them. */
+    ISOLANE_ERROR_RESOURCES = 3,   /**< The system refused memory or a thread. */
+    ISOLANE_ERROR_IO = 4,          /**< The system refused an operation on a file. */
+    ISOLANE_ERROR_FORMAT = 5,      /**< Stored data is damaged, or is not what the call asks for. */
+    ISOLANE_ERROR_INTERNAL = 6     /**< A bug in isolane. Outputs may be partly written. */
+};
+
+/** The message of this thread's latest failure, in UTF-8, or "". It names the argument, its value
+ *  and the value needed. It lasts until the thread fails again or ends. */
+const char *isolane_last_error(void);
+
+/* ---- Back ends ------------------------------------------------------------------------------- */
+
+/** A set of kernels that this CPU can run. All give the same bits. The strings are never freed. */
+typedef struct isolane_backend_info {
+    size_t size;
+    const char *name;     /**< Such as "portable", "avx2" or "neon". */
+    const char *features; /**< The CPU features that it uses, with commas between them. */
+    int32_t selected;     /**< Whether it is the one that isolane_backend_selected names. */
+    int32_t software_fma; /**< Whether it fuses multiply-adds in software, which is slow. */
+} isolane_backend_info;
+
+/** The default back end: the one that the environment variable ISOLANE_BACKEND names, or else the
+ *  fastest. The variable is read once. Packing, codecs and weight files always use it. */
+isolane_status isolane_backend_selected(const char **name);
+
+/** How many back ends this CPU can run. */
+isolane_status isolane_backend_count(size_t *count);
+
+/** Describes one of them. The fastest is 0, and "portable" is the last. Set `info->size` first. */
+isolane_status isolane_backend_get_info(size_t index, isolane_backend_info *info);
+
+/* ---- Tensors --------------------------------------------------------------------------------- */
+
+typedef int32_t isolane_type;
+enum {
+    ISOLANE_TYPE_F32 = 0,
+    ISOLANE_TYPE_F16 = 1, /**< IEEE 754 binary16, held in uint16_t or _Float16. */
+    ISOLANE_TYPE_U8 = 2,
+    ISOLANE_TYPE_I8 = 3,
+    ISOLANE_TYPE_I32 = 4
+};
+
+/** The layout never changes a result, and the tensors of one run may differ in it. */
+typedef int32_t isolane_layout;
+enum {
+    ISOLANE_LAYOUT_NHWC = 0, /**< The fastest, since it is read and written where it lies. */
+    ISOLANE_LAYOUT_NCHW = 1  /**< Transposed through the workspace, a piece at a time. */
+};
+
+/** A tensor's sizes, whatever its layout. None is 0. */
+typedef struct isolane_shape {
+    size_t batch, height, width, channels;
+} isolane_shape;
+
+/** A view of your memory. Data that starts on a 64-byte boundary runs fastest. */
+typedef struct isolane_tensor {
+    size_t size;
+    void *data; /**< Written only if the tensor is an output. */
+    size_t len; /**< Exactly the shape's product or, with a pixel stride, enough to reach the last
+                     pixel's last channel. */
+    isolane_shape shape;
+    size_t pixel_stride; /**< 0 if dense. In NHWC, the elements from one pixel to the next, for a
+                              channel slice of a wider tensor. The rest is not read or written. */
+    isolane_type type;
+    isolane_layout layout;
+} isolane_tensor;
+
+/** A dense NHWC tensor. */
+static inline isolane_tensor isolane_make_tensor(isolane_type type, const void *data, size_t len,
+                                                 isolane_shape shape) {
+    isolane_tensor tensor;
+    memset(&tensor, 0, sizeof tensor);
+    tensor.size = sizeof tensor;
+    memcpy(&tensor.data, &data, sizeof data); /* A cast would warn in strict builds. */
+    tensor.len = len;
+    tensor.shape = shape;
+    tensor.type = type;
+    return tensor;
+}
+
+/* ---- Threads and workspace ------------------------------------------------------------------- */
+
+/** isolane's own threads, which are quick enough to share a layer of a few microseconds. A pool
+ *  serves one run at a time: a run that finds it busy stays on its own thread. Idle threads spin
+ *  briefly and then sleep. */
+typedef struct isolane_pool isolane_pool;
+
+/** Starts a pool. The thread that runs a layer counts as one of `threads`. */
+isolane_status isolane_pool_create(size_t threads, isolane_pool **pool);
+
+/** Ends its threads and frees it. NULL is ignored. */
+void isolane_pool_destroy(isolane_pool *pool);
+
+/** Wakes its threads, and keeps them awake through gaps of some milliseconds. Call it a little
+ *  before a network's first layer. Calls nest. */
+isolane_status isolane_pool_keep_warm(isolane_pool *pool);
+
+/** Undoes one isolane_pool_keep_warm. */
+isolane_status isolane_pool_let_cool(isolane_pool *pool);
+
+/** One share of a run. Any thread may call it, whatever its floating-point controls. */
+typedef void (*isolane_task)(void *job, size_t index);
+
+/** Your thread pool. It calls `task(job, index)` for each index below `count`, in any order, at
+ *  once or in turn, and must not return while one of those calls is running or could still start.
+ *  It must not throw or longjmp. Dropping or repeating an index loses only time.
+ *
+ *  It is called on the thread that runs the layer, with the default floating-point controls.
+ *  `count` is at most the context's `threads`. A small layer does not call it at all. */
+typedef void (*isolane_parallel_for)(void *user, size_t count, isolane_task task, void *job);
+
+/** What a run borrows. It never changes a result. One serves a whole network, one run at a time. */
+typedef struct isolane_context {
+    size_t size;
+    void *workspace; /**< Any contents and alignment. With it a run allocates nothing. If it is
+                          NULL, each run allocates and frees what it needs. */
+    size_t workspace_bytes;
+    isolane_pool *pool;                /**< isolane's threads, or NULL. */
+    isolane_parallel_for parallel_for; /**< Or else your threads, or NULL. */
+    void *user;                        /**< Its first argument. */
+    size_t threads;                    /**< How many tasks it can run at once, or 0 without it. */
+    size_t overhead_ns; /**< About how long it takes for empty tasks, or 0 for 2000. A layer gets
+                             only the threads that it can keep busy for a few times that long. */
+} isolane_context;
+
+/** A context for the calling thread alone. */
+static inline isolane_context isolane_make_context(void *workspace, size_t workspace_bytes) {
+    isolane_context context;
+    memset(&context, 0, sizeof context);
+    context.size = sizeof context;
+    context.workspace = workspace;
+    context.workspace_bytes = workspace_bytes;
+    return context;
+}
+
+/* ---- Describing a layer ---------------------------------------------------------------------- */
+
+typedef int32_t isolane_padding;
+enum {
+    ISOLANE_PADDING_EXPLICIT = 0, /**< As `pads` says. */
+    ISOLANE_PADDING_SAME = 1      /**< Enough for ceil(input / stride) outputs, with an odd one at
+                                       the bottom or right. If transposed, input * stride
+                                       outputs. */
+};
+
+typedef int32_t isolane_pad_mode;
+enum {
+    ISOLANE_PAD_CONSTANT = 0, /**< v v | 1 2 3 */
+    ISOLANE_PAD_EDGE = 1,     /**< 1 1 | 1 2 3 */
+    ISOLANE_PAD_REFLECT = 2   /**< 3 2 | 1 2 3 */
+};
+
+/** Applied after the bias, the sum and the residual. A NaN stays a NaN. */
+typedef int32_t isolane_activation;
+enum {
+    ISOLANE_ACTIVATION_NONE = 0,
+    ISOLANE_ACTIVATION_RELU = 1,
+    ISOLANE_ACTIVATION_RELU6 = 2,
+    ISOLANE_ACTIVATION_CLAMP = 3 /**< `activation_args` is {low, high}. Either may be infinite. */
+};
+
+/** A named algorithm keeps its output bits in every later release. */
+typedef int32_t isolane_algorithm;
+enum {
+    ISOLANE_ALGORITHM_AUTO = 0,  /**< Chosen from the params alone, so alike on every machine. */
+    ISOLANE_ALGORITHM_DIRECT = 1 /**< One fused multiply-add for each tap and input channel. */
+};
+
+/** A convolution. Pairs are {height, width}. A 1-D layer has height 1, and a fully connected one is
+ *  1x1 over a tensor of one pixel. A field that does not apply must be 0. */
+typedef struct isolane_conv2d_params {
+    size_t size;
+    size_t kernel[2];
+    size_t input_channels;
+    size_t output_channels;
+    size_t groups; /**< One for each input channel is depthwise, with any depth multiplier. */
+    size_t stride[2];
+    size_t dilation[2];
+    ptrdiff_t pads[4];        /**< {top, left, bottom, right}. A negative amount crops. */
+    size_t output_padding[2]; /**< If transposed, extra outputs at the bottom and right. */
+    const char *backend;      /**< A back end's name, or NULL for the selected one. */
+    isolane_type input_type;
+    isolane_type output_type; /**< Also that of a residual. */
+    isolane_padding padding;
+    isolane_pad_mode pad_mode; /**< ISOLANE_PAD_CONSTANT if transposed. */
+    float pad_value;           /**< An int8 layer has it in its quantization instead. */
+    int32_t transposed; /**< As in ONNX: out[i * stride + k * dilation - pad] += in[i] * w[k]. */
+    isolane_activation activation; /**< An int8 layer has its quantization's clamp instead. */
+    float activation_args[2];
+    isolane_algorithm algorithm;
+} isolane_conv2d_params;
+
+/** An f32 layer with one group, stride and dilation 1, and no padding or activation. */
+static inline isolane_conv2d_params isolane_make_conv2d_params(size_t kernel_height,
+                                                               size_t kernel_width,
+                                                               size_t input_channels,
+                                                               size_t output_channels) {
+    isolane_conv2d_params params;
+    memset(&params, 0, sizeof params);
+    params.size = sizeof params;
+    params.kernel[0] = kernel_height;
+    params.kernel[1] = kernel_width;
+    params.input_channels = input_channels;
+    params.output_channels = output_channels;
+    params.groups = 1;
+    params.stride[0] = params.stride[1] = 1;
+    params.dilation[0] = params.dilation[1] = 1;
+    return params;
+}
+
+/** The order of a filter, slowest first. O is all output channels and I one group's input channels.
+ *  In a transposed layer, I is all input channels and O one group's output channels. */
+typedef int32_t isolane_weight_layout;
+enum {
+    ISOLANE_WEIGHTS_HWIO = 0,  /**< TensorFlow and JAX. */
+    ISOLANE_WEIGHTS_OIHW = 1,  /**< PyTorch and ONNX. */
+    ISOLANE_WEIGHTS_OHWI = 2,  /**< TensorFlow Lite and XNNPACK. */
+    ISOLANE_WEIGHTS_IOHW = 3,  /**< Transposed layers of PyTorch and ONNX. */
+    ISOLANE_WEIGHTS_PACKED = 4 /**< The bytes of isolane_depthwise_pack, which hold the bias too. */
+};
+
+/** A filter's values. Its sizes come from the params. */
+typedef struct isolane_weights {
+    size_t size;
+    const void *data;
+    size_t len; /**< In elements or, if packed, in bytes. */
+    isolane_type type;
+    isolane_weight_layout layout;
+} isolane_weights;
+
+static inline isolane_weights isolane_make_weights(isolane_type type, isolane_weight_layout layout,
+                                                   const void *data, size_t len) {
+    isolane_weights weights;
+    memset(&weights, 0, sizeof weights);
+    weights.size = sizeof weights;
+    weights.data = data;
+    weights.len = len;
+    weights.type = type;
+    weights.layout = layout;
+    return weights;
+}
+
+/** How an int8 layer's sum, bias + sum((x - its zero point) * (w - its zero point)), which is
+ *  exact, becomes an output. */
+typedef int32_t isolane_scaling;
+enum {
+    ISOLANE_SCALING_NONE = 0,  /**< The output is the sum, in I32. */
+    ISOLANE_SCALING_FLOAT = 1, /**< Rounds once, as ONNX Runtime and XNNPACK do. `scales` holds the
+                                    input's scale times the weights', over the output's. */
+    ISOLANE_SCALING_TFLITE = 2 /**< Rounds twice in fixed point, as TensorFlow Lite does. `scales`
+                                    holds the weights' scales. It takes no residual. */
+};
+
+/** Each array has one value, or one for each output channel. A field that does not apply is 0. */
+typedef struct isolane_quantization {
+    size_t size;
+    const float *scales;
+    size_t scales_len;
+    const int32_t *weight_zero_points; /**< NULL for 0. */
+    size_t weight_zero_points_len;
+    isolane_scaling scaling;
+    float input_scale;  /**< For ISOLANE_SCALING_TFLITE. */
+    float output_scale; /**< Likewise. */
+    int32_t input_zero_point;
+    int32_t output_zero_point;
+    int32_t has_pad_value; /**< Without it, constant padding holds the input's zero point. */
+    int32_t pad_value;
+    int32_t has_clamp;    /**< Without it, the output saturates at the ends of its type. */
+    int32_t clamp[2];     /**< {low, high}, quantized. */
+    float residual_scale; /**< The residual's scale over the output's, or 0 for no residual. */
+    int32_t residual_zero_point;
+} isolane_quantization;
+
+/** A quantization whose zero points are all 0. */
+static inline isolane_quantization isolane_make_quantization(isolane_scaling scaling,
+                                                             const float *scales,
+                                                             size_t scales_len) {
+    isolane_quantization quantization;
+    memset(&quantization, 0, sizeof quantization);
+    quantization.size = sizeof quantization;
+    quantization.scales = scales;
+    quantization.scales_len = scales_len;
+    quantization.scaling = scaling;
+    return quantization;
+}
+
+/* ---- Planning and running a layer ------------------------------------------------------------ */
+
+/** A planned layer. It owns a packed copy of its weights, and runs on any batch and image size. */
+typedef struct isolane_conv2d isolane_conv2d;
+
+/** Plans a float layer. F32 weights go with F32 tensors. F16 weights, which stay F16 in memory, go
+ *  with F32 or F16 tensors. Sums are f32, and the weights must be finite.
+ *  `bias` has a value for each output channel, or is NULL. */
+isolane_status isolane_conv2d_create(const isolane_conv2d_params *params,
+                                     const isolane_weights *weights, const float *bias,
+                                     size_t bias_len, isolane_conv2d **conv);
+
+/** Plans an int8 layer. The input and the weights are each U8 or I8, and the output U8, I8 or I32.
+ *  Weights whose sum some input could take out of I32 are refused. `bias` is as above. */
+isolane_status isolane_conv2d_create_int8(const isolane_conv2d_params *params,
+                                          const isolane_weights *weights, const int32_t *bias,
+                                          size_t bias_len, const isolane_quantization *quantization,
+                                          isolane_conv2d **conv);
+
+/** Frees a layer. NULL is ignored. */
+void isolane_conv2d_destroy(isolane_conv2d *conv);
+
+/** What planning chose. The strings last as long as the layer. */
+typedef struct isolane_conv2d_info {
+    size_t size;
+    const char *backend;
+    const char *kernel_name; /**< For people to read. It may change in any release. */
+    isolane_type input_type;
+    isolane_type output_type;
+    isolane_algorithm algorithm; /**< Never ISOLANE_ALGORITHM_AUTO. */
+    int32_t reserved;
+} isolane_conv2d_info;
+
+/** Set `info->size` first. */
+isolane_status isolane_conv2d_get_info(const isolane_conv2d *conv, isolane_conv2d_info *info);
+
+/** The output's shape for an input of that shape. Both may be the same struct. */
+isolane_status isolane_conv2d_output_shape(const isolane_conv2d *conv, const isolane_shape *input,
+                                           isolane_shape *output);
+
+/** The workspace that is enough for that many threads, any input and any layout. For a network,
+ *  take the largest over its layers. */
+isolane_status isolane_conv2d_workspace_bytes(const isolane_conv2d *conv, size_t threads,
+                                              size_t *bytes);
+
+/** Runs a layer. `residual` is added before the activation, and has the output's shape and type or
+ *  is NULL. The output's `len` elements must not overlap those of the input or the residual, even
+ *  as another channel slice. A NULL `context` is the calling thread and no workspace. */
+isolane_status isolane_conv2d_run(const isolane_conv2d *conv, const isolane_tensor *input,
+                                  const isolane_tensor *residual, const isolane_tensor *output,
+                                  const isolane_context *context);
+
+/* ---- Fused blocks ---------------------------------------------------------------------------- */
+
+/** A depthwise layer and the pointwise layers around it, run a few rows at a time so that the wide
+ *  tensors between them stay in the cache. It gives the same bits as its layers one by one. */
+typedef struct isolane_block isolane_block;
+
+/** Fuses copies of the layers, which stay yours to destroy. `expand` is NULL for a depthwise
+ *  separable convolution. It and `project` are 1x1 at stride 1 without padding, and `depthwise` has
+ *  a group for each input channel. None is transposed, and all read and write one type. */
+isolane_status isolane_block_create(const isolane_conv2d *expand, const isolane_conv2d *depthwise,
+                                    const isolane_conv2d *project, isolane_block **block);
+
+/** Frees a block. NULL is ignored. */
+void isolane_block_destroy(isolane_block *block);
+
+/** As isolane_conv2d_output_shape. */
+isolane_status isolane_block_output_shape(const isolane_block *block, const isolane_shape *input,
+                                          isolane_shape *output);
+
+/** As isolane_conv2d_workspace_bytes. */
+isolane_status isolane_block_workspace_bytes(const isolane_block *block, size_t threads,
+                                             size_t *bytes);
+
+/** As isolane_conv2d_run. The residual goes to `project`, and may be the input. */
+isolane_status isolane_block_run(const isolane_block *block, const isolane_tensor *input,
+                                 const isolane_tensor *residual, const isolane_tensor *output,
+                                 const isolane_context *context);
+
+/* ---- Depthwise packing ----------------------------------------------------------------------- */
+
+/** Depthwise weights of [height][width][channels], to be packed with their biases into 16-byte
+ *  lanes as for Arm Compute Library's kernels of 2019. The bytes are the same on every machine.
+ *
+ *  With V = 16 / the size of a weight, each full group of V channels has its V biases and then V
+ *  weights for each tap. Each channel left over has its bias and then its weights.
+ *  A bias has the weights' `type`, except that U8 and I8 weights have I32 biases. */
+typedef struct isolane_depthwise_params {
+    size_t size;
+    size_t kernel[2];
+    size_t channels;
+    size_t strides[2]; /**< The elements between rows and between columns, or {0, 0} if dense. */
+} isolane_depthwise_params;
+
+/** For dense weights. */
+static inline isolane_depthwise_params isolane_make_depthwise_params(size_t kernel_height,
+                                                                     size_t kernel_width,
+                                                                     size_t channels) {
+    isolane_depthwise_params params;
+    memset(&params, 0, sizeof params);
+    params.size = sizeof params;
+    params.kernel[0] = kernel_height;
+    params.kernel[1] = kernel_width;
+    params.channels = channels;
+    return params;
+}
+
+/** The exact length of the packed parameters. */
+isolane_status isolane_depthwise_packed_bytes(const isolane_depthwise_params *params,
+                                              isolane_type type, size_t *bytes);
+
+/** Packs into bytes of any alignment. A NULL `bias` is stored as zeros. */
+isolane_status isolane_depthwise_pack(const isolane_depthwise_params *params, isolane_type type,
+                                      const void *weights, size_t weights_len, const void *bias,
+                                      size_t bias_len, void *packed, size_t packed_bytes);
+
+/** The inverse. Elements that the strides skip are left as they are. */
+isolane_status isolane_depthwise_unpack(const isolane_depthwise_params *params, isolane_type type,
+                                        const void *packed, size_t packed_bytes, void *weights,
+                                        size_t weights_len, void *bias, size_t bias_len);
+
+/* ---- Weight codecs: there is one code for each value ----------------------------------------- */
+
+typedef struct isolane_range {
+    float min, max;
+} isolane_range;
+
+/** How v = 255 * ((value - min) / (max - min)) becomes a code. Both decode alike. */
+typedef int32_t isolane_rounding;
+enum {
+    ISOLANE_ROUNDING_NEAREST = 0, /**< floor(v + 0.5) */
+    ISOLANE_ROUNDING_FLOOR = 1    /**< floor(v), PetaVision's original rule. */
+};
+
+/** Which axis of an array counts its channels. */
+typedef int32_t isolane_channel_axis;
+enum {
+    ISOLANE_CHANNELS_FIRST = 0, /**< The slowest, as O in OIHW and OHWI. */
+    ISOLANE_CHANNELS_LAST = 1   /**< The fastest, as O in HWIO. */
+};
+
+/** The extremes of the values that are not NaN, or {inf, -inf} if there are none. A zero is +0. */
+isolane_status isolane_scan_range(const float *values, size_t values_len, isolane_range *range,
+                                  int32_t *has_nan);
+
+/** Encodes finite values over their own range, and tells that range. */
+isolane_status isolane_compress_u8(const float *values, size_t values_len,
+                                   isolane_rounding rounding, uint8_t *codes, size_t codes_len,
+                                   isolane_range *range);
+
+/** Encodes over a given range. A value outside it gets the nearer end's code. A NaN is an error
+ *  that is found only as the codes are written. */
+isolane_status isolane_encode_u8(const float *values, size_t values_len, const isolane_range *range,
+                                 isolane_rounding rounding, uint8_t *codes, size_t codes_len);
+
+/** Decodes to code / 255 * (max - min) + min. */
+isolane_status isolane_decode_u8(const uint8_t *codes, size_t codes_len, const isolane_range *range,
+                                 float *values, size_t values_len);
+
+/** Quantizes finite values to -127..127, in `scales_len` channels. A channel's scale is its
+ *  greatest magnitude over 127, or 1 if it has only zeros. */
+isolane_status isolane_encode_i8(const float *values, size_t values_len, isolane_channel_axis axis,
+                                 int8_t *codes, size_t codes_len, float *scales, size_t scales_len);
+
+/** Decodes to code * scale. */
+isolane_status isolane_decode_i8(const int8_t *codes, size_t codes_len, const float *scales,
+                                 size_t scales_len, isolane_channel_axis axis, float *values,
+                                 size_t values_len);
+
+/** Rounds to F16, to nearest even. A magnitude of 65520 or more becomes infinite. */
+isolane_status isolane_encode_f16(const float *values, size_t values_len, uint16_t *codes,
+                                  size_t codes_len);
+
+/** Widens F16 exactly. */
+isolane_status isolane_decode_f16(const uint16_t *codes, size_t codes_len, float *values,
+                                  size_t values_len);
+
+/* ---- PetaVision weight files ----------------------------------------------------------------- */
+
+/** An open .pvp file: a series of frames, each with all the weights of one connection.
+ *  A `frame` counts from 0, and a negative one is taken modulo the count, so -1 is the last.
+ *  As in PetaVision, sizes are given x first. A read that fails with ISOLANE_ERROR_IO may have
+ *  written some values. */
+typedef struct isolane_pvp isolane_pvp;
+
+typedef int32_t isolane_pvp_mode;
+enum {
+    ISOLANE_PVP_READ = 0,
+    ISOLANE_PVP_EDIT = 1,     /**< Changes a file in place. */
+    ISOLANE_PVP_CREATE = 2,   /**< A new file, which appears only at isolane_pvp_commit. */
+    ISOLANE_PVP_EDIT_COPY = 3 /**< A copy, which replaces the file at isolane_pvp_commit. */
+};
+
+typedef int32_t isolane_pvp_encoding;
+enum {
+    ISOLANE_PVP_F32 = 0,
+    ISOLANE_PVP_U8 = 1,      /**< Over the frame's range, with ISOLANE_ROUNDING_NEAREST. */
+    ISOLANE_PVP_U8_FLOOR = 2 /**< Likewise, with ISOLANE_ROUNDING_FLOOR. */
+};
+
+typedef struct isolane_pvp_info {
+    size_t size;
+    size_t frames;
+    uint64_t torn_bytes; /**< What an interrupted append left. It bars appending until trimmed. */
+} isolane_pvp_info;
+
+typedef struct isolane_pvp_frame_info {
+    size_t size;
+    size_t shape[7]; /**< Of its values: {arbors, NY, NX, nf, nyp, nxp, nfp}. */
+    uint64_t value_count;
+    double timestamp;
+    isolane_range range;
+    int32_t shared;     /**< Whether all neurons share its kernels. */
+    int32_t compressed; /**< Whether its values have 8 bits. */
+} isolane_pvp_frame_info;
+
+/** The {nx, ny} of a connection's layers, which a file does not record. */
+typedef struct isolane_pvp_layers {
+    size_t pre[2], post[2];
+} isolane_pvp_layers;
+
+/** A connection from a pre layer to a post layer. Along each axis one of them is larger by a power
+ *  of two, or they have the same size and the patch is odd. */
+typedef struct isolane_pvp_geometry {
+    size_t size;
+    size_t pre[3];   /**< {nx, ny, nf} */
+    size_t post[3];  /**< {nx, ny, nf} */
+    size_t patch[2]; /**< {nxp, nyp} */
+    uint32_t arbors;
+    int32_t shared;
+} isolane_pvp_geometry;
+
+/** Shared weights with one arbor. The sizes are left for you to set. */
+static inline isolane_pvp_geometry isolane_make_pvp_geometry(void) {
+    isolane_pvp_geometry geometry;
+    memset(&geometry, 0, sizeof geometry);
+    geometry.size = sizeof geometry;
+    geometry.arbors = 1;
+    geometry.shared = 1;
+    return geometry;
+}
+
+/** Opens a file, and checks all its headers. */
+isolane_status isolane_pvp_open(const char *path, isolane_pvp_mode mode, isolane_pvp **file);
+
+/** Puts a new file or a copy on the disk and in its place. It must have a frame. Whether that
+ *  succeeds or not, the handle can then only be closed. */
+isolane_status isolane_pvp_commit(isolane_pvp *file);
+
+/** Frees the handle, and discards a new file or a copy that was not committed. NULL is ignored. */
+void isolane_pvp_close(isolane_pvp *file);
+
+/** Set `info->size` first. */
+isolane_status isolane_pvp_get_info(const isolane_pvp *file, isolane_pvp_info *info);
+
+/** Set `info->size` first. */
+isolane_status isolane_pvp_get_frame_info(const isolane_pvp *file, ptrdiff_t frame,
+                                          isolane_pvp_frame_info *info);
+
+/** The geometry that a frame has between those layers. Set `geometry->size` first. */
+isolane_status isolane_pvp_get_geometry(const isolane_pvp *file, ptrdiff_t frame,
+                                        const isolane_pvp_layers *layers,
+                                        isolane_pvp_geometry *geometry);
+
+/** The number of values in a frame of that geometry. */
+isolane_status isolane_pvp_value_count(const isolane_pvp_geometry *geometry, size_t *count);
+
+/** Decodes a frame's values in file order, from number `start` on. It needs no geometry. */
+isolane_status isolane_pvp_decode(const isolane_pvp *file, ptrdiff_t frame, uint64_t start,
+                                  float *values, size_t values_len);
+
+/** Reads a whole frame, which must fit the geometry but may have more arbors. A shared frame also
+ *  fits non-shared weights, and gives each neuron its kernel. */
+isolane_status isolane_pvp_read(const isolane_pvp *file, ptrdiff_t frame,
+                                const isolane_pvp_geometry *geometry, float *values,
+                                size_t values_len);
+
+/** Adds a frame with the geometry and data size of the others. If it fails, the file is as it
+ *  was. */
+isolane_status isolane_pvp_append(isolane_pvp *file, const isolane_pvp_geometry *geometry,
+                                  const float *values, size_t values_len, double timestamp,
+                                  isolane_pvp_encoding encoding);
+
+/** Replaces a frame. An interruption ruins that frame unless the mode is ISOLANE_PVP_EDIT_COPY. */
+isolane_status isolane_pvp_rewrite(isolane_pvp *file, ptrdiff_t frame,
+                                   const isolane_pvp_geometry *geometry, const float *values,
+                                   size_t values_len, double timestamp,
+                                   isolane_pvp_encoding encoding);
+
+/** Cuts off what an interrupted append left, if anything. */
+isolane_status isolane_pvp_trim(isolane_pvp *file);
+
+/** Reads one arbor of a shared frame as an F32 filter in HWIO order. `hwio_len` is the geometry's
+ *  value count over its arbors. Unless `params` is NULL, set its `size` first, and it becomes the
+ *  layer that delivers as PetaVision does with zeros in the halo. */
+isolane_status isolane_pvp_read_filter(const isolane_pvp *file, ptrdiff_t frame,
+                                       const isolane_pvp_geometry *geometry, size_t arbor,
+                                       float *hwio, size_t hwio_len, isolane_conv2d_params *params);
+
+/** Adds an F32 filter as a frame of a shared geometry with one arbor. */
+isolane_status isolane_pvp_append_filter(isolane_pvp *file, const isolane_pvp_geometry *geometry,
+                                         const isolane_weights *weights, double timestamp,
+                                         isolane_pvp_encoding encoding);
+
+/** Encodes every frame of a file anew, in little memory. `output` appears whole or not at all, and
+ *  may be `input`. `layers` may be NULL if the weights are shared. */
+isolane_status isolane_pvp_convert(const char *input, const char *output,
+                                   isolane_pvp_encoding encoding, const isolane_pvp_layers *layers);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* ISOLANE_H */

@@ -1,0 +1,24 @@
+//! The C library. `include/isolane.h` documents it, and states the rules for pointers that every
+//! `unsafe` here relies on.
+//!
+//! An entry point does its work inside [`status::enter`], and reaches the caller's memory only
+//! through the [`call::Call`] that it is given there. A new function, struct or constant also goes
+//! into the header and into the lists of `header.rs`, whose test holds the two together.
+
+mod backend;
+mod block;
+mod call;
+mod codec;
+mod context;
+mod conv;
+mod fields;
+#[cfg(all(test, unix))]
+mod header;
+mod pack;
+mod params;
+mod plan;
+mod pool;
+mod pvp;
+mod quantization;
+mod status;
+mod tensor;

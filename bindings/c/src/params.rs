@@ -1,0 +1,106 @@
+//! The description of a layer.
+
+use std::ffi::c_char;
+
+use isolane::{Activation, Algorithm, Conv2d, Conv2dBuilder, PadMode, Padding};
+
+use crate::backend;
+use crate::fields::{Choices, flag, growable, unused};
+use crate::status::Result;
+use crate::tensor::{TYPES, Type};
+
+/// Whether the pads follow from the image's size.
+pub(crate) const PADDINGS: Choices<bool> =
+    Choices(&[("ISOLANE_PADDING_EXPLICIT", 0, false), ("ISOLANE_PADDING_SAME", 1, true)]);
+
+pub(crate) const PAD_MODES: Choices<PadMode> = Choices(&[
+    ("ISOLANE_PAD_CONSTANT", 0, PadMode::Constant),
+    ("ISOLANE_PAD_EDGE", 1, PadMode::Edge),
+    ("ISOLANE_PAD_REFLECT", 2, PadMode::Reflect),
+]);
+
+/// The numbers in these are replaced by `activation_args`.
+pub(crate) const ACTIVATIONS: Choices<Activation> = Choices(&[
+    ("ISOLANE_ACTIVATION_NONE", 0, Activation::None),
+    ("ISOLANE_ACTIVATION_RELU", 1, Activation::Relu),
+    ("ISOLANE_ACTIVATION_RELU6", 2, Activation::Relu6),
+    ("ISOLANE_ACTIVATION_CLAMP", 3, Activation::Clamp(0.0, 0.0)),
+]);
+
+pub(crate) const ALGORITHMS: Choices<Algorithm> = Choices(&[
+    ("ISOLANE_ALGORITHM_AUTO", 0, Algorithm::Auto),
+    ("ISOLANE_ALGORITHM_DIRECT", 1, Algorithm::Direct),
+]);
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Params {
+    pub(crate) size: usize,
+    pub(crate) kernel: [usize; 2],
+    pub(crate) input_channels: usize,
+    pub(crate) output_channels: usize,
+    pub(crate) groups: usize,
+    pub(crate) stride: [usize; 2],
+    pub(crate) dilation: [usize; 2],
+    pub(crate) pads: [isize; 4],
+    pub(crate) output_padding: [usize; 2],
+    pub(crate) backend: *const c_char,
+    pub(crate) input_type: i32,
+    pub(crate) output_type: i32,
+    pub(crate) padding: i32,
+    pub(crate) pad_mode: i32,
+    pub(crate) pad_value: f32,
+    pub(crate) transposed: i32,
+    pub(crate) activation: i32,
+    pub(crate) activation_args: [f32; 2],
+    pub(crate) algorithm: i32,
+}
+growable!(Params, first ended with algorithm: i32);
+
+impl Params {
+    /// Those of the input and of the output.
+    pub(crate) fn types(&self) -> Result<[Type; 2]> {
+        let input = TYPES.get("params.input_type", self.input_type)?;
+        Ok([input, TYPES.get("params.output_type", self.output_type)?])
+    }
+
+    /// `backend` must be null or a string.
+    pub(crate) unsafe fn builder(&self) -> Result<Conv2dBuilder> {
+        // SAFETY: the caller promises it.
+        let backend = unsafe { backend::by_name(self.backend) }?;
+        let layer = Conv2d::builder(self.kernel, self.input_channels, self.output_channels)
+            .groups(self.groups)
+            .stride(self.stride)
+            .dilation(self.dilation)
+            .padding(self.padding()?)
+            .pad_mode(PAD_MODES.get("params.pad_mode", self.pad_mode)?)
+            .pad_value(self.pad_value)
+            .activation(self.activation()?)
+            .algorithm(ALGORITHMS.get("params.algorithm", self.algorithm)?)
+            .backend(backend);
+        if flag("params.transposed", self.transposed)? {
+            return Ok(layer.transposed(self.output_padding));
+        }
+        unused("params.output_padding", self.output_padding, "unless the layer is transposed")?;
+        Ok(layer)
+    }
+
+    fn padding(&self) -> Result<Padding> {
+        if PADDINGS.get("params.padding", self.padding)? {
+            unused("params.pads", self.pads, "with ISOLANE_PADDING_SAME")?;
+            return Ok(Padding::Same);
+        }
+        Ok(if self.pads == [0; 4] { Padding::Valid } else { Padding::Explicit(self.pads) })
+    }
+
+    fn activation(&self) -> Result<Activation> {
+        let [first, second] = self.activation_args;
+        match ACTIVATIONS.get("params.activation", self.activation)? {
+            Activation::Clamp(..) => Ok(Activation::Clamp(first, second)),
+            plain => {
+                unused("params.activation_args", [first, second], "for this activation")?;
+                Ok(plain)
+            }
+        }
+    }
+}

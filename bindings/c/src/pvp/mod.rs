@@ -1,0 +1,5 @@
+//! PetaVision's weight files, in one process.
+
+pub(crate) mod file;
+pub(crate) mod filter;
+pub(crate) mod geometry;

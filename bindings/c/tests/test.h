@@ -1,0 +1,45 @@
+/* What the tests share. They form one program, which stops at the first failure. */
+#ifndef TEST_H
+#define TEST_H
+
+#include <isolane.h>
+#include <stdlib.h>
+
+#define LEN(array) (sizeof(array) / sizeof *(array))
+
+#define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
+#define OK(call) CHECK((call) == ISOLANE_OK)
+/* The call must fail with that status, and with `words` in its message. */
+#define REFUSED(call, status, words) \
+    CHECK((call) == ISOLANE_ERROR_##status && strstr(isolane_last_error(), words))
+#define SAME(got, needed) CHECK(memcmp(got, needed, sizeof(needed)) == 0)
+
+void fail(const char *file, int line, const char *condition);
+
+/* A seeded number from `low` to `high`. */
+int32_t between(int32_t low, int32_t high);
+
+size_t type_size(isolane_type type);
+size_t volume(isolane_shape shape);
+
+/* A dense NHWC tensor on the heap, of exactly its length so that valgrind sees a stray access. */
+isolane_tensor new_tensor(isolane_type type, isolane_shape shape);
+/* The same with seeded values: any byte, or floats between -1 and 1. */
+isolane_tensor random_tensor(isolane_type type, isolane_shape shape);
+int same_data(isolane_tensor a, isolane_tensor b);
+
+/* A value as a double, which holds those of every type. */
+double element(isolane_tensor tensor, size_t index);
+
+/* A layer with seeded weights of its input's type. In int8 it takes a residual. */
+isolane_conv2d *random_layer(isolane_conv2d_params params, isolane_type type);
+
+void test_backends(void);
+void test_blocks(void);
+void test_errors(void);
+void test_formats(void);
+void test_layers(void);
+void test_threads(void);
+void test_weight_files(void);
+
+#endif

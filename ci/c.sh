@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# Installs the C library for both architectures, or for those that the arguments name, and uses it
+# from outside the checkout. Needs make, cmake, pkg-config, g++, valgrind and the aarch64 tools.
+source "$(dirname "$0")/common.sh"
+
+LARGEST_SHARED_LIBRARY=3000000
+WARNINGS=(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
+VALGRIND=(valgrind --quiet --error-exitcode=1 --leak-check=full)
+
+checkout=$PWD
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp -r bindings/c/examples bindings/c/tests "$work"
+
+# Stages the library and then moves it, so every later step shows that the packages are relocatable.
+# With --workspace, dependencies have the features that they have in the other scripts' builds.
+install_library() {
+    local builds=$BUILDS target=
+    [ "$arch" = "$HOST" ] || builds=$BUILDS/cross target=$arch-unknown-linux-gnu
+    printf 'source %q\ncargo_for %s "$@"\n' "$checkout/ci/common.sh" "$arch" >cargo
+    make -s -C "$checkout/bindings/c" install PREFIX=/opt/isolane DESTDIR="$PWD/stage" \
+        CARGO="bash $PWD/cargo" CARGO_FLAGS=--workspace CARGO_TARGET_DIR="$builds" TARGET="$target"
+    mv stage/opt/isolane prefix
+}
+
+check_libraries() {
+    local declared library size
+    declared=$(sed -n '/^static/d; s/^[a-z].*[ *]\(isolane_[a-z0-9_]*\)(.*/\1/p' \
+        prefix/include/isolane.h | sort)
+    for library in prefix/lib/libisolane.a '--dynamic prefix/lib/libisolane.so'; do
+        # shellcheck disable=SC2086
+        "${tools}nm" --extern-only --defined-only $library | awk 'NF == 3 { print $3 }' | sort |
+            diff <(echo "$declared") - || fail "$library must export just what the header declares"
+    done
+    "${tools}strip" prefix/lib/libisolane.so -o stripped.so
+    size=$(stat -c %s stripped.so)
+    echo "$(wc -l <<<"$declared") functions; the stripped shared library has $size bytes"
+    ((size < LARGEST_SHARED_LIBRARY)) || fail "it must have fewer than $LARGEST_SHARED_LIBRARY"
+}
+
+# The flags are lists of words.
+# shellcheck disable=SC2046
+build_programs() {
+    local cc=("${tools}gcc" -std=c99 -O1 "${WARNINGS[@]}")
+    export PKG_CONFIG_PATH=$PWD/prefix/lib/pkgconfig
+    "${cc[@]}" ../examples/conv.c $(pkg-config --cflags --libs isolane) -lm -o pkg_shared
+    "${cc[@]}" ../examples/conv.c $(pkg-config --cflags --libs --static isolane |
+        sed 's/-lisolane/-l:libisolane.a/') -o pkg_static
+    "${cc[@]}" -pthread ../tests/*.c $(pkg-config --cflags --libs isolane) -lm -o tests
+    CC=${tools}gcc cmake -S ../examples -B cmake -DCMAKE_PREFIX_PATH="$PWD/prefix" >/dev/null
+    cmake --build cmake >/dev/null
+    examples=(pkg_shared pkg_static cmake/conv_shared cmake/conv_static)
+    if [ "$arch" = "$HOST" ]; then
+        g++ -std=c++11 "${WARNINGS[@]}" -xc++ ../examples/conv.c \
+            $(pkg-config --cflags --libs isolane) -o cxx_shared
+        examples+=(cxx_shared)
+    fi
+}
+
+run_programs() {
+    local example needs runner=("${VALGRIND[@]}")
+    export LD_LIBRARY_PATH=$PWD/prefix/lib
+    [ "$arch" = "$HOST" ] || read -ra runner <<<"$(emulator "$arch" max)"
+    for example in "${examples[@]}"; do
+        needs=static
+        [[ $(readelf --dynamic "$example") != *'[libisolane.so.0]'* ]] || needs=shared
+        [[ $example == *"$needs" ]] || fail "$example uses the $needs library"
+        "${runner[@]}" "./$example" output
+        [ -e ../output ] || cp output ..
+        cmp ../output output || fail "$example on $arch gave other bytes than the first program"
+    done
+    if [ "$arch" = "$HOST" ]; then
+        ./tests
+        FLAGS_ARE_IGNORED=1 "${runner[@]}" ./tests >/dev/null
+    else
+        "${runner[@]}" ./tests
+    fi
+}
+
+[ $# -gt 0 ] || set -- x86_64 aarch64
+for arch; do
+    echo "== $arch"
+    [ "$arch" = "$HOST" ] && tools= || tools=$arch-linux-gnu-
+    mkdir "$work/$arch"
+    (
+        cd "$work/$arch"
+        install_library
+        check_libraries
+        build_programs
+        run_programs
+    )
+done
+
+echo "== the Rust tests, which hold the header to the code"
+built=$(test_for "$HOST" --workspace --lib --no-run --message-format json-render-diagnostics)
+"$(sed -n 's|.*"executable":"\([^"]*/isolane_c-[^"]*\)".*|\1|p' <<<"$built")"
