@@ -45,8 +45,7 @@ typedef int32_t isolane_status;
 enum {
     ISOLANE_OK = 0,
     ISOLANE_ERROR_ARGUMENT = 1,    /**< An argument is invalid, or does not fit the others. */
-    ISOLANE_ERROR_UNSUPPORTED = 2, /**< This release or this CPU lacks that option or mix of
-                                        them. */
+    ISOLANE_ERROR_UNSUPPORTED = 2, /**< This release or CPU lacks that mix of options. */
     ISOLANE_ERROR_RESOURCES = 3,   /**< The system refused memory or a thread. */
     ISOLANE_ERROR_IO = 4,          /**< The system refused an operation on a file. */
     ISOLANE_ERROR_FORMAT = 5,      /**< Stored data is damaged, or is not what the call asks for. */
@@ -205,14 +204,23 @@ enum {
     ISOLANE_ACTIVATION_NONE = 0,
     ISOLANE_ACTIVATION_RELU = 1,
     ISOLANE_ACTIVATION_RELU6 = 2,
-    ISOLANE_ACTIVATION_CLAMP = 3 /**< `activation_args` is {low, high}. Either may be infinite. */
+    ISOLANE_ACTIVATION_CLAMP = 3,      /**< `activation_args` is {low, high}, infinite or not. */
+    ISOLANE_ACTIVATION_LEAKY_RELU = 4, /**< `activation_args` is {slope, 0}. */
+    ISOLANE_ACTIVATION_HARD_SWISH = 5, /**< x * clamp(x / 6 + 1 / 2, 0, 1) */
+    ISOLANE_ACTIVATION_SIGMOID = 6,    /**< 1 / (1 + exp(-x)) */
+    ISOLANE_ACTIVATION_SILU = 7        /**< x / (1 + exp(-x)) */
 };
 
-/** A named algorithm keeps its output bits in every later release. */
+/** A named algorithm keeps its output bits in every later release. The Winograd ones take 3x3
+ *  kernels at stride 1 that are not transposed. In int8 all give the same exact sums, and one that
+ *  could not is passed over for ISOLANE_ALGORITHM_DIRECT. */
 typedef int32_t isolane_algorithm;
 enum {
-    ISOLANE_ALGORITHM_AUTO = 0,  /**< Chosen from the params alone, so alike on every machine. */
-    ISOLANE_ALGORITHM_DIRECT = 1 /**< One fused multiply-add for each tap and input channel. */
+    ISOLANE_ALGORITHM_AUTO = 0,   /**< Chosen from the params, so with the same bits on every
+                                       machine. A later release may choose differently. */
+    ISOLANE_ALGORITHM_DIRECT = 1, /**< One fused multiply-add for each tap and input channel. */
+    ISOLANE_ALGORITHM_WINOGRAD_2X2 = 2, /**< 4/9 of the multiplications, 16/9 of the weights. */
+    ISOLANE_ALGORITHM_WINOGRAD_4X4 = 3  /**< 1/4 of the multiplications, 4 times the weights. */
 };
 
 /** A convolution. Pairs are {height, width}. A 1-D layer has height 1, and a fully connected one is
@@ -227,6 +235,8 @@ typedef struct isolane_conv2d_params {
     size_t dilation[2];
     ptrdiff_t pads[4];        /**< {top, left, bottom, right}. A negative amount crops. */
     size_t output_padding[2]; /**< If transposed, extra outputs at the bottom and right. */
+    size_t size_hint[2];      /**< The input's usual size, for ISOLANE_ALGORITHM_AUTO, or {0, 0}.
+                                   The layer still runs on any size. */
     const char *backend;      /**< A back end's name, or NULL for the selected one. */
     isolane_type input_type;
     isolane_type output_type; /**< Also that of a residual. */
@@ -611,8 +621,7 @@ isolane_status isolane_pvp_read(const isolane_pvp *file, ptrdiff_t frame,
                                 const isolane_pvp_geometry *geometry, float *values,
                                 size_t values_len);
 
-/** Adds a frame with the geometry and data size of the others. If it fails, the file is as it
- *  was. */
+/** Adds a frame with the geometry and data size of the others. A failure changes nothing. */
 isolane_status isolane_pvp_append(isolane_pvp *file, const isolane_pvp_geometry *geometry,
                                   const float *values, size_t values_len, double timestamp,
                                   isolane_pvp_encoding encoding);

@@ -160,7 +160,7 @@ structs! {
     }
     "isolane_conv2d_params" = params::Params {
         size kernel input_channels output_channels groups stride dilation pads output_padding
-        backend input_type output_type padding pad_mode pad_value transposed activation
+        size_hint backend input_type output_type padding pad_mode pad_value transposed activation
         activation_args algorithm
     }
     "isolane_quantization" = quantization::RawQuantization {

@@ -25,11 +25,17 @@ pub(crate) const ACTIVATIONS: Choices<Activation> = Choices(&[
     ("ISOLANE_ACTIVATION_RELU", 1, Activation::Relu),
     ("ISOLANE_ACTIVATION_RELU6", 2, Activation::Relu6),
     ("ISOLANE_ACTIVATION_CLAMP", 3, Activation::Clamp(0.0, 0.0)),
+    ("ISOLANE_ACTIVATION_LEAKY_RELU", 4, Activation::LeakyRelu(0.0)),
+    ("ISOLANE_ACTIVATION_HARD_SWISH", 5, Activation::HardSwish),
+    ("ISOLANE_ACTIVATION_SIGMOID", 6, Activation::Sigmoid),
+    ("ISOLANE_ACTIVATION_SILU", 7, Activation::Silu),
 ]);
 
 pub(crate) const ALGORITHMS: Choices<Algorithm> = Choices(&[
     ("ISOLANE_ALGORITHM_AUTO", 0, Algorithm::Auto),
     ("ISOLANE_ALGORITHM_DIRECT", 1, Algorithm::Direct),
+    ("ISOLANE_ALGORITHM_WINOGRAD_2X2", 2, Algorithm::Winograd2x2),
+    ("ISOLANE_ALGORITHM_WINOGRAD_4X4", 3, Algorithm::Winograd4x4),
 ]);
 
 #[derive(Clone, Copy, Default)]
@@ -44,6 +50,7 @@ pub(crate) struct Params {
     pub(crate) dilation: [usize; 2],
     pub(crate) pads: [isize; 4],
     pub(crate) output_padding: [usize; 2],
+    pub(crate) size_hint: [usize; 2],
     pub(crate) backend: *const c_char,
     pub(crate) input_type: i32,
     pub(crate) output_type: i32,
@@ -68,7 +75,7 @@ impl Params {
     pub(crate) unsafe fn builder(&self) -> Result<Conv2dBuilder> {
         // SAFETY: the caller promises it.
         let backend = unsafe { backend::by_name(self.backend) }?;
-        let layer = Conv2d::builder(self.kernel, self.input_channels, self.output_channels)
+        let mut layer = Conv2d::builder(self.kernel, self.input_channels, self.output_channels)
             .groups(self.groups)
             .stride(self.stride)
             .dilation(self.dilation)
@@ -78,6 +85,9 @@ impl Params {
             .activation(self.activation()?)
             .algorithm(ALGORITHMS.get("params.algorithm", self.algorithm)?)
             .backend(backend);
+        if self.size_hint != [0, 0] {
+            layer = layer.size_hint(self.size_hint);
+        }
         if flag("params.transposed", self.transposed)? {
             return Ok(layer.transposed(self.output_padding));
         }
@@ -97,6 +107,10 @@ impl Params {
         let [first, second] = self.activation_args;
         match ACTIVATIONS.get("params.activation", self.activation)? {
             Activation::Clamp(..) => Ok(Activation::Clamp(first, second)),
+            Activation::LeakyRelu(_) => {
+                unused("params.activation_args[1]", second, "for this activation")?;
+                Ok(Activation::LeakyRelu(first))
+            }
             plain => {
                 unused("params.activation_args", [first, second], "for this activation")?;
                 Ok(plain)

@@ -222,6 +222,44 @@ static void paddings_and_activations(void) {
     check_identity(p, (float[]){0, 2, 8}, 3);
     p.activation = ISOLANE_ACTIVATION_RELU6;
     check_identity(p, (float[]){0, 2, 6}, 3);
+    p.activation = ISOLANE_ACTIVATION_HARD_SWISH;
+    check_identity(p, (float[]){-1.0f / 3, 5.0f / 3, 8}, 3);
+    p.activation = ISOLANE_ACTIVATION_SIGMOID;
+    check_identity(p, (float[]){0.268941f, 0.880797f, 0.999665f}, 3);
+    p.activation = ISOLANE_ACTIVATION_SILU;
+    check_identity(p, (float[]){-0.268941f, 1.761594f, 7.997317f}, 3);
+    p.activation = ISOLANE_ACTIVATION_LEAKY_RELU;
+    p.activation_args[0] = 0.25f;
+    check_identity(p, (float[]){-0.25f, 2, 8}, 3);
+}
+
+/* Plans a 3x3 layer of ones, checks that it sums ones, and tells its algorithm. */
+static isolane_algorithm planned_algorithm(isolane_algorithm algorithm, size_t hint) {
+    static float ones[3 * 3 * 32 * 32];
+    float output[32];
+    for (size_t i = 0; i < LEN(ones); i++) ones[i] = 1;
+    isolane_conv2d_params params = isolane_make_conv2d_params(3, 3, 32, 32);
+    params.algorithm = algorithm;
+    params.size_hint[0] = params.size_hint[1] = hint;
+    isolane_weights weights = isolane_make_weights(ISOLANE_TYPE_F32, 0, ones, LEN(ones));
+    isolane_tensor x = isolane_make_tensor(weights.type, ones, 288, (isolane_shape){1, 3, 3, 32});
+    isolane_tensor y = isolane_make_tensor(weights.type, output, 32, (isolane_shape){1, 1, 1, 32});
+    isolane_conv2d *conv;
+    isolane_conv2d_info info = {.size = sizeof info};
+    OK(isolane_conv2d_create(&params, &weights, NULL, 0, &conv));
+    OK(isolane_conv2d_run(conv, &x, NULL, &y, NULL));
+    OK(isolane_conv2d_get_info(conv, &info));
+    CHECK(fabsf(output[31] - 288) < 0.01f);
+    isolane_conv2d_destroy(conv);
+    return info.algorithm;
+}
+
+static void algorithms(void) {
+    for (isolane_algorithm named = 1; named <= ISOLANE_ALGORITHM_WINOGRAD_4X4; named++) {
+        CHECK(planned_algorithm(named, 0) == named);
+    }
+    CHECK(planned_algorithm(ISOLANE_ALGORITHM_AUTO, 0) != ISOLANE_ALGORITHM_DIRECT);
+    CHECK(planned_algorithm(ISOLANE_ALGORITHM_AUTO, 3) == ISOLANE_ALGORITHM_DIRECT);
 }
 
 static void weight_layouts(void) {
@@ -269,6 +307,7 @@ static void tensorflow_lite_and_a_quantized_padding(void) {
 void test_layers(void) {
     every_type();
     paddings_and_activations();
+    algorithms();
     weight_layouts();
     tensorflow_lite_and_a_quantized_padding();
 }
