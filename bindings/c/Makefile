@@ -32,13 +32,14 @@ $(RELEASE)/libisolane_c.a: FORCE
 
 # Rust's archive exports its whole standard library, which would clash with any other Rust library
 # in the engine. This object has only what the API reaches, and only the API is global in it.
+# Symbols are listed with readelf, since nm can choke on the LLVM bitcode in Rust's objects.
 $(BUILD)/isolane.o: $(RELEASE)/libisolane_c.a Makefile
 	mkdir -p $(@D)
 	$(CROSS_COMPILE)readelf --syms --wide $< | \
 	    awk '$$5 == "GLOBAL" && $$8 ~ /^isolane_/ { print $$8 }' | sort -u >$(@D)/exports
 	$(CROSS_COMPILE)ld -r --gc-sections --force-group-allocation --strip-debug \
 	    $$(sed 's/^/-u /' $(@D)/exports) $< -o $@
-	$(CROSS_COMPILE)nm --undefined-only $@ | awk '{ print $$2 }' >$(@D)/imports
+	$(CROSS_COMPILE)readelf --syms --wide $@ | awk '$$7 == "UND" { print $$8 }' >$(@D)/imports
 	$(CROSS_COMPILE)objcopy --keep-global-symbols $(@D)/exports \
 	    --strip-unneeded-symbols $(@D)/imports -R .llvmbc -R .llvmcmd $@
 
