@@ -23,8 +23,8 @@ install_library() {
     mv stage/opt/isolane prefix
 }
 
-check_libraries() {
-    local declared library size
+check_exports() {
+    local declared library
     declared=$(sed -n '/^static/d; s/^[a-z].*[ *]\(isolane_[a-z0-9_]*\)(.*/\1/p' \
         prefix/include/isolane.h | sort)
     for library in prefix/lib/libisolane.a '--dynamic prefix/lib/libisolane.so'; do
@@ -32,10 +32,6 @@ check_libraries() {
         "${tools}nm" --extern-only --defined-only $library | awk 'NF == 3 { print $3 }' | sort |
             diff <(echo "$declared") - || fail "$library must export just what the header declares"
     done
-    "${tools}strip" prefix/lib/libisolane.so -o stripped.so
-    size=$(stat -c %s stripped.so)
-    echo "$(wc -l <<<"$declared") functions; the stripped shared library has $size bytes"
-    ((size < LARGEST_SHARED_LIBRARY)) || fail "it must have fewer than $LARGEST_SHARED_LIBRARY"
 }
 
 # The flags are lists of words.
@@ -85,12 +81,19 @@ for arch; do
     (
         cd "$work/$arch"
         install_library
-        check_libraries
+        check_exports
         build_programs
         run_programs
+        "${tools}strip" prefix/lib/libisolane.so -o stripped.so
     )
 done
 
 echo "== the Rust tests, which hold the header to the code"
 built=$(test_for "$HOST" --workspace --lib --no-run --message-format json-render-diagnostics)
 "$(sed -n 's|.*"executable":"\([^"]*/isolane_c-[^"]*\)".*|\1|p' <<<"$built")"
+
+for arch; do
+    size=$(stat -c %s "$work/$arch/stripped.so")
+    echo "The stripped shared library for $arch has $size bytes."
+    ((size < LARGEST_SHARED_LIBRARY)) || fail "it must have fewer than $LARGEST_SHARED_LIBRARY"
+done
