@@ -169,6 +169,21 @@ pub enum Error {
     #[non_exhaustive]
     Strides { got: Vec<isize>, needed: &'static str },
 
+    /// The bytes of a saved plan are cut short or altered, or never were one.
+    #[error("the saved plan is damaged: {name} is {got}, but must be {needed}")]
+    #[non_exhaustive]
+    Damaged { name: &'static str, got: String, needed: String },
+
+    /// A plan was saved by a later release, in a format that this one does not know.
+    #[error("the saved plan has format version {got}, but this release reads only up to {newest}")]
+    #[non_exhaustive]
+    NewerFormat { got: u32, newest: u32 },
+
+    /// A saved plan is loaded as another type than it has.
+    #[error("the saved plan is a {got}, but is being loaded as a {needed}")]
+    #[non_exhaustive]
+    SavedType { got: String, needed: String },
+
     /// A back end is unknown, or this CPU cannot run it.
     #[error("back end `{got}` is not available; this CPU has {}", available.join(", "))]
     #[non_exhaustive]
@@ -188,6 +203,10 @@ impl Error {
         let needed = "absent, unless the layer has `Quantization::residual`";
         Self::unsupported("the residual", "given", needed)
     }
+}
+
+pub(crate) fn damaged(name: &'static str, got: impl ToString, needed: impl ToString) -> Error {
+    Error::Damaged { name, got: got.to_string(), needed: needed.to_string() }
 }
 
 pub(crate) fn in_range(name: &'static str, got: i32, [low, high]: [i32; 2]) -> Result<()> {

@@ -53,6 +53,7 @@ mod operand;
 mod pool;
 mod quantization;
 mod quantize;
+mod saved;
 mod tensor;
 mod weights;
 

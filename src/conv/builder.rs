@@ -229,7 +229,7 @@ impl Conv2dBuilder {
     }
 
     /// The number of weights, if the description is valid.
-    fn validate(&self) -> Result<usize> {
+    pub(crate) fn validate(&self) -> Result<usize> {
         let inputs = ("the input channel count", self.inputs);
         let outputs = ("the output channel count", self.outputs);
         let groups = ("the group count", self.groups);

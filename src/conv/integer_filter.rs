@@ -4,7 +4,18 @@ use super::{Conv2dBuilder, Filter};
 use crate::error::has_length;
 use crate::geometry::{PhaseTaps, taps};
 use crate::quantization::of_channel;
-use crate::{Activation, ByteElement, Error, IntegerElement, Quantization, Result, Weights};
+use crate::{
+    Activation, ByteElement, Element, Error, IntegerElement, Quantization, Result, Weights,
+};
+
+/// What decides which methods are exact for a filter.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Extent {
+    /// The largest magnitude that any channel's products can add up to.
+    pub(crate) reach: u64,
+    /// Whether every weight, less its zero point, fits in `i8`.
+    pub(crate) fits_bytes: bool,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct IntegerFilter<'a, W> {
@@ -12,12 +23,9 @@ pub(crate) struct IntegerFilter<'a, W> {
     zero_points: &'a [i32],
     bias: Option<&'a [i32]>,
     group_outputs: usize,
-    /// The largest magnitude that any channel's products can add up to.
-    pub(super) reach: u64,
-    /// The same, starting from the channel's bias.
+    pub(super) extent: Extent,
+    /// The reach, starting from each channel's bias.
     pub(super) reach_with_bias: u64,
-    /// Whether every weight, less its zero point, fits in `i8`.
-    pub(super) fits_bytes: bool,
 }
 
 impl<'a, W: ByteElement> IntegerFilter<'a, W> {
@@ -28,18 +36,40 @@ impl<'a, W: ByteElement> IntegerFilter<'a, W> {
         bias: Option<&'a [i32]>,
         quantization: &Quantization<'a>,
     ) -> Result<Self> {
+        Self::checked::<In, W, Out>(layer, weights, bias, quantization)
+    }
+}
+
+impl<'a> IntegerFilter<'a, i16> {
+    /// The same for weights whose zero points have been taken off, and so are 0 in `quantization`.
+    pub(super) fn of_centered<In: Element, Out: Element>(
+        layer: &Conv2dBuilder,
+        weights: Weights<'a, i16>,
+        bias: &'a [i32],
+        quantization: &Quantization<'a>,
+    ) -> Result<Self> {
+        Self::checked::<In, i8, Out>(layer, weights, Some(bias), quantization)
+    }
+}
+
+impl<'a, W: Copy + Into<i32>> IntegerFilter<'a, W> {
+    /// The weights' zero points must fit in `Zero`.
+    fn checked<In: Element, Zero: Element, Out: Element>(
+        layer: &Conv2dBuilder,
+        weights: Weights<'a, W>,
+        bias: Option<&'a [i32]>,
+        quantization: &Quantization<'a>,
+    ) -> Result<Self> {
         let mut checked = Self {
             filter: layer.filter(weights)?,
             zero_points: quantization.weight_zero_points,
             bias,
             group_outputs: layer.outputs / layer.groups,
-            reach: 0,
+            extent: Extent { reach: 0, fits_bytes: true },
             reach_with_bias: 0,
-            fits_bytes: true,
         };
         has_length("the bias", bias.map_or(layer.outputs, <[i32]>::len), layer.outputs)?;
-        quantization.validate::<In, W, Out>(layer.outputs)?;
-        check_options(layer, quantization)?;
+        check_quantization::<In, Zero, Out>(layer, quantization)?;
         let inputs = In::RANGE.map(|input| i64::from(input - quantization.input_zero_point));
         (0..layer.outputs).try_for_each(|channel| checked.measure(layer, channel, inputs))?;
         Ok(checked)
@@ -58,14 +88,14 @@ impl<'a, W: ByteElement> IntegerFilter<'a, W> {
             positive += i64::from(weight.max(0));
             negative += i64::from(weight.min(0));
         });
-        self.fits_bytes &= fits;
+        self.extent.fits_bytes &= fits;
         let bias = i64::from(self.bias(channel));
         for sum in [lowest * positive + highest * negative, highest * positive + lowest * negative]
         {
             if i32::try_from(bias + sum).is_err() {
                 return Err(Error::SumOverflow { channel, got: bias + sum });
             }
-            self.reach = self.reach.max(sum.unsigned_abs());
+            self.extent.reach = self.extent.reach.max(sum.unsigned_abs());
             self.reach_with_bias = self.reach_with_bias.max((bias + sum).unsigned_abs());
         }
         Ok(())
@@ -101,8 +131,12 @@ impl<'a, W: ByteElement> IntegerFilter<'a, W> {
     }
 }
 
-/// Refuses the options that only a float layer can have.
-fn check_options(layer: &Conv2dBuilder, quantization: &Quantization<'_>) -> Result<()> {
+/// Checks a quantization against its layer, and refuses the options that only a float layer can have.
+pub(super) fn check_quantization<In: Element, W: Element, Out: Element>(
+    layer: &Conv2dBuilder,
+    quantization: &Quantization<'_>,
+) -> Result<()> {
+    quantization.validate::<In, W, Out>(layer.outputs)?;
     if layer.activation != Activation::None {
         let needed = "None for int8, which has `Quantization::clamp` and `activation`";
         return Err(Error::unsupported(

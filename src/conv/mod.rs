@@ -9,11 +9,15 @@ mod execute;
 mod filter;
 mod gemm;
 mod integer_filter;
+pub(crate) mod layout;
+mod method;
 mod one_dimension;
+mod parameters;
 mod part;
 mod placement;
 mod plan_float;
 mod plan_int8;
+pub(crate) mod restore;
 mod runs;
 mod staged;
 mod widening;
@@ -25,16 +29,19 @@ use std::marker::PhantomData;
 pub use algorithm::Algorithm;
 pub use builder::Conv2dBuilder;
 pub(crate) use filter::Filter;
-pub(crate) use integer_filter::IntegerFilter;
+pub(crate) use integer_filter::{Extent, IntegerFilter};
 pub use one_dimension::Conv1dBuilder;
+pub(crate) use parameters::{IntegerParameters, Parameters};
 pub(crate) use placement::Placement;
 
 use crate::convolver::Convolver;
 use crate::exec;
 use crate::geometry::PhaseTaps;
+use crate::memory::from_fn;
 use crate::{Backend, Context, Element, Input, Output, Result, TensorBuf, Window};
 use driver::Driver;
 use ending::Ending;
+use layout::Layout;
 use staged::Staging;
 use widening::Widening;
 
@@ -58,6 +65,9 @@ pub struct Conv2d<In = f32, Out = In> {
     late_biases: Option<Vec<i32>>,
     staging: Staging,
     ending: Ending,
+    pub(crate) parameters: Parameters,
+    /// Whether it was loaded from weights in another layout.
+    pub(crate) repacked: bool,
     output: PhantomData<Out>,
 }
 
@@ -65,8 +75,7 @@ pub struct Conv2d<In = f32, Out = In> {
 struct Arithmetic<In> {
     padding: In,
     pads_with_zero: bool,
-    /// As sums: f32, or the bits of i32.
-    biases: Vec<f32>,
+    parameters: Parameters,
     late_biases: Option<Vec<i32>>,
     ending: Ending,
 }
@@ -77,6 +86,27 @@ struct Phase {
     taps: [PhaseTaps; 2],
     driver: Driver,
     widening: Widening,
+    /// Of the driver's weights, or of `plain`.
+    layout: Layout,
+    /// The weights of a depthwise driver, in words that keep every kind aligned.
+    plain: Vec<u32>,
+}
+
+impl Conv2dBuilder {
+    /// Each phase of a valid layer as an ordinary layer, and its taps.
+    pub(crate) fn phases(&self) -> impl Iterator<Item = (Self, [PhaseTaps; 2])> {
+        let [rows, columns] = [0, 1].map(|axis| self.spread().phase_taps(axis));
+        rows.flat_map(move |row| columns.clone().map(move |column| [row, column])).map(|taps| {
+            let of_phase =
+                Window::new(taps.map(|taps| taps.count)).dilation(taps.map(|taps| taps.dilation));
+            (Self { window: if self.transposed { of_phase } else { self.window }, ..*self }, taps)
+        })
+    }
+
+    /// The window whose phases the layer has. At stride 1 there is a single one, with all the taps.
+    fn spread(&self) -> Window {
+        if self.transposed { self.window } else { self.window.stride([1, 1]) }
+    }
 }
 
 impl Conv2d {
@@ -100,39 +130,36 @@ impl Conv2d {
 }
 
 impl<In: Element, Out: Element> Conv2d<In, Out> {
-    /// Plans a valid layer. `driver` is given each phase as an ordinary layer, and its taps.
+    /// The plan of a valid layer, from all its phases.
     fn new(
         layer: &Conv2dBuilder,
         backend: Backend,
         arithmetic: Arithmetic<In>,
-        driver: impl Fn(&Conv2dBuilder, [PhaseTaps; 2]) -> Result<(Driver, Widening)>,
+        phases: Vec<Phase>,
     ) -> Result<Self> {
-        let Arithmetic { padding, pads_with_zero, biases, late_biases, ending } = arithmetic;
-        // At stride 1 a window has a single phase, with all its taps.
-        let spread = if layer.transposed { layer.window } else { layer.window.stride([1, 1]) };
-        let (rows, columns) = (spread.phase_taps(0), spread.phase_taps(1));
-        let has_gaps = [rows.len(), columns.len()] != spread.stride;
-
-        let phases =
-            rows.flat_map(|row| columns.clone().map(move |column| [row, column])).map(|taps| {
-                let of_phase = Window::new(taps.map(|taps| taps.count))
-                    .dilation(taps.map(|taps| taps.dilation));
-                let window = if layer.transposed { of_phase } else { layer.window };
-                let (driver, widening) = driver(&Conv2dBuilder { window, ..*layer }, taps)?;
-                Ok(Phase { taps, driver, widening })
-            });
+        let Arithmetic { padding, pads_with_zero, parameters, late_biases, ending } = arithmetic;
+        let spread = layer.spread();
+        let has_gaps = [0, 1].map(|axis| spread.phase_taps(axis).len()) != spread.stride;
+        let biases = || from_fn("the bias", layer.outputs, |channel| parameters.biases[channel]);
         Ok(Self {
             layer: *layer,
             backend,
             convolver: Convolver::new(layer.window, layer.inputs, padding)?,
             pads_with_zero,
-            phases: phases.collect::<Result<_>>()?,
-            bias_of_gaps: has_gaps.then_some(biases),
+            phases,
+            bias_of_gaps: has_gaps.then(biases).transpose()?,
             late_biases,
             staging: Staging::new(layer),
             ending,
+            parameters,
+            repacked: false,
             output: PhantomData,
         })
+    }
+
+    /// The weights of each phase, in this machine's byte order, and their layout.
+    pub(crate) fn weights(&self) -> impl Iterator<Item = (&[u8], &Layout)> {
+        self.phases.iter().map(|phase| (phase.weights(), &phase.layout))
     }
 
     /// The back end that it runs on.

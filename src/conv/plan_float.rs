@@ -1,18 +1,16 @@
 //! Plans layers whose sums are f32.
 
-use bytemuck::Pod;
-use isolane_kernels::gemm::Gemm as Kernels;
-
-use super::depthwise::Depthwise;
 use super::driver::Driver;
 use super::ending::Ending;
 use super::gemm::Gemm;
+use super::layout::Form;
+use super::method::Method;
 use super::widening::Widening;
 use super::winograd::{self, Winograd};
-use super::{Arithmetic, Conv2d, Conv2dBuilder, Filter};
+use super::{Arithmetic, Conv2d, Conv2dBuilder, Filter, Parameters, Phase};
 use crate::error::{all_finite, has_length};
 use crate::memory::from_fn;
-use crate::{Backend, FloatElement, Result, Weights, f16};
+use crate::{Backend, Element, FloatElement, Result, Weights, f16};
 
 impl Conv2dBuilder {
     /// Checks the description, and float parameters against it.
@@ -28,7 +26,7 @@ impl Conv2dBuilder {
     }
 
     /// The padding value as a tensor of `T` would hold it.
-    pub(crate) fn float_padding<T: FloatElement>(&self) -> T {
+    pub(crate) fn float_padding<T: Element>(&self) -> T {
         T::from_low_bits(if size_of::<T>() == 2 {
             f16::from_f32(self.pad_value).to_bits().into()
         } else {
@@ -37,53 +35,80 @@ impl Conv2dBuilder {
     }
 }
 
-pub(super) fn plan<T: FloatElement, W: FloatElement>(
+/// `In` and `Out` are the same float type, here and below.
+pub(super) fn plan<In: Element, Out: Element, W: FloatElement>(
     layer: &Conv2dBuilder,
     weights: Weights<'_, W>,
     bias: Option<&[f32]>,
-) -> Result<Conv2d<T>> {
+) -> Result<Conv2d<In, Out>> {
     let filter = layer.float_filter(weights, bias)?;
     let layer = &layer.resolved::<W>();
     let backend = Backend::or_selected(layer.backend)?;
-    let (tables, bias) =
-        (backend.kernels(), |channel: usize| bias.map_or(0.0, |bias| bias[channel]));
-    let (kernels, kind) =
-        if size_of::<W>() == 2 { (&tables.f16_gemm, "f16") } else { (&tables.gemm, "f32") };
-    let widening = if size_of::<T>() == 2 { Widening::Half } else { Widening::None };
-    let padding: T = layer.float_padding();
+    let bias = |channel: usize| bias.map_or(0.0, |bias| bias[channel]);
+    let phases = layer.phases().map(|(phase, taps)| {
+        let filter = filter.phase(taps);
+        if is_depthwise(layer) {
+            let weight = |tap, group, output| filter.weight(tap, group, 0, output);
+            let input = (backend, widening::<In>());
+            return Phase::depthwise((&phase, taps), input, weight, |weight| weight, bias);
+        }
+        let method = method::<In>(&phase, backend, size_of::<W>())?;
+        let driver = if let Some(transforms) = method.transforms {
+            let weights = |group, input, output| {
+                let kernel = filter.kernel(group, input, output).map(|row| row.map(W::into));
+                bytemuck::cast(winograd::weights::of_floats(transforms.outputs(), kernel))
+            };
+            Driver::Winograd(Winograd::new(&phase, transforms, method.kernels, weights, bias)?)
+        } else {
+            let weight = |tap, group, input, output| filter.weight(tap, group, input, output);
+            Driver::Gemm(Gemm::new(&phase, method.kernels, weight, bias)?)
+        };
+        Ok(method.phase(taps, driver))
+    });
+    let phases = phases.collect::<Result<_>>()?;
+    assemble(layer, backend, from_fn("the bias", layer.outputs, bias)?, phases)
+}
+
+/// Whether a layer whose algorithm is resolved runs on the depthwise kernels.
+pub(super) fn is_depthwise(layer: &Conv2dBuilder) -> bool {
+    layer.is_depthwise() && layer.algorithm.tile().is_none()
+}
+
+/// The method of any other layer's phase, for weights of `size` bytes.
+pub(super) fn method<In>(layer: &Conv2dBuilder, backend: Backend, size: usize) -> Result<Method> {
+    let (tables, input) = (backend.kernels(), (*layer, widening::<In>()));
+    match layer.algorithm.tile() {
+        Some(side) => {
+            let (transforms, form) = (&tables.winograd[side / 4], Form::of_tile(side, 4));
+            Method::new(input, (&tables.gemm, "f32"), Some(transforms), form)
+        }
+        None => {
+            let kernels = if size == 2 { (&tables.f16_gemm, "f16") } else { (&tables.gemm, "f32") };
+            Method::new(input, kernels, None, Form::of_taps(layer, size))
+        }
+    }
+}
+
+fn widening<In>() -> Widening {
+    if size_of::<In>() == 2 { Widening::Half } else { Widening::None }
+}
+
+pub(super) fn assemble<In: Element, Out: Element>(
+    layer: &Conv2dBuilder,
+    backend: Backend,
+    biases: Vec<f32>,
+    phases: Vec<Phase>,
+) -> Result<Conv2d<In, Out>> {
+    let pads_with_zero = match size_of::<In>() {
+        2 => layer.float_padding::<f16>() == f16::ZERO,
+        _ => layer.pad_value == 0.0,
+    };
     let arithmetic = Arithmetic {
-        padding,
-        pads_with_zero: padding.into() == 0.0,
-        biases: from_fn("the bias", layer.outputs, bias)?,
+        padding: layer.float_padding(),
+        pads_with_zero,
+        parameters: Parameters { biases, integer: None },
         late_biases: None,
         ending: Ending::float(layer.activation)?,
     };
-    Conv2d::new(layer, backend, arithmetic, |phase, taps| {
-        let driver = match layer.algorithm.tile() {
-            None => direct(phase, backend, (kernels, kind), filter.phase(taps), bias)?,
-            Some(side) => {
-                let weights = |group, input, output| {
-                    let kernel = filter.kernel(group, input, output).map(|row| row.map(W::into));
-                    bytemuck::cast(winograd::weights::of_floats(side, kernel))
-                };
-                let (transforms, gemm) = (&tables.winograd[side / 4], (&tables.gemm, "f32"));
-                Driver::Winograd(Winograd::new(layer, transforms, gemm, weights, bias)?)
-            }
-        };
-        Ok((driver, widening))
-    })
-}
-
-fn direct<W: Pod>(
-    layer: &Conv2dBuilder,
-    backend: Backend,
-    kernels: (&'static Kernels, &'static str),
-    filter: Filter<'_, W>,
-    bias: impl Fn(usize) -> f32,
-) -> Result<Driver> {
-    let weight = |tap, group, input, output| filter.weight(tap, group, input, output);
-    Ok(match layer.is_depthwise() {
-        true => Driver::Depthwise(Depthwise::new(layer, backend, weight, bias)?),
-        false => Driver::Gemm(Gemm::new(layer, kernels, weight, bias)?),
-    })
+    Conv2d::new(layer, backend, arithmetic, phases)
 }

@@ -9,18 +9,23 @@ use std::array;
 use isolane_kernels::Code;
 use isolane_kernels::gemm::{IntegerGemm, Operands};
 
-use super::depthwise::Depthwise;
 use super::driver::Driver;
 use super::ending::Ending;
 use super::gemm::Gemm;
+use super::layout::Form;
+use super::method::Method;
 use super::widening::{Packing, Widening};
 use super::winograd::{self, Winograd};
-use super::{Arithmetic, Conv2d, Conv2dBuilder, IntegerFilter};
+use super::{
+    Arithmetic, Conv2d, Conv2dBuilder, Extent, IntegerFilter, IntegerParameters, Parameters, Phase,
+};
 use crate::backend::integer_kind;
 use crate::element::code;
-use crate::geometry::Phases;
+use crate::geometry::{PhaseTaps, Phases};
 use crate::memory::from_fn;
-use crate::{Algorithm, Backend, ByteElement, IntegerElement, Quantization, Result, Weights};
+use crate::{
+    Algorithm, Backend, ByteElement, Element, IntegerElement, Quantization, Result, Weights,
+};
 
 /// f32 holds every integer up to this.
 const EXACT_IN_F32: u64 = 1 << 24;
@@ -32,125 +37,206 @@ pub(super) fn plan<In: ByteElement, Out: IntegerElement, W: ByteElement>(
     quantization: &Quantization<'_>,
 ) -> Result<Conv2d<In, Out>> {
     let filter = IntegerFilter::new::<In, Out>(layer, weights, bias, quantization)?;
+    plan_filter(layer, filter, quantization)
+}
+
+/// `In` and `Out` are the integer types that `filter` was checked against, here and below.
+pub(super) fn plan_filter<In: Element, Out: Element, W: Copy + Into<i32>>(
+    layer: &Conv2dBuilder,
+    filter: IntegerFilter<'_, W>,
+    quantization: &Quantization<'_>,
+) -> Result<Conv2d<In, Out>> {
     let backend = Backend::or_selected(layer.backend)?;
     let code = code::<In>(quantization.input_zero_point);
-    let in_f32 = layer.is_depthwise() && filter.reach <= EXACT_IN_F32;
+    let in_f32 = sums_in_f32(layer, filter.extent);
     let adds_bias_late = in_f32 && filter.reach_with_bias > EXACT_IN_F32;
 
-    let biases = from_fn("the bias", layer.outputs, |channel| filter.bias(channel))?;
+    let phases = layer.phases().map(|(phase, taps)| {
+        let filter = filter.phase(taps);
+        if !in_f32 {
+            let method = IntegerMethod::new(&phase, backend, filter.extent, code)?;
+            return method.pack((&phase, taps), filter);
+        }
+        let weight = |tap, group, output| filter.weight(tap, group, 0, output) as i16;
+        let bias = |channel| if adds_bias_late { 0.0 } else { filter.bias(channel) as f32 };
+        Phase::depthwise((&phase, taps), (backend, Widening::Float(code)), weight, f32::from, bias)
+    });
+    let parameters = Parameters {
+        biases: from_fn("the bias", layer.outputs, |channel| bytemuck::cast(filter.bias(channel)))?,
+        integer: Some(IntegerParameters::new(quantization, filter.extent)?),
+    };
+    assemble(layer, backend, parameters, adds_bias_late, phases.collect::<Result<_>>()?)
+}
+
+/// Whether the layer runs on the depthwise kernels.
+pub(super) fn sums_in_f32(layer: &Conv2dBuilder, extent: Extent) -> bool {
+    layer.is_depthwise() && extent.reach <= EXACT_IN_F32
+}
+
+pub(super) fn assemble<In: Element, Out: Element>(
+    layer: &Conv2dBuilder,
+    backend: Backend,
+    parameters: Parameters,
+    adds_bias_late: bool,
+    phases: Vec<Phase>,
+) -> Result<Conv2d<In, Out>> {
+    let quantization = parameters.integer.as_ref().expect("its sums are integers").quantization();
+    let bias = |channel| bytemuck::cast(parameters.biases[channel]);
     let arithmetic = Arithmetic {
         padding: In::from_low_bits(quantization.padding().cast_unsigned()),
         pads_with_zero: quantization.padding() == quantization.input_zero_point,
-        biases: from_fn("the bias", layer.outputs, |channel| bytemuck::cast(biases[channel]))?,
-        late_biases: adds_bias_late.then_some(biases),
-        ending: Ending::integer::<Out>(quantization, layer.outputs)?,
+        late_biases: adds_bias_late
+            .then(|| from_fn("the bias", layer.outputs, bias))
+            .transpose()?,
+        ending: Ending::integer::<Out>(&quantization, layer.outputs)?,
+        parameters,
     };
-    Conv2d::new(layer, backend, arithmetic, |phase, taps| {
-        let filter = filter.phase(taps);
-        if !in_f32 {
-            return gemm(phase, backend, filter, code);
-        }
-        let weight = |tap, group, input, output| filter.weight(tap, group, input, output) as f32;
-        let bias = |channel| if adds_bias_late { 0.0 } else { filter.bias(channel) as f32 };
-        let driver = Depthwise::new(phase, backend, weight, bias)?;
-        Ok((Driver::Depthwise(driver), Widening::Float(code)))
-    })
+    Conv2d::new(layer, backend, arithmetic, phases)
 }
 
-/// The driver of one phase. It sees the window that [`Packing`] stages, as a layer of 32-bit words.
-fn gemm<W: ByteElement>(
-    layer: &Conv2dBuilder,
-    backend: Backend,
-    filter: IntegerFilter<'_, W>,
-    code: Code,
-) -> Result<(Driver, Widening)> {
-    let takes = |gemm: &&IntegerGemm| {
-        filter.fits_bytes || matches!(gemm.operands, Operands::Pairs | Operands::SplitPairs)
-    };
-    let gemm @ IntegerGemm { operands, gemm: kernels, .. } =
-        backend.kernels().int8_gemms.iter().find(takes).expect("the last kernels take all");
-    // Bytes have no room to take the zero point off, so the biases make up the difference.
-    let (per_word, zero) = match operands {
-        Operands::Pairs | Operands::SplitPairs => (2, code.zero),
-        Operands::UnsignedQuads => (4, 0),
-        Operands::SignedQuads => (4, 128),
-    };
-    if let Some(planned) = winograd(layer, backend, gemm, filter, code)? {
-        return Ok(planned);
-    }
-    let (window, inputs) = (layer.window, layer.inputs / layer.groups);
-    let stride = Phases::new(window.kernel[1], window.stride[1], window.dilation[1]).stride;
-    let packing = Packing::new(Code { zero, ..code }, per_word, layer, stride);
+/// A method whose driver sees the window that [`Packing`] stages, as a layer of 32-bit words.
+pub(super) struct IntegerMethod {
+    pub(super) method: Method,
+    operands: Operands,
+    /// The elements that a pixel has for each group.
+    group_channels: usize,
+    /// How much less than its value each staged input is. Bytes have no room to take the zero point
+    /// off, so the biases make up the difference.
+    offset: i32,
+}
 
-    // Integer sums may be reordered, so a transposed layer's taps are flipped to walk forwards.
-    let oriented = |axis: usize, k| if layer.transposed { window.kernel[axis] - 1 - k } else { k };
-    let word = |[ky, kx]: [usize; 2], group, index: usize, output| -> u32 {
-        let weight = |part: usize| {
-            let element = index * per_word + part;
-            let (kx, input) =
-                (kx + element / packing.group_channels, element % packing.group_channels);
-            let is_real = kx < window.kernel[1] && input < inputs;
-            if is_real {
-                filter.weight([oriented(0, ky), oriented(1, kx)], group, input, output)
-            } else {
-                0
-            }
+impl IntegerMethod {
+    /// The fastest exact method for one phase.
+    pub(super) fn new(
+        layer: &Conv2dBuilder,
+        backend: Backend,
+        extent: Extent,
+        code: Code,
+    ) -> Result<Self> {
+        let tables = backend.kernels();
+        let takes = |gemm: &&IntegerGemm| {
+            extent.fits_bytes || matches!(gemm.operands, Operands::Pairs | Operands::SplitPairs)
         };
-        match per_word {
+        let direct = tables.int8_gemms.iter().find(takes).expect("the last kernels take all");
+        let pairs = tables.int8_gemms.last().expect("it takes pairs");
+        // A dot product of bytes gains about as much as Winograd, without the larger weights.
+        let wants_winograd =
+            direct.operands == pairs.operands || layer.algorithm != Algorithm::Auto;
+        let transforms = (layer.algorithms().into_iter().map_while(Algorithm::tile))
+            .find(|&side| winograd::weights::is_exact(side, extent.reach, extent.fits_bytes))
+            .and_then(|side| Some(&tables.int8_winograd.as_ref()?[side / 4]))
+            .filter(|_| wants_winograd);
+
+        let &IntegerGemm { operands, ref gemm, .. } =
+            if transforms.is_some() { pairs } else { direct };
+        let (bundle, block, zero) = match operands {
+            Operands::Pairs => (2, 1, code.zero),
+            Operands::SplitPairs => (2, gemm.lanes(), code.zero),
+            Operands::UnsignedQuads => (4, 1, 0),
+            Operands::SignedQuads => (4, 1, 128),
+        };
+        let (window, size) = (layer.window, size_of::<u32>() / bundle);
+        let (packing, words, form) = if let Some(transforms) = transforms {
+            let packing = Packing::of_pairs(code, layer);
+            let words = Conv2dBuilder { inputs: packing.layer_of_words(layer).inputs, ..*layer };
+            (packing, words, Form::of_tile(transforms.outputs(), size))
+        } else {
+            let stride = Phases::new(window.kernel[1], window.stride[1], window.dilation[1]).stride;
+            let packing = Packing::new(Code { zero, ..code }, bundle, layer, stride);
+            let words = packing.layer_of_words(layer);
+            let down = words.window.kernel[1] * (words.inputs / words.groups) * bundle;
+            // Integer sums may be reordered, so a transposed layer's taps are flipped to walk
+            // forwards.
+            let (tap_steps, flipped) = ([down, packing.group_channels], layer.transposed);
+            (packing, words, Form { tap_steps, flipped, ..Form::of_taps(layer, size) })
+        };
+        let (input, kernels) = ((words, Widening::Packed(packing)), (gemm, integer_kind(operands)));
+        Ok(Self {
+            method: Method::new(input, kernels, transforms, Form { bundle, block, ..form })?,
+            operands,
+            group_channels: packing.group_channels,
+            offset: i32::from(zero) - i32::from(code.zero),
+        })
+    }
+
+    /// The driver's biases, from a channel's own and the sum of its weights. Only bytes ask for that.
+    pub(super) fn biases<B: Fn(usize) -> i32, S: Fn(usize) -> i32>(
+        &self,
+        bias: B,
+        sum: S,
+    ) -> impl Fn(usize) -> f32 + use<B, S> {
+        let offset = self.offset;
+        move |channel| {
+            let correction = if offset == 0 { 0 } else { sum(channel).wrapping_mul(offset) };
+            bytemuck::cast(bias(channel).wrapping_add(correction))
+        }
+    }
+
+    fn pack<W: Copy + Into<i32>>(
+        self,
+        (layer, taps): (&Conv2dBuilder, [PhaseTaps; 2]),
+        filter: IntegerFilter<'_, W>,
+    ) -> Result<Phase> {
+        let Method { ref words, kernels, transforms, .. } = self.method;
+        let bias = self.biases(
+            |channel| filter.bias(channel),
+            |channel| filter.of_output(layer, channel).fold(0, i32::wrapping_add),
+        );
+        let driver = if let Some(transforms) = transforms {
+            let weights = |group, word, output| {
+                transformed(layer, &filter, transforms.outputs(), [group, word, output])
+            };
+            let mut driver = Winograd::new(words, transforms, kernels, weights, bias)?;
+            self.operands.arrange(kernels.0.lanes(), &mut driver.weights);
+            Driver::Winograd(driver)
+        } else {
+            let word =
+                |tap, group, word, output| self.word(layer, &filter, tap, [group, word, output]);
+            let mut driver = Gemm::new(words, kernels, word, bias)?;
+            self.operands.arrange(kernels.0.lanes(), &mut driver.weights);
+            Driver::Gemm(driver)
+        };
+        Ok(self.method.phase(taps, driver))
+    }
+
+    /// The weights that meet one word of the input.
+    #[inline]
+    fn word<W: Copy + Into<i32>>(
+        &self,
+        layer: &Conv2dBuilder,
+        filter: &IntegerFilter<'_, W>,
+        [ky, kx]: [usize; 2],
+        [group, word, output]: [usize; 3],
+    ) -> u32 {
+        let (Form { bundle, flipped, .. }, kernel) = (self.method.layout.form, layer.window.kernel);
+        let oriented = |axis: usize, k| if flipped { kernel[axis] - 1 - k } else { k };
+        let weight = |part: usize| {
+            let element = word * bundle + part;
+            let (kx, input) = (kx + element / self.group_channels, element % self.group_channels);
+            let is_real = kx < kernel[1] && input < layer.inputs / layer.groups;
+            let tap = || [oriented(0, ky), oriented(1, kx)];
+            if is_real { filter.weight(tap(), group, input, output) } else { 0 }
+        };
+        match bundle {
             2 => bytemuck::cast([0, 1].map(|part| weight(part) as i16)),
             _ => bytemuck::cast([0, 1, 2, 3].map(|part| weight(part) as i8)),
         }
-    };
-    let bias = |channel| {
-        let offset = i32::from(zero) - i32::from(code.zero);
-        let correction = if offset == 0 {
-            0
-        } else {
-            filter.of_output(layer, channel).fold(0, i32::wrapping_add).wrapping_mul(offset)
-        };
-        f32::from_bits(filter.bias(channel).wrapping_add(correction).cast_unsigned())
-    };
-    let mut driver =
-        Gemm::new(&packing.layer_of_words(layer), (kernels, integer_kind(*operands)), word, bias)?;
-    operands.arrange(kernels.lanes(), &mut driver.weights);
-    Ok((Driver::Gemm(driver), Widening::Packed(packing)))
+    }
 }
 
-/// The Winograd driver, if it is exact, and faster than `direct` or asked for.
-fn winograd<W: ByteElement>(
+/// The pair of weights that meets one word of the input, for each position of a tile.
+#[inline]
+fn transformed<W: Copy + Into<i32>>(
     layer: &Conv2dBuilder,
-    backend: Backend,
-    direct: &IntegerGemm,
-    filter: IntegerFilter<'_, W>,
-    code: Code,
-) -> Result<Option<(Driver, Widening)>> {
-    let tables = backend.kernels();
-    let IntegerGemm { operands, gemm, .. } = tables.int8_gemms.last().expect("it takes pairs");
-    // A dot product of bytes gains about as much, without the larger weights.
-    let is_wanted = direct.operands == *operands || layer.algorithm != Algorithm::Auto;
-    let mut sides = layer.algorithms().into_iter().map_while(Algorithm::tile);
-    let side =
-        sides.find(|&side| winograd::weights::is_exact(side, filter.reach, filter.fits_bytes));
-    let (true, Some(side), Some(transforms)) = (is_wanted, side, &tables.int8_winograd) else {
-        return Ok(None);
-    };
-
-    let (packing, inputs) = (Packing::of_pairs(code, layer), layer.inputs / layer.groups);
-    let weights = |group, word: usize, output| {
-        let [low, high] = [2 * word, 2 * word + 1].map(|input| {
-            let weight =
-                |tap| if input < inputs { filter.weight(tap, group, input, output) } else { 0 };
-            winograd::weights::of_integers(
-                side,
-                [0, 1, 2].map(|ky| [0, 1, 2].map(|kx| weight([ky, kx]))),
-            )
-        });
-        array::from_fn(|y| array::from_fn(|x| bytemuck::cast([low[y][x], high[y][x]])))
-    };
-    let bias = |channel| bytemuck::cast(filter.bias(channel));
-    let words = Conv2dBuilder { inputs: packing.layer_of_words(layer).inputs, ..*layer };
-    let kernels = (gemm, integer_kind(*operands));
-    let mut driver = Winograd::new(&words, &transforms[side / 4], kernels, weights, bias)?;
-    operands.arrange(gemm.lanes(), &mut driver.weights);
-    Ok(Some((Driver::Winograd(driver), Widening::Packed(packing))))
+    filter: &IntegerFilter<'_, W>,
+    side: usize,
+    [group, word, output]: [usize; 3],
+) -> winograd::weights::Transformed<u32> {
+    let [low, high] = [2 * word, 2 * word + 1].map(|input| {
+        let is_real = input < layer.inputs / layer.groups;
+        let weight = |tap| if is_real { filter.weight(tap, group, input, output) } else { 0 };
+        let kernel = [0, 1, 2].map(|ky| [0, 1, 2].map(|kx| weight([ky, kx])));
+        winograd::weights::of_integers(side, kernel)
+    });
+    array::from_fn(|y| array::from_fn(|x| bytemuck::cast([low[y][x], high[y][x]])))
 }

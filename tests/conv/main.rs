@@ -23,6 +23,7 @@ mod properties;
 mod quantize;
 mod recorded;
 mod reference;
+mod saved;
 mod threads;
 mod transposed;
 mod winograd;

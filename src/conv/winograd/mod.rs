@@ -69,13 +69,24 @@ impl Winograd {
     pub(super) fn new(
         layer: &Conv2dBuilder,
         transforms: &'static Transforms,
-        (gemm, kind): (&'static Gemm, &'static str),
+        kernels: (&'static Gemm, &'static str),
         weights: impl Fn(usize, usize, usize) -> Transformed<u32>,
+        bias: impl Fn(usize) -> f32,
+    ) -> Result<Self> {
+        let mut driver = Self::blank(layer, transforms, kernels, bias)?;
+        driver.pack(weights)?;
+        Ok(driver)
+    }
+
+    /// The driver whose weights are all zero.
+    pub(super) fn blank(
+        layer: &Conv2dBuilder,
+        transforms: &'static Transforms,
+        (gemm, kind): (&'static Gemm, &'static str),
         bias: impl Fn(usize) -> f32,
     ) -> Result<Self> {
         let (groups, positions) = (layer.groups, transforms.positions());
         let (depth, outputs) = (layer.inputs / groups, layer.outputs / groups);
-        let slice = SLICE.next_multiple_of(gemm.panels(depth, outputs).granule());
         let padded = outputs.next_multiple_of(gemm.lanes());
         let words = padded.saturating_mul(layer.inputs).saturating_mul(positions);
         let mut driver = Self {
@@ -85,18 +96,22 @@ impl Winograd {
             groups,
             depth,
             outputs,
-            slices: Cuts::new(outputs, slice, usize::MAX),
+            slices: Self::slices(gemm, outputs),
             weights: Aligned::filled("the packed weights", 0, words)?,
             biases: Aligned::filled("the packed biases", 0.0, padded.saturating_mul(groups))?,
-            zeros: filled("the padding", 0.0, layer.inputs.max(2 * slice))?,
+            zeros: filled("the padding", 0.0, layer.inputs.max(2 * slice_width(gemm)))?,
             block: (BLOCK_WORDS / positions / layer.inputs).clamp(12, MOST_TILES - 8),
             dilation: layer.window.dilation[0],
         };
         for (group, biases) in driver.biases.chunks_exact_mut(padded).enumerate() {
             (0..outputs).for_each(|output| biases[output] = bias(group * outputs + output));
         }
-        driver.pack(weights)?;
         Ok(driver)
+    }
+
+    /// The slices of a group that has this many outputs.
+    pub(super) fn slices(gemm: &Gemm, outputs: usize) -> Cuts {
+        Cuts::new(outputs, slice_width(gemm), usize::MAX)
     }
 
     fn pack(&mut self, weights: impl Fn(usize, usize, usize) -> Transformed<u32>) -> Result<()> {
@@ -196,6 +211,11 @@ impl Winograd {
         let buffers = words.map(Scratch::bytes::<f32>).into_iter().chain([staging.max(ending)]);
         buffers.fold(Scratch::bytes::<usize>(slots), usize::saturating_add)
     }
+}
+
+/// The outputs in an ordinary slice, which has whole panels.
+fn slice_width(gemm: &Gemm) -> usize {
+    SLICE.next_multiple_of(gemm.panels(0, 0).granule())
 }
 
 /// At least `words`, in an odd number of cache lines, so that equally spaced rows use every set.

@@ -52,6 +52,24 @@ pub(crate) fn of_integers(side: usize, kernel: [[i32; 3]; 3]) -> Transformed<i16
     array::from_fn(|y| array::from_fn(|x| (values[y][x] * factors[y] * factors[x]) as i16))
 }
 
+/// Undoes [`of_integers`] for many kernels, in place. `lines` has nine equal parts, for the positions
+/// that are first, second or last along each axis. Saved plans rely on these factors for good.
+pub(crate) fn to_integers(side: usize, lines: &mut [i16]) {
+    // Constant factors divide in vectors.
+    fn undo<const FIRST: i16, const SECOND: i16, const LAST: i16>(lines: &mut [i16]) {
+        let (first, rest) = lines.split_at_mut(lines.len() / 3);
+        let (second, last) = rest.split_at_mut(first.len());
+        for ((g0, g1), g2) in first.iter_mut().zip(second).zip(last) {
+            (*g0, *g2) = (*g0 / FIRST, *g2 / LAST);
+            *g1 = (*g1 / SECOND).wrapping_sub(*g0).wrapping_sub(*g2);
+        }
+    }
+
+    let undo = if side == 2 { undo::<-2, 1, 2> } else { undo::<6, -4, 6> };
+    undo(lines);
+    lines.chunks_exact_mut(lines.len() / 3).for_each(undo);
+}
+
 /// Whether integer tiles of that side give the true sums, for a filter whose products add up to at
 /// most `reach`. The results carry a power of two, which must not push them out of i32.
 pub(crate) fn is_exact(side: usize, reach: u64, weights_fit_bytes: bool) -> bool {
