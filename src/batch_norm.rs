@@ -1,18 +1,21 @@
 //! Folds a batch norm into the convolution before it.
 
+use std::iter;
+
 use isolane_kernels::float_env;
 
-use crate::error::{all_finite, divisible, has_length, nonzero};
+use crate::error::{all_finite, has_length};
 use crate::memory::filled;
-use crate::{Error, Result, WeightLayout};
+use crate::{Conv2dBuilder, Error, Result, Weights};
 
 /// The inference-time parameters of a batch norm, one of each for every output channel.
 ///
 /// ```
-/// use isolane::{BatchNorm, WeightLayout};
+/// use isolane::{BatchNorm, Conv2d, Weights};
 ///
+/// let layer = Conv2d::builder([1, 1], 2, 1);
 /// let norm = BatchNorm::new(&[6.0], &[1.0], &[2.0], &[3.0], 1.0);
-/// let (weights, bias) = norm.fold(&[1.0, 2.0], WeightLayout::Oihw, None)?;
+/// let (weights, bias) = norm.fold(&layer, Weights::oihw(&[1.0, 2.0]), None)?;
 /// assert_eq!((weights, bias), (vec![3.0, 6.0], vec![-5.0]));
 /// # Ok::<(), isolane::Error>(())
 /// ```
@@ -37,10 +40,8 @@ impl<'a> BatchNorm<'a> {
         Self { scale, offset, mean, variance, epsilon }
     }
 
-    /// The weights, in the same layout, and the bias of one layer that does the work of both.
-    ///
-    /// The layout's `O` must be all the output channels, which rules out grouped transposed layers,
-    /// and [`WeightLayout::Iohw`] is refused because it hides the kernel's size.
+    /// The weights, in the same layout, and the bias with which `layer` does the work of both. The
+    /// batch norm then comes before the layer's residual and activation.
     ///
     /// Each operation is rounded to f32, and none is fused:
     ///
@@ -49,43 +50,40 @@ impl<'a> BatchNorm<'a> {
     /// weight' = weight * factor
     /// bias'   = (bias - mean) * factor + offset
     /// ```
+    ///
+    /// Refuses what [`Conv2dBuilder::plan`] does, a parameter or bias that is not one finite value
+    /// for each output channel, and a `variance + epsilon` that is not positive.
     pub fn fold(
         &self,
-        weights: &[f32],
-        layout: WeightLayout,
+        layer: &Conv2dBuilder,
+        weights: Weights<'_>,
         bias: Option<&[f32]>,
     ) -> Result<(Vec<f32>, Vec<f32>)> {
-        let channels = ("the batch norm's channel count", self.scale.len());
-        let count = ("the number of weights", weights.len());
-        if layout == WeightLayout::Iohw {
-            let needed = "Hwio, Oihw or Ohwi for folding";
-            return Err(Error::unsupported("the weight layout", format!("{layout:?}"), needed));
-        }
-        nonzero(&[channels, count])?;
-        divisible(count, channels)?;
         let arrays = [
             ("scale", self.scale),
             ("offset", self.offset),
             ("mean", self.mean),
             ("variance", self.variance),
         ];
-        for (name, values) in arrays.into_iter().chain(bias.map(|bias| ("bias", bias))) {
-            has_length(name, values.len(), channels.1)?;
-            all_finite(name, values)?;
-        }
-        float_env::with_defaults(|| self.fold_checked(weights, layout, bias))
+        float_env::with_defaults(|| {
+            layer.float_filter(weights, bias)?;
+            for (name, values) in arrays.into_iter().chain(bias.map(|bias| ("bias", bias))) {
+                has_length(name, values.len(), layer.outputs)?;
+                all_finite(name, values)?;
+            }
+            self.fold_checked(layer, weights, bias)
+        })
     }
 
     fn fold_checked(
         &self,
-        weights: &[f32],
-        layout: WeightLayout,
+        layer: &Conv2dBuilder,
+        weights: Weights<'_>,
         bias: Option<&[f32]>,
     ) -> Result<(Vec<f32>, Vec<f32>)> {
-        let channels = self.scale.len();
-        let mut factors = filled("the batch norm", 0.0, channels)?;
-        let mut folded_bias = filled("the bias", 0.0, channels)?;
-        for index in 0..channels {
+        let mut factors = filled("the batch norm", 0.0, layer.outputs)?;
+        let mut folded_bias = filled("the bias", 0.0, layer.outputs)?;
+        for index in 0..layer.outputs {
             let variance = self.variance[index] + self.epsilon;
             if variance.is_nan() || variance <= 0.0 {
                 return Err(Error::Variance { index, got: variance });
@@ -95,13 +93,23 @@ impl<'a> BatchNorm<'a> {
             folded_bias[index] = centred * factors[index] + self.offset[index];
         }
 
-        let [.., run] = layout.strides(1, weights.len() / channels, channels);
-        let mut folded = filled("the weights", 0.0, weights.len())?;
-        for ((folded, weights), factor) in
-            folded.chunks_mut(run).zip(weights.chunks(run)).zip(factors.iter().cycle())
-        {
-            folded.iter_mut().zip(weights).for_each(|(folded, weight)| *folded = weight * factor);
+        let mut folded = filled("the weights", 0.0, weights.values.len())?;
+        let with_channels = weights.values.iter().zip(output_channels(layer, weights));
+        for (folded, (weight, channel)) in folded.iter_mut().zip(with_channels) {
+            *folded = weight * factors[channel];
         }
         Ok((folded, folded_bias))
     }
+}
+
+/// The output channel of each weight of a valid layer, in the order in which they are stored.
+fn output_channels(layer: &Conv2dBuilder, weights: Weights<'_>) -> impl Iterator<Item = usize> {
+    // A transposed layer stores one group's outputs, and the input channel tells which group.
+    let stored_groups = if layer.transposed { layer.groups } else { 1 };
+    let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / stored_groups);
+    let [_, per_input, per_output] =
+        weights.layout.strides(layer.window.taps(), inputs * stored_groups, outputs);
+    let along = |len, stride| (0..len).flat_map(move |index| iter::repeat_n(index, stride)).cycle();
+    let places = along(stored_groups, inputs * per_input).zip(along(outputs, per_output));
+    places.map(move |(group, output)| group * outputs + output)
 }

@@ -2,7 +2,7 @@
 
 use isolane::{
     Activation, Backend, BatchNorm, Context, Conv2d, Conv2dBuilder, PadMode, Padding, Pool2d,
-    Result, Tensor, TensorMut, WeightLayout, Weights, Window,
+    Result, Tensor, TensorMut, Weights, Window,
 };
 
 use crate::case::MARKER;
@@ -145,8 +145,8 @@ fn bad_pools_and_batch_norms() {
 
     let fold = |mean: &[f32], variance: &[f32], weights: &[f32]| {
         BatchNorm::new(&[1.0; 2], &[0.0; 2], mean, variance, 0.0).fold(
-            weights,
-            WeightLayout::Oihw,
+            &Conv2d::builder([1, 1], 2, 2),
+            Weights::oihw(weights),
             None,
         )
     };
@@ -155,7 +155,7 @@ fn bad_pools_and_batch_norms() {
     refused(fold(&[0.0; 2], &[1.0, 0.0], &[1.0; 4]), "variance[1] + epsilon is 0");
     refused(
         fold(&[0.0; 2], &[1.0; 2], &[1.0; 3]),
-        "the number of weights is 3, but must be a multiple",
+        "the weight array has length 3, but must have length 4",
     );
 }
 

@@ -6,7 +6,7 @@ use std::arch::asm;
 use std::hint::black_box;
 
 use isolane::{
-    Backend, BatchNorm, Context, Pool2d, Tensor, TensorBuf, ThreadPool, WeightLayout, Window,
+    Backend, BatchNorm, Context, Conv2d, Pool2d, Tensor, TensorBuf, ThreadPool, Weights, Window,
 };
 
 use crate::case::{Case, Data, assert_same_bits};
@@ -91,6 +91,7 @@ fn pooling_and_folding_ignore_them_too() {
         assert_same_bits(odd.data(), plain.data(), &pool);
     }
     let norm = BatchNorm::new(&[1e-20], &[0.1], &[0.7], &[3.0], 1e-5);
-    let fold = || norm.fold(&[1e-20], WeightLayout::Hwio, None).unwrap();
+    let layer = Conv2d::builder([1, 1], 1, 1);
+    let fold = || norm.fold(&layer, Weights::hwio(&[1e-20]), None).unwrap();
     assert_eq!(with_odd_controls(fold), fold());
 }

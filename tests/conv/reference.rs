@@ -134,21 +134,25 @@ fn fma_agrees_everywhere_under_cancellation_and_underflow() {
 
 #[test]
 fn a_folded_batch_norm_equals_the_two_layers() {
-    let (outputs, epsilon) = (5, 1e-5);
+    let (outputs, epsilon) = (6, 1e-5);
     let (scale, offset, mean) = (noise(outputs, 1), noise(outputs, 2), noise(outputs, 3));
     let variance: Vec<f32> = noise(outputs, 4).iter().map(|value| value.abs()).collect();
     let norm = BatchNorm::new(&scale, &offset, &mean, &variance, epsilon);
     let (input, weights, bias) =
-        (noise(4 * 4 * 3, 5), noise(2 * 3 * 3 * outputs, 6), noise(outputs, 7));
-    let input = Tensor::nhwc(&input, [1, 4, 4, 3]).unwrap();
-    let layer = Conv2d::builder([2, 3], 3, outputs).padding(Padding::Same);
+        (noise(4 * 4 * 4, 5), noise(2 * 3 * 4 * outputs, 6), noise(outputs, 7));
+    let input = Tensor::nhwc(&input, [1, 4, 4, 4]).unwrap();
+    let dense = Conv2d::builder([2, 3], 4, outputs).padding(Padding::Same);
+    let layers = [1, 2].into_iter().flat_map(|groups| {
+        let (layer, weights) = (dense.groups(groups), &weights[..weights.len() / groups]);
+        [(layer, weights), (layer.transposed([0, 0]), weights)]
+    });
+    let layouts = [WeightLayout::Hwio, WeightLayout::Oihw, WeightLayout::Ohwi, WeightLayout::Iohw];
 
-    for layout in [WeightLayout::Hwio, WeightLayout::Oihw, WeightLayout::Ohwi] {
+    for ((layer, weights), layout) in layers.flat_map(|case| layouts.map(|layout| (case, layout))) {
         for bias in [None, Some(&bias[..])] {
-            let plain =
-                reference::conv2d(&layer, Weights::new(&weights, layout), bias, input, None)
-                    .unwrap();
-            let (weights, bias) = norm.fold(&weights, layout, bias).unwrap();
+            let weights = Weights::new(weights, layout);
+            let plain = reference::conv2d(&layer, weights, bias, input, None).unwrap();
+            let (weights, bias) = norm.fold(&layer, weights, bias).unwrap();
             let folded = layer
                 .plan(Weights::new(&weights, layout), Some(&bias))
                 .unwrap()
@@ -160,7 +164,7 @@ fn a_folded_batch_norm_equals_the_two_layers() {
                     (plain - mean[c]) / (variance[c] + epsilon).sqrt() * scale[c] + offset[c];
                 assert!(
                     (folded - expected).abs() < 1e-4,
-                    "{layout:?}: {folded} against {expected}"
+                    "{layer:?} {layout:?}: {folded} against {expected}"
                 );
             }
         }

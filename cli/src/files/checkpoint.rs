@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
-use isolane::{BatchNorm, WeightLayout};
+use isolane::{BatchNorm, Conv2d, Weights};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
@@ -41,8 +41,10 @@ impl<'a> Checkpoint<'a> {
         let weights = self.floats(conv, "weight", &shape)?;
         let [scale, offset, mean, variance] = ["weight", "bias", "running_mean", "running_var"]
             .map(|part| self.floats(norm, part, &shape[..1]));
+        let [outputs, inputs, height, width] = shape;
+        let layer = Conv2d::builder([height, width], inputs, outputs);
         let (weights, bias) = BatchNorm::new(&scale?, &offset?, &mean?, &variance?, EPSILON)
-            .fold(&weights, WeightLayout::Oihw, None)
+            .fold(&layer, Weights::oihw(&weights), None)
             .with_context(|| format!("`{norm}`"))?;
         Ok(Parameters { weights, bias })
     }
