@@ -56,8 +56,10 @@ impl Backend {
         USABLE.chunk_by(|a, b| a.name() == b.name()).map(|variants| variants[0])
     }
 
-    /// As [`Self::available`], and also the forms of `portable` that older CPUs would get. For
-    /// tests.
+    /// As [`Self::available`], and also the forms of `portable` that older CPUs would get.
+    ///
+    /// This is for isolane's own tests and `isolane check`, and may change in any release.
+    #[doc(hidden)]
     pub fn variants() -> impl Iterator<Item = Self> {
         USABLE.iter().copied()
     }

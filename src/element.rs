@@ -9,7 +9,10 @@ use crate::{Input, f16};
 
 /// What a convolution can read or write: `f32`, [`f16`](struct@f16), `u8`, `i8`, and as an output
 /// `i32`.
-pub trait Element: Pod + Default + Debug + Send + Sync + sealed::Sealed {}
+///
+/// No other type can implement it.
+#[expect(private_bounds, reason = "with a public bound, generic callers could use its items")]
+pub trait Element: Pod + Default + Debug + Send + Sync + Sealed {}
 
 /// `f32` or [`f16`](struct@f16).
 pub trait FloatElement: Element + Into<f32> {}
@@ -20,26 +23,22 @@ pub trait IntegerElement: Element + Into<i32> {}
 /// `u8` or `i8`.
 pub trait ByteElement: IntegerElement {}
 
-mod sealed {
-    use crate::Input;
+pub(crate) trait Sealed: Sized {
+    /// The lowest and the highest value of an integer type.
+    const RANGE: [i32; 2];
 
-    pub trait Sealed: Sized {
-        /// The lowest and the highest value of an integer type.
-        const RANGE: [i32; 2];
+    /// The value whose low bits these are.
+    fn from_low_bits(bits: u32) -> Self;
 
-        /// The value whose low bits these are.
-        fn from_low_bits(bits: u32) -> Self;
-
-        /// The same input, if this type is f32.
-        fn if_f32(_: Input<'_, Self>) -> Option<Input<'_, f32>> {
-            None
-        }
+    /// The same input, if this type is f32.
+    fn if_f32(_: Input<'_, Self>) -> Option<Input<'_, f32>> {
+        None
     }
 }
 
 macro_rules! elements {
     ($($type:ty: $($kind:ident)+, $range:expr, |$bits:ident| $value:expr $(, $method:item)?;)+) => {$(
-        impl sealed::Sealed for $type {
+        impl Sealed for $type {
             const RANGE: [i32; 2] = $range;
 
             fn from_low_bits($bits: u32) -> Self {
@@ -60,6 +59,12 @@ elements! {
     u8: IntegerElement ByteElement, [0, 255], |bits| bits as u8;
     i8: IntegerElement ByteElement, [-128, 127], |bits| bits as i8;
     i32: IntegerElement, [i32::MIN, i32::MAX], |bits| bits as i32;
+}
+
+/// `value` as a float of type `T`, rounded to nearest even.
+pub(crate) fn rounded<T: Element>(value: f32) -> T {
+    let is_half = size_of::<T>() == 2;
+    T::from_low_bits(if is_half { f16::from_f32(value).to_bits().into() } else { value.to_bits() })
 }
 
 /// What the bytes of `T` stand for, given a zero point in its range.

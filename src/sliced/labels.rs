@@ -3,49 +3,17 @@
 use isolane_kernels::float_env;
 
 use super::{Sliced, SlicedMut};
+use crate::element::rounded;
 use crate::error::has_length;
-use crate::{Result, f16};
+use crate::{FloatElement, Result};
 
 /// The index of a row that has no label.
 pub const MASKED: u32 = u32::MAX;
 
-/// The element types of [`Sliced::select`] and [`SlicedMut::update`]: `f32` and
-/// [`f16`](struct@f16).
-pub trait Float: sealed::Arithmetic {}
+/// The bits of `f32::NAN` are not promised.
+const NAN: f32 = f32::from_bits(0x7fc0_0000);
 
-impl Float for f32 {}
-impl Float for f16 {}
-
-mod sealed {
-    use crate::f16;
-
-    pub trait Arithmetic: Copy {
-        const ZERO: Self;
-        const NAN: Self;
-
-        fn minus_one(self) -> Self;
-    }
-
-    impl Arithmetic for f32 {
-        const ZERO: Self = 0.0;
-        const NAN: Self = Self::from_bits(0x7fc0_0000);
-
-        fn minus_one(self) -> Self {
-            self - 1.0
-        }
-    }
-
-    impl Arithmetic for f16 {
-        const ZERO: Self = Self::from_bits(0);
-        const NAN: Self = Self::from_bits(0x7e00);
-
-        fn minus_one(self) -> Self {
-            Self::from_f32(self.to_f32() - 1.0)
-        }
-    }
-}
-
-impl<T: Float> Sliced<'_, T> {
+impl<T: FloatElement> Sliced<'_, T> {
     /// Picks the element of each row at that row's column index, bit for bit. A [`MASKED`] row
     /// gives 0, and any other index beyond the width gives NaN.
     ///
@@ -63,16 +31,16 @@ impl<T: Float> Sliced<'_, T> {
         has_length("the output", output.len(), self.0.rows)?;
         for (row, (&index, output)) in indices.iter().zip(output).enumerate() {
             *output = match self.0.locate(row, index as usize) {
-                _ if index == MASKED => T::ZERO,
+                _ if index == MASKED => T::default(),
                 Some((part, offset)) => self.0.list[part].data[offset],
-                None => T::NAN,
+                None => rounded(NAN),
             };
         }
         Ok(())
     }
 }
 
-impl<T: Float> SlicedMut<'_, T> {
+impl<T: FloatElement> SlicedMut<'_, T> {
     /// Subtracts 1 from the element of each row at that row's column index. A [`MASKED`] row is
     /// left alone, and any other index beyond the width fills its row with NaN.
     ///
@@ -90,11 +58,11 @@ impl<T: Float> SlicedMut<'_, T> {
             for (row, &index) in indices.iter().enumerate().filter(|(_, index)| **index != MASKED) {
                 if let Some((part, offset)) = self.0.locate(row, index as usize) {
                     let element = &mut self.0.list[part].data[offset];
-                    *element = element.minus_one();
+                    *element = rounded((*element).into() - 1.0);
                 } else {
                     for part in &mut self.0.list {
                         let width = part.columns.len();
-                        part.data[row * width..][..width].fill(T::NAN);
+                        part.data[row * width..][..width].fill(rounded(NAN));
                     }
                 }
             }

@@ -16,6 +16,6 @@ mod labels;
 mod layout;
 mod view;
 
-pub use labels::{Float, MASKED};
+pub use labels::MASKED;
 pub use layout::Layout;
 pub use view::{Sliced, SlicedMut};

@@ -1,5 +1,5 @@
-use bytemuck::{Pod, cast_slice};
-use isolane::sliced::{Float, Layout, MASKED, Sliced, SlicedMut};
+use bytemuck::cast_slice;
+use isolane::sliced::{Layout, MASKED, Sliced, SlicedMut};
 use isolane::{Error, Nchw, Result, f16};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -53,7 +53,7 @@ fn documented_example() -> Result<()> {
 }
 
 /// Compares select and update with their table, on the dense matrix and on the sliced one.
-fn check_labels<T: Float + Pod>(
+fn check_labels<T: isolane::FloatElement>(
     model: &Model,
     seeds: &[(u8, u32)],
     from_bits: fn(u32) -> T,
