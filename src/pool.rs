@@ -85,14 +85,24 @@ impl Pool2d {
     }
 
     /// Runs on the calling thread and returns a new tensor.
-    pub fn run<T: Element>(&self, input: Tensor<'_, T>) -> Result<TensorBuf<T>> {
+    pub fn run<'a, T: Element>(&self, input: impl Into<Tensor<'a, T>>) -> Result<TensorBuf<T>> {
+        let input = input.into();
         let mut output = TensorBuf::zeros(self.output_shape(input.shape())?)?;
-        self.run_into(input, output.view_mut(), &mut Context::new())?;
+        self.execute(input, output.view_mut(), &mut Context::new())?;
         Ok(output)
     }
 
     /// Runs into `output`, which must have the [`Self::output_shape`].
-    pub fn run_into<T: Element>(
+    pub fn run_into<'a, T: Element>(
+        &self,
+        input: impl Into<Tensor<'a, T>>,
+        output: impl Into<TensorMut<'a, T>>,
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        self.execute(input.into(), output.into(), context)
+    }
+
+    fn execute<T: Element>(
         &self,
         input: Tensor<'_, T>,
         output: TensorMut<'_, T>,

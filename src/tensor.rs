@@ -188,3 +188,15 @@ impl<T: Copy> TensorBuf<T> {
         }
     }
 }
+
+impl<'a, T: Copy> From<&'a TensorBuf<T>> for Tensor<'a, T> {
+    fn from(tensor: &'a TensorBuf<T>) -> Self {
+        tensor.view()
+    }
+}
+
+impl<'a, T: Copy> From<&'a mut TensorBuf<T>> for TensorMut<'a, T> {
+    fn from(tensor: &'a mut TensorBuf<T>) -> Self {
+        tensor.view_mut()
+    }
+}

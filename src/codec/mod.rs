@@ -49,7 +49,8 @@ pub enum Error {
     Range { min: f32, max: f32 },
 }
 
-type Result<T> = std::result::Result<T, Error>;
+/// The result of a call on a codec.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The codecs of one back end.
 #[derive(Clone, Copy, Debug)]

@@ -61,9 +61,9 @@ pub fn conv2d_f16<T: FloatElement>(
 }
 
 /// What [`Conv2dBuilder::plan_int8`] gives. [`Quantization`] has the formulas.
-pub fn conv2d_int8<In: ByteElement, Out: IntegerElement, W: ByteElement>(
+pub fn conv2d_int8<In: ByteElement, Out: IntegerElement>(
     layer: &Conv2dBuilder,
-    weights: Weights<'_, W>,
+    weights: Weights<'_, impl ByteElement>,
     bias: Option<&[i32]>,
     quantization: &Quantization<'_>,
     input: Tensor<'_, In>,
