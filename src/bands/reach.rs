@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::conv::Placement;
-use crate::geometry::{Axis, Geometry, PhaseTaps, TransposedAxis};
+use crate::geometry::{Axis, Geometry, TransposedAxis};
 use crate::{Conv2dBuilder, PadMode, Padding, Result, Window};
 
 /// The vertical axis of a layer on a whole input.
@@ -17,8 +17,6 @@ pub(super) enum Reach {
     Transposed {
         axes: [TransposedAxis; 2],
         window: Window,
-        /// The output rows that are cropped from the top.
-        cropped: i128,
     },
 }
 
@@ -30,13 +28,7 @@ impl Reach {
                 let together = tile.map_or(1, |side| side.saturating_mul(layer.window.dilation[0]));
                 Self::Forward { geometry, together }
             }
-            Placement::Transposed { axes, .. } => {
-                // The first tap takes input 0 to the uncropped output's first row.
-                let first_tap = PhaseTaps { first: 0, step: 1, count: 1, dilation: 1 };
-                let (phase, rows) = axes[0].phase(first_tap);
-                let cropped = phase.origin as i128 * rows.step as i128 - rows.first as i128;
-                Self::Transposed { axes, window: layer.window, cropped }
-            }
+            Placement::Transposed { axes, .. } => Self::Transposed { axes, window: layer.window },
         })
     }
 
@@ -67,10 +59,10 @@ impl Reach {
                 let [first, last] = [0, y.taps - 1].map(|tap| y.position(output, tap) as i128);
                 (first + last).div_euclid(2)
             }
-            Self::Transposed { window, cropped, .. } => {
+            Self::Transposed { axes: [y, _], window } => {
                 let stride = window.stride[0] as i128;
                 let overlap = (window.extent(0) as i128 - stride).div_euclid(2);
-                (output as i128 + cropped - overlap).div_euclid(stride)
+                (output as i128 + y.before - overlap).div_euclid(stride)
             }
         })
     }
@@ -115,8 +107,8 @@ impl Reach {
                     }
                 }
             }
-            Self::Transposed { window, cropped, .. } => {
-                let row = |output: i128| (output + cropped).div_euclid(window.stride[0] as i128);
+            Self::Transposed { axes: [y, _], window } => {
+                let row = |output: i128| (output + y.before).div_euclid(window.stride[0] as i128);
                 let bottom = row(outputs.end as i128 - 1);
                 [bottom.min(row(outputs.start as i128 - window.extent(0) as i128) + 1), bottom]
             }
@@ -133,9 +125,9 @@ impl Reach {
                 let y = Axis { input: strip.len(), output: outputs.len(), origin, ..y };
                 Placement::Forward(Geometry { batch: 1, y, x })
             }
-            Self::Transposed { axes: [_, x], window, cropped } => {
+            Self::Transposed { axes: [y, x], window } => {
                 let top =
-                    cropped + outputs.start as i128 - (strip.start * window.stride[0]) as i128;
+                    y.before + outputs.start as i128 - (strip.start * window.stride[0]) as i128;
                 let uncropped = (strip.len() - 1) * window.stride[0] + window.extent(0);
                 let bottom = uncropped as i128 - top - outputs.len() as i128;
                 let window =

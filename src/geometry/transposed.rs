@@ -47,7 +47,7 @@ pub(crate) struct TransposedAxis {
     stride: usize,
     dilation: usize,
     /// The outputs that are cropped from the start.
-    before: i128,
+    pub(crate) before: i128,
 }
 
 impl Window {

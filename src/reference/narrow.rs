@@ -2,7 +2,7 @@
 
 use isolane_kernels::float_env;
 
-use super::{activate, fma, window};
+use super::{activate, fma, round, window};
 use crate::conv::{IntegerFilter, Placement};
 use crate::error::has_shape;
 use crate::memory::filled;
@@ -48,15 +48,7 @@ pub fn conv2d_f16<T: FloatElement>(
             input.view(),
             residual.as_ref().map(TensorBuf::view),
         )?;
-        map(result.view(), |value| {
-            let half = f16::from_f32(value);
-            let half = if half == f16::ZERO { f16::ZERO } else { half };
-            T::from_low_bits(if size_of::<T>() == 2 {
-                half.to_bits().into()
-            } else {
-                value.to_bits()
-            })
-        })
+        map(result.view(), |value| round(value, 0))
     })
 }
 
