@@ -1,61 +1,14 @@
 //! The weights that one rank holds.
 
-use std::fmt;
 use std::ops::Range;
 
 use super::error::require;
 use super::frame::{Shape, fits_header};
 use super::geometry::{AXES, Axis};
-use super::{Geometry, Result};
+use super::{Geometry, Grid, Result};
 use crate::error::{divisible, has_length, product};
 use crate::memory::filled;
 use crate::ranks::{Communicator, agree, same_everywhere};
-
-/// How ranks divide the layers: `rank = (copy * rows + row) * columns + column`.
-///
-/// The bytes of a file never depend on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Grid {
-    rows: usize,
-    columns: usize,
-    batch: usize,
-}
-
-impl Grid {
-    /// One rank.
-    pub const ONE: Self = Self { rows: 1, columns: 1, batch: 1 };
-
-    /// Cuts y into `rows` and x into `columns`, and has `batch` copies of each cell.
-    pub fn new(rows: usize, columns: usize, batch: usize) -> Result<Self> {
-        let mut ranks = 1;
-        for (name, size) in [("row", rows), ("column", columns), ("batch", batch)] {
-            ranks *= fits_header(format_args!("the grid's {name} count"), size as u128)? as u128;
-        }
-        fits_header("the grid's size", ranks)?;
-        Ok(Self { rows, columns, batch })
-    }
-
-    /// The number of ranks.
-    pub fn size(&self) -> usize {
-        self.cells() * self.batch
-    }
-
-    /// The ranks in one batch copy.
-    pub(super) fn cells(&self) -> usize {
-        self.rows * self.columns
-    }
-
-    pub(super) fn check_size(&self, ranks: usize) -> Result<()> {
-        let needed = format_args!("{} for a grid of {self}", self.size());
-        require(ranks == self.size(), "the number of ranks", ranks, needed)
-    }
-}
-
-impl fmt::Display for Grid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{}x{}", self.rows, self.columns, self.batch)
-    }
-}
 
 /// Where a weight stands in a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
