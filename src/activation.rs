@@ -29,6 +29,7 @@ pub enum Activation {
     /// A clamp to `[0, 6]`.
     Relu6,
     /// `Clamp(low, high)` is `x < low ? low : x > high ? high : x`. Either bound may be infinite.
+    /// Neither may be NaN, nor `low` above `high`.
     Clamp(f32, f32),
     /// `LeakyRelu(slope)` is `x < 0 ? x * slope : x`. The slope must be finite.
     LeakyRelu(f32),

@@ -33,6 +33,9 @@ pub struct Backend(&'static Kernels);
 impl Backend {
     /// The back end that plans use by default: the one that the environment variable
     /// `ISOLANE_BACKEND` names, or else the fastest. The variable is read once.
+    ///
+    /// It fails if the variable names a back end that this CPU lacks, and so then does every call
+    /// that uses the default.
     pub fn selected() -> Result<Self> {
         SELECTED.clone()
     }

@@ -19,7 +19,7 @@ pub(crate) fn channels_first([batch, height, width, channels]: [usize; 4]) -> [u
     [batch, channels, height, width]
 }
 
-/// A dense view of `[batch, channels, height, width]` values.
+/// A dense view of `[batch, channels, height, width]` values. A shape with a 0 in it is refused.
 ///
 /// ```
 /// use isolane::{Nchw, NchwMut};

@@ -75,7 +75,7 @@ impl<T: Element> DepthwiseLayout<T> {
     /// The channels in a full group.
     const GROUP: usize = LANE / Self::SIZE;
 
-    /// The layout of a `[height, width, channels]` array of weights.
+    /// The layout of a `[height, width, channels]` array of weights. No size may be 0.
     pub fn new(kernel: [usize; 2], channels: usize) -> Result<Self> {
         nonzero(&[
             ("the kernel height", kernel[0]),
@@ -104,6 +104,10 @@ impl<T: Element> DepthwiseLayout<T> {
     }
 
     /// Packs into a new vector.
+    ///
+    /// Refuses a bias that is not one for each channel, and weights that are not exactly one for
+    /// each tap and channel or, with [strides](Self::strides), end before the last of them. The
+    /// [module](self) has an example.
     pub fn pack(&self, weights: &[T], bias: Option<&[T::Bias]>) -> Result<Vec<u8>> {
         self.check(weights.len(), bias.map(<[_]>::len), self.packed_len())?;
         let mut packed = filled("the packed parameters", 0, self.packed_len())?;
@@ -111,7 +115,7 @@ impl<T: Element> DepthwiseLayout<T> {
         Ok(packed)
     }
 
-    /// Packs into [`Self::packed_len`] bytes of any alignment.
+    /// As [`Self::pack`], into exactly [`Self::packed_len`] bytes of any alignment.
     pub fn pack_into(
         &self,
         weights: &[T],
@@ -155,6 +159,23 @@ impl<T: Element> DepthwiseLayout<T> {
     }
 
     /// The inverse of packing. Elements that the strides skip are left as they are.
+    ///
+    /// Refuses the same lengths as [`Self::pack_into`], and strides that make taps overlap.
+    ///
+    /// ```
+    /// use isolane::pack::DepthwiseLayout;
+    ///
+    /// // Two taps of one channel, three elements apart.
+    /// let layout = DepthwiseLayout::<i8>::new([1, 2], 1)?.strides(0, 3);
+    /// let mut packed = [0; 6];
+    /// layout.pack_into(&[5, 0, 0, 6], Some(&[258]), &mut packed)?;
+    /// assert_eq!(packed, [2, 1, 0, 0, 5, 6]);
+    ///
+    /// let (mut weights, mut bias) = ([-1; 4], [0]);
+    /// layout.unpack(&packed, &mut weights, &mut bias)?;
+    /// assert_eq!((weights, bias), ([5, -1, -1, 6], [258]));
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
     pub fn unpack(&self, packed: &[u8], weights: &mut [T], bias: &mut [T::Bias]) -> Result<()> {
         let strides = self.check(weights.len(), Some(bias.len()), packed.len())?;
         self.check_taps_are_apart(strides)?;

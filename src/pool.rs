@@ -14,9 +14,9 @@ use crate::{
 
 /// A pooling layer. It works on each channel alone, and needs no workspace.
 ///
-/// Tensors are `f32`, [`f16`](struct@crate::f16), `u8` or `i8`. An int8 output has the scale and
-/// the zero point of the input. [`reference::pool2d`](crate::reference::pool2d) states the
-/// arithmetic.
+/// Tensors are `f32`, [`f16`](struct@crate::f16), `u8` or `i8`, and only NHWC. An int8 output has
+/// the scale and the zero point of the input. [`reference::pool2d`](crate::reference::pool2d)
+/// states the arithmetic.
 ///
 /// ```
 /// use isolane::{Pool2d, Tensor, Window};
@@ -80,11 +80,16 @@ impl Pool2d {
     }
 
     /// The `[batch, height, width, channels]` of the output, for an input of that shape.
+    ///
+    /// Refuses a shape with a 0 in it, and what [`Window::output_size`] does.
     pub fn output_shape(&self, input: [usize; 4]) -> Result<[usize; 4]> {
         Ok(self.geometry(input)?.output_shape(input[3]))
     }
 
     /// Runs on the calling thread and returns a new tensor.
+    ///
+    /// Refuses what [`Self::output_shape`] does, tensors of `i32`, and a zero point that is outside
+    /// the type or, for floats, not 0.
     pub fn run<'a, T: Element>(&self, input: impl Into<Tensor<'a, T>>) -> Result<TensorBuf<T>> {
         let input = input.into();
         let mut output = TensorBuf::zeros(self.output_shape(input.shape())?)?;
@@ -93,6 +98,20 @@ impl Pool2d {
     }
 
     /// Runs into `output`, which must have the [`Self::output_shape`].
+    ///
+    /// It refuses what [`Self::run`] does too.
+    ///
+    /// ```
+    /// use isolane::{Context, Pool2d, TensorBuf, Window};
+    ///
+    /// let mut input = TensorBuf::zeros([1, 2, 4, 1])?;
+    /// input.data_mut().copy_from_slice(&[1_u8, 2, 3, 4, 8, 7, 6, 5]);
+    /// let pool = Pool2d::max(Window::new([2, 2]).stride([2, 2]));
+    /// let mut output = TensorBuf::zeros(pool.output_shape(input.shape())?)?;
+    /// pool.run_into(&input, &mut output, &mut Context::new())?;
+    /// assert_eq!(output.data(), [8, 6]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
     pub fn run_into<'a, T: Element>(
         &self,
         input: impl Into<Tensor<'a, T>>,

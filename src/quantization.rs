@@ -8,6 +8,10 @@ use crate::{Activation, Element, Error, Result};
 /// The sum is `bias + sum((x - input zero point) * (w - weight zero point))`, exact in i32 for all
 /// 256 values of either operand. Slices have one value, or one for each output channel.
 ///
+/// Planning refuses a slice of another length, a scale that is not positive and finite, and a zero
+/// point, padding value or clamp outside its type. The output's type must be `i32` with
+/// [`Self::unscaled`], and `u8` or `i8` otherwise.
+///
 /// ```
 /// use isolane::{Conv2d, Quantization, Tensor, Weights};
 ///
@@ -77,6 +81,17 @@ impl<'a> Quantization<'a> {
 
     /// Rounds twice in fixed point, as TensorFlow Lite's reference kernels do. The multiplier and
     /// shift come from `input * weight / output` in f64. It takes no residual.
+    ///
+    /// ```
+    /// use isolane::{Conv2d, Quantization, Tensor, Weights};
+    ///
+    /// let (layer, weights) = (Conv2d::builder([1, 1], 1, 1), Weights::hwio(&[2_i8]));
+    /// let quantization = Quantization::tensorflow_lite(0.5, &[0.25], 1.0);
+    /// let conv: Conv2d<i8> = layer.plan_int8(weights, None, &quantization)?;
+    /// // 2.5 goes away from zero here, and to 2 with `scaled`.
+    /// assert_eq!(conv.run(Tensor::nhwc(&[10], [1; 4])?)?.data(), [3]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
     pub fn tensorflow_lite(input_scale: f32, weight_scales: &'a [f32], output_scale: f32) -> Self {
         Self::new(Rounding::FixedPoint {
             input: input_scale,
@@ -111,6 +126,20 @@ impl<'a> Quantization<'a> {
     }
 
     /// Lets the layer take a residual of the output's type. `scale` is its scale over the output's.
+    ///
+    /// ```
+    /// use isolane::{Context, Conv2d, Quantization, Tensor, TensorBuf, Weights};
+    ///
+    /// let (layer, weights) = (Conv2d::builder([1, 1], 1, 1), Weights::hwio(&[2_i8]));
+    /// let quantization = Quantization::scaled(&[1.0]).residual(0.5, 10);
+    /// let conv: Conv2d<u8> = layer.plan_int8(weights, None, &quantization)?;
+    ///
+    /// let (input, residual) = (Tensor::nhwc(&[4], [1; 4])?, Tensor::nhwc(&[16], [1; 4])?);
+    /// let mut output = TensorBuf::zeros([1; 4])?;
+    /// conv.run_with_residual(input, residual, &mut output, &mut Context::new())?;
+    /// assert_eq!(output.data(), [4 * 2 + (16 - 10) / 2]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
     pub fn residual(self, scale: f32, zero_point: i32) -> Self {
         Self { residual: Some((scale, zero_point)), ..self }
     }

@@ -13,6 +13,9 @@ use crate::{ByteElement, Error, Result};
 /// Writes `round_half_even(value / scale) + zero_point`, saturated to the output's type. The
 /// division is in f32, and a NaN gives the zero point.
 ///
+/// Refuses a scale that is not positive and finite, a zero point outside the type, and slices of
+/// different lengths.
+///
 /// ```
 /// let mut bytes = [0_u8; 5];
 /// isolane::quantize(&[-9.0, 0.25, 0.75, 500.0, f32::NAN], 0.5, 10, &mut bytes)?;
@@ -33,6 +36,8 @@ pub fn quantize<T: ByteElement>(
 }
 
 /// Writes `f32(value - zero_point) * scale`.
+///
+/// Refuses what [`quantize`] does.
 ///
 /// ```
 /// let mut values = [0.0; 3];

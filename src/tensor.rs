@@ -46,7 +46,7 @@ fn with_channels(
 /// A view of `[batch, height, width, channels]` values.
 ///
 /// Pixels may lie further apart than their channels need, so a view can be a channel slice of a
-/// wider tensor.
+/// wider tensor. No tensor is empty: a shape with a 0 in it is refused, even as the batch size.
 ///
 /// ```
 /// use isolane::Tensor;
@@ -73,6 +73,8 @@ impl<'a, T: Copy> Tensor<'a, T> {
     }
 
     /// Views pixels that start `pixel_stride` elements apart. `data` may end with the last channel.
+    ///
+    /// Refuses a stride below the channel count, and data that ends before the last pixel does.
     pub fn nhwc_strided(data: &'a [T], shape: [usize; 4], pixel_stride: usize) -> Result<Self> {
         check_strided(data.len(), shape, pixel_stride)?;
         Ok(Self::from_valid(data, shape, pixel_stride))
@@ -84,6 +86,8 @@ impl<'a, T: Copy> Tensor<'a, T> {
     }
 
     /// The same pixels with only some of their channels.
+    ///
+    /// Refuses a range that is empty or goes past the last channel.
     pub fn channels(self, channels: Range<usize>) -> Result<Self> {
         let shape = with_channels(self.shape, &channels)?;
         Ok(Self::from_valid(&self.data[channels.start..], shape, self.pixel_stride()))
@@ -107,6 +111,17 @@ impl<'a, T: Copy> Tensor<'a, T> {
 }
 
 /// A mutable [`Tensor`]. What lies between its pixels is never read or written.
+///
+/// ```
+/// use isolane::{Context, Conv2d, Tensor, TensorMut, Weights};
+///
+/// let conv = Conv2d::builder([1, 1], 1, 1).plan(Weights::hwio(&[10.0]), None)?;
+/// let mut wide = [7.0; 4];
+/// let second = TensorMut::nhwc(&mut wide, [1, 1, 2, 2])?.channels(1..2)?;
+/// conv.run_into(Tensor::nhwc(&[1.0, 2.0], [1, 1, 2, 1])?, second, &mut Context::new())?;
+/// assert_eq!(wide, [7.0, 10.0, 7.0, 20.0]);
+/// # Ok::<(), isolane::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct TensorMut<'a, T = f32> {
     pub(crate) pixels: MatrixMut<'a, T>,
@@ -114,19 +129,19 @@ pub struct TensorMut<'a, T = f32> {
 }
 
 impl<'a, T: Copy> TensorMut<'a, T> {
-    /// Views `data`, which must have exactly that many elements.
+    /// As [`Tensor::nhwc`].
     pub fn nhwc(data: &'a mut [T], shape: [usize; 4]) -> Result<Self> {
         check_dense(data.len(), shape)?;
         Self::nhwc_strided(data, shape, shape[3])
     }
 
-    /// Views pixels that start `pixel_stride` elements apart. `data` may end with the last channel.
+    /// As [`Tensor::nhwc_strided`].
     pub fn nhwc_strided(data: &'a mut [T], shape: [usize; 4], pixel_stride: usize) -> Result<Self> {
         let pixels = check_strided(data.len(), shape, pixel_stride)?;
         Ok(Self { pixels: MatrixMut::new(data, pixels, shape[3], pixel_stride), shape })
     }
 
-    /// The same pixels with only some of their channels.
+    /// As [`Tensor::channels`].
     pub fn channels(self, channels: Range<usize>) -> Result<Self> {
         let shape = with_channels(self.shape, &channels)?;
         Ok(Self { pixels: self.pixels.pick_columns(channels), shape })
@@ -144,6 +159,18 @@ impl<'a, T: Copy> TensorMut<'a, T> {
 }
 
 /// An owned, dense NHWC tensor that starts on a cache line.
+///
+/// A reference to one can be given to a layer as its input or output.
+///
+/// ```
+/// use isolane::{Conv2d, TensorBuf, Weights};
+///
+/// let mut input = TensorBuf::zeros([1, 1, 2, 1])?;
+/// input.data_mut().copy_from_slice(&[1.0, 2.0]);
+/// let triple = Conv2d::builder([1, 1], 1, 1).plan(Weights::hwio(&[3.0]), None)?;
+/// assert_eq!(triple.run(&triple.run(&input)?)?.data(), [9.0, 18.0]);
+/// # Ok::<(), isolane::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct TensorBuf<T = f32> {
     data: Aligned<T>,
@@ -151,7 +178,7 @@ pub struct TensorBuf<T = f32> {
 }
 
 impl<T: Copy + Default> TensorBuf<T> {
-    /// A tensor of zeros.
+    /// A tensor of zeros. Refuses a shape with a 0 in it.
     pub fn zeros(shape: [usize; 4]) -> Result<Self> {
         let len = pixel_count(shape)? * shape[3];
         Ok(Self { data: Aligned::filled("the tensor", T::default(), len)?, shape })

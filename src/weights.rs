@@ -32,6 +32,18 @@ impl WeightLayout {
 }
 
 /// A filter's values and their layout. Its dimensions come from the layer that it is planned for.
+///
+/// Planning checks their number. Nothing can tell that the layout is the wrong one.
+///
+/// ```
+/// use isolane::{Conv2d, Tensor, Weights};
+///
+/// let (layer, input) = (Conv2d::builder([1, 1], 2, 2), Tensor::nhwc(&[1.0, 10.0], [1, 1, 1, 2])?);
+/// for weights in [Weights::oihw(&[1.0, 2.0, 3.0, 4.0]), Weights::hwio(&[1.0, 3.0, 2.0, 4.0])] {
+///     assert_eq!(layer.plan(weights, None)?.run(input)?.data(), [21.0, 43.0]);
+/// }
+/// # Ok::<(), isolane::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Weights<'a, T = f32> {
     pub(crate) values: &'a [T],

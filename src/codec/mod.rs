@@ -9,6 +9,8 @@
 //!
 //! `e` covers f32 rounding: it is `2^-20` of the greater of `|min|` and `|max|`, plus `2^-149`.
 //!
+//! Every call refuses values and codes that differ in number.
+//!
 //! ```
 //! use isolane::codec::{Codec, Rounding};
 //!
@@ -52,14 +54,14 @@ pub enum Error {
 /// The result of a call on a codec.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The codecs of one back end.
+/// The codecs of one back end. The [module](self) has an example.
 #[derive(Clone, Copy, Debug)]
 pub struct Codec {
     backend: Backend,
 }
 
 impl Codec {
-    /// The codecs of [`Backend::selected`].
+    /// The codecs of [`Backend::selected`], which may fail.
     pub fn new() -> Result<Self> {
         Ok(Self::with_backend(Backend::selected()?))
     }
@@ -88,7 +90,7 @@ impl Codec {
         Ok(())
     }
 
-    /// Widens exactly. A NaN becomes quiet.
+    /// Widens exactly. A NaN becomes quiet. [`Self::encode_f16`] has an example.
     pub fn decode_f16(&self, codes: &[f16], values: &mut [f32]) -> Result<()> {
         has_length("the value array", values.len(), codes.len())?;
         self.run(|kernels| kernels.decode_f16(bytemuck::cast_slice(codes), values));

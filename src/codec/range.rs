@@ -28,7 +28,8 @@ impl ValueRange {
     /// The range of no values, from infinity down to minus infinity.
     pub const EMPTY: Self = Self::new(f32::INFINITY, f32::NEG_INFINITY);
 
-    /// A range that is already known. It is checked when it is used.
+    /// A range that is already known. Encoding and decoding refuse it unless its bounds are finite
+    /// and in order, and their difference is finite.
     pub const fn new(min: f32, max: f32) -> Self {
         Self { min, max, nan: false }
     }
@@ -90,6 +91,8 @@ impl Codec {
 
     /// Encodes finite `values` over their own range, and returns it. If they are all equal, every
     /// code is 0. A refused call leaves `codes` untouched. The [module](super) has an example.
+    ///
+    /// Refuses values whose greatest and least differ by more than f32 can hold.
     pub fn compress_u8(
         &self,
         values: &[f32],
@@ -138,6 +141,8 @@ impl Codec {
     }
 
     /// Decodes, in f32 steps, to `code / 255 * (max - min) + min`.
+    ///
+    /// Refuses the ranges that [`ValueRange::new`] names. The [module](super) has an example.
     pub fn decode_u8(&self, codes: &[u8], range: ValueRange, values: &mut [f32]) -> Result<()> {
         has_length("the value array", values.len(), codes.len())?;
         let levels = range.levels()?;

@@ -41,6 +41,8 @@ impl Codec {
     /// has only zeros. A code is `value / scale`, rounded to nearest even, within `-127..=127`. A
     /// refused call writes nothing.
     ///
+    /// Refuses empty slices, and values that do not divide evenly among the channels.
+    ///
     /// ```
     /// use isolane::codec::{ChannelAxis, Codec};
     ///
@@ -88,6 +90,8 @@ impl Codec {
     }
 
     /// Decodes to `code * scale`. The scales must be finite.
+    ///
+    /// Refuses the same lengths as [`Self::encode_i8`], which has an example.
     pub fn decode_i8(
         &self,
         codes: &[i8],

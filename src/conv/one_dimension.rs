@@ -8,7 +8,8 @@ use crate::{
 /// Describes a one-dimensional convolution. Made by [`Conv2d::builder_1d`].
 ///
 /// Its options are those of [`Conv2dBuilder`], and its weights lack the height: [`Weights::oihw`]
-/// takes PyTorch's `[output channels, input channels / groups, kernel]`.
+/// takes PyTorch's `[output channels, input channels / groups, kernel]`. It converts into a
+/// [`Conv2dBuilder`] for the calls that need one, such as the [references](crate::reference).
 ///
 /// ```
 /// use isolane::{Conv2d, Tensor, Weights};

@@ -21,6 +21,8 @@ pub enum Padding {
 
 /// The kernel size, stride, dilation and padding of a sliding window. Pairs are `[height, width]`.
 ///
+/// A kernel size, stride or dilation of 0 is refused when the window is used.
+///
 /// ```
 /// use isolane::{Padding, Window};
 ///
@@ -60,12 +62,17 @@ impl Window {
     }
 
     /// The height and width of the output, for an input of this height and width.
+    ///
+    /// Refuses an empty input, padding that crops more than there is, and a dilated kernel that is
+    /// larger than the padded input.
     pub fn output_size(&self, input: [usize; 2]) -> Result<[usize; 2]> {
         let geometry = self.over([1, input[0], input[1], 1], PadMode::Constant)?;
         Ok([geometry.y.output, geometry.x.output])
     }
 
     /// The `[top, left, bottom, right]` padding that an input of this height and width gets.
+    ///
+    /// Refuses an empty input. Only [`Self::output_size`] tells whether the window fits.
     pub fn pads(&self, input: [usize; 2]) -> Result<[isize; 4]> {
         self.validate()?;
         nonzero(&[("the height", input[0]), ("the width", input[1])])?;

@@ -72,8 +72,8 @@ impl<'a, T: Copy> Parts<'a, T> {
 }
 
 impl<'a, T: Copy> Input<'a, T> {
-    /// The channel concatenation of `parts`, which is never copied. They must agree in batch size,
-    /// height and width.
+    /// The channel concatenation of `parts`, which is never copied. There must be at least one,
+    /// and they must agree in batch size, height and width.
     pub fn concat(parts: &'a [Tensor<'a, T>]) -> Result<Self> {
         nonzero(&[("the number of parts", parts.len())])?;
         let [batch, height, width, _] = parts[0].shape();
@@ -129,6 +129,18 @@ impl<'a, T: Copy> From<Nchw<'a, T>> for Input<'a, T> {
 }
 
 /// An output: a [`TensorMut`], an [`NchwMut`], or a borrowed [`TensorBuf`].
+///
+/// Its layout need not be that of the input.
+///
+/// ```
+/// use isolane::{Context, Conv2d, NchwMut, Tensor, Weights};
+///
+/// let conv = Conv2d::builder([1, 1], 1, 2).plan(Weights::hwio(&[1.0, 10.0]), None)?;
+/// let (input, mut planes) = (Tensor::nhwc(&[1.0, 2.0], [1, 1, 2, 1])?, [0.0; 4]);
+/// conv.run_into(input, NchwMut::new(&mut planes, [1, 2, 1, 2])?, &mut Context::new())?;
+/// assert_eq!(planes, [1.0, 2.0, 10.0, 20.0]);
+/// # Ok::<(), isolane::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Output<'a, T = f32> {
     pub(crate) layout: OutputLayout<'a, T>,

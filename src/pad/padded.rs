@@ -33,7 +33,8 @@ pub struct Padded<'a, T = f32> {
 }
 
 impl<'a, T: Copy + Default> View<'a, T> {
-    /// Pads every axis by its `[low, high]` amounts. Negative ones crop.
+    /// Pads every axis by its `[low, high]` amounts, of which there must be one pair for each.
+    /// Negative ones crop.
     ///
     /// With `n` an axis's length, `n + low`, `n + high` and `n + low + high` must each be at least
     /// 0. [`PadMode`] tells what else each mode needs.
@@ -49,7 +50,7 @@ impl<'a, T: Copy + Default> View<'a, T> {
         Ok(Padded { source: self.clone(), mode, value: T::default(), lows, shape, len })
     }
 
-    /// As [`Self::pad`], along one axis only.
+    /// As [`Self::pad`], along one axis only, which must exist. [`View`] has an example.
     pub fn pad_axis(
         &self,
         mode: PadMode,
@@ -89,13 +90,15 @@ impl<T: Copy> Padded<'_, T> {
     }
 
     /// The source's index that stands at `index` of `axis`, or `None` for the constant.
+    ///
+    /// Refuses an axis or an index that the padded shape does not have.
     pub fn source_index(&self, axis: usize, index: usize) -> Result<Option<usize>> {
         has_axis(axis, self.shape.len())?;
         below("the index", index, self.shape[axis])?;
         Ok(self.mode.source(index.cast_signed() - self.lows[axis], self.source.shape[axis]))
     }
 
-    /// One element, given an index for each axis.
+    /// One element, given an index for each axis. They must lie within [`Self::shape`].
     pub fn get(&self, indices: &[usize]) -> Result<T> {
         has_length("the list of indices", indices.len(), self.shape.len())?;
         let mut offset = Some(0_usize);

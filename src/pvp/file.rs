@@ -48,7 +48,8 @@ impl<R: Communicator> WeightFile<R> {
         self.count
     }
 
-    /// The header of one frame.
+    /// The header of one frame. Refuses an index that is not below [`Self::frame_count`], as every
+    /// call that takes one does.
     pub fn frame(&self, index: isize) -> Result<Frame> {
         let from_start = match self.count.cast_signed() {
             count @ 1.. if index < 0 => index.rem_euclid(count),
@@ -78,6 +79,28 @@ impl<R: Communicator> WeightFile<R> {
     }
 
     /// Cuts off a torn tail, if there is one.
+    ///
+    /// Refuses a file that was opened only for reading.
+    ///
+    /// ```
+    /// use isolane::pvp::{Encoding, Part, WeightFile};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let (path, part) = (folder.path().join("weights.pvp"), Part::kernels([1; 7])?);
+    /// # let mut draft = WeightFile::create(&path)?;
+    /// # draft.append(&part, &[1.0], 0.0, Encoding::F32)?;
+    /// # draft.append(&part, &[2.0], 1.0, Encoding::F32)?;
+    /// # draft.commit()?;
+    /// # let cut = std::fs::File::options().write(true).open(&path)?;
+    /// # cut.set_len(cut.metadata()?.len() - 1)?;
+    ///
+    /// // The append of the second frame was interrupted.
+    /// let mut file = WeightFile::edit(&path)?;
+    /// assert!(file.frame_count() == 1 && file.torn_tail().is_some());
+    /// file.trim()?;
+    /// file.append(&part, &[2.0], 1.0, Encoding::F32)?;
+    /// assert_eq!(file.decode(1)?, [2.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn trim(&mut self) -> Result<()> {
         self.change(Store::trim)
     }

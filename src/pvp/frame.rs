@@ -163,6 +163,9 @@ impl Frame {
 
     /// The geometry that it has between layers of `[nx, ny]` neurons, which no header records.
     /// Whether the frame fits that geometry is checked when it is read.
+    ///
+    /// Refuses layers that no [`Geometry`] joins with its patch. [`Filter`](super::Filter) has an
+    /// example.
     pub fn geometry(&self, pre: [usize; 2], post: [usize; 2]) -> Result<Geometry> {
         let [nxp, nyp, nfp] = self.patch();
         let features = if self.is_shared() {

@@ -65,6 +65,8 @@ impl Axis {
 /// power of two (many-to-one), or smaller by one (one-to-many, with a patch that is a multiple of
 /// it).
 ///
+/// Other sizes are refused, as is any that is 0 or does not fit a header's 32-bit fields.
+///
 /// ```
 /// use isolane::pvp::Geometry;
 ///

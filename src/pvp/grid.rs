@@ -21,6 +21,8 @@ impl Grid {
     pub const ONE: Self = Self { rows: 1, columns: 1, batch: 1 };
 
     /// Cuts y into `rows` and x into `columns`, and has `batch` copies of each cell.
+    ///
+    /// Refuses a count of 0, and more than `i32::MAX` ranks. [`Part`](super::Part) has an example.
     pub fn new(rows: usize, columns: usize, batch: usize) -> Result<Self> {
         let mut ranks = 1;
         for (name, size) in [("row", rows), ("column", columns), ("batch", batch)] {

@@ -59,11 +59,16 @@ impl<R: Communicator> Options<R> {
     }
 
     /// Opens a file for reading, and checks all its headers.
+    ///
+    /// Refuses a file that holds no weights, has an invalid header, or is cut short anywhere but in
+    /// a [torn tail](WeightFile::torn_tail).
     pub fn open(self, path: impl AsRef<Path>) -> Result<WeightFile<R>> {
         self.open_as(Mode::Read, path.as_ref())
     }
 
     /// Opens a file to be read and changed in place. Another editor is refused until it is dropped.
+    ///
+    /// It checks what [`Self::open`] does. [`WeightFile::trim`] has an example.
     pub fn edit(self, path: impl AsRef<Path>) -> Result<WeightFile<R>> {
         self.open_as(Mode::Edit, path.as_ref())
     }
@@ -75,6 +80,8 @@ impl<R: Communicator> Options<R> {
 
     /// Starts from a copy of a file, which replaces it at [`Draft::commit`]. No interruption can
     /// harm the original.
+    ///
+    /// It checks what [`Self::open`] does. [`WeightFile::rewrite`] has an example.
     pub fn edit_copy(self, path: impl AsRef<Path>) -> Result<Draft<R>> {
         self.open_as(Mode::EditCopy, path.as_ref()).map(Draft)
     }

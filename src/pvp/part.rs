@@ -82,7 +82,7 @@ impl Part {
     }
 
     /// What `rank` of `grid` holds, with a halo as large as the margin. The grid must divide both
-    /// layers.
+    /// layers, and have that rank.
     pub fn new(geometry: Geometry, grid: Grid, rank: usize) -> Result<Self> {
         require(rank < grid.size(), "the rank", rank, format_args!("below {}", grid.size()))?;
         let columns = ("the grid's column count", grid.columns);
@@ -96,6 +96,8 @@ impl Part {
     }
 
     /// Shared kernels of `[arbors, Ky, Kx, nf, nyp, nxp, nfp]`, whose layers are not known.
+    ///
+    /// Refuses a size that is 0 or does not fit a header's 32-bit fields.
     pub fn kernels(shape: [usize; 7]) -> Result<Self> {
         let shape = Shape::new(true, shape)?;
         Self { shape, geometry: None, grid: Grid::ONE, rank: 0, halo: [[0; 2]; 2] }.addressable()

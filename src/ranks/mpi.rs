@@ -12,7 +12,7 @@ use super::{Communicator, Error, check_length, check_peers};
 /// MPI counts in 32-bit integers, so longer messages go in parts of this many bytes.
 const MESSAGE_LIMIT: usize = 1 << 30;
 
-/// The ranks of an MPI communicator.
+/// The ranks of a communicator of the `mpi` crate, version 0.8. Needs the feature `mpi`.
 ///
 /// ```no_run
 /// use isolane::ranks::{Communicator, Mpi};

@@ -27,6 +27,18 @@ fn map<T: Copy, U: Element>(
 
 /// What [`Conv2dBuilder::plan_f16`] gives: operands widen exactly, the f32 rule applies, and an f16
 /// result is rounded once, to nearest even. A zero that this makes is `+0` too.
+///
+/// It refuses the layers and operands that a plan does.
+///
+/// ```
+/// use isolane::{Conv2d, Tensor, Weights, f16, reference};
+///
+/// let (layer, input) = (Conv2d::builder([1, 1], 2, 1), [2048.0, 1.0].map(f16::from_f32));
+/// let (weights, input) = (Weights::hwio(&[f16::ONE; 2]), Tensor::nhwc(&input, [1, 1, 1, 2])?);
+/// let output = reference::conv2d_f16(&layer, weights, None, input, None)?;
+/// assert_eq!(output.data()[0].to_f32(), 2048.0);
+/// # Ok::<(), isolane::Error>(())
+/// ```
 pub fn conv2d_f16<T: FloatElement>(
     layer: &Conv2dBuilder,
     weights: Weights<'_, f16>,
@@ -53,6 +65,19 @@ pub fn conv2d_f16<T: FloatElement>(
 }
 
 /// What [`Conv2dBuilder::plan_int8`] gives. [`Quantization`] has the formulas.
+///
+/// It refuses the layers and operands that a plan does.
+///
+/// ```
+/// use isolane::{Conv2d, Quantization, Tensor, Weights, reference};
+///
+/// let (layer, weights) = (Conv2d::builder([1, 1], 1, 1), Weights::hwio(&[-3_i8]));
+/// let exact = Quantization::unscaled().input_zero_point(5);
+/// let input = Tensor::nhwc(&[9], [1; 4])?;
+/// let sums = reference::conv2d_int8::<u8, i32>(&layer, weights, None, &exact, input, None)?;
+/// assert_eq!(sums.data(), [-12]);
+/// # Ok::<(), isolane::Error>(())
+/// ```
 pub fn conv2d_int8<In: ByteElement, Out: IntegerElement>(
     layer: &Conv2dBuilder,
     weights: Weights<'_, impl ByteElement>,

@@ -17,6 +17,8 @@ impl<T: FloatElement> Sliced<'_, T> {
     /// Picks the element of each row at that row's column index, bit for bit. A [`MASKED`] row
     /// gives 0, and any other index beyond the width gives NaN.
     ///
+    /// `indices` and `output` must have one element for each row.
+    ///
     /// ```
     /// use isolane::sliced::{MASKED, Sliced};
     ///
@@ -43,6 +45,8 @@ impl<T: FloatElement> Sliced<'_, T> {
 impl<T: FloatElement> SlicedMut<'_, T> {
     /// Subtracts 1 from the element of each row at that row's column index. A [`MASKED`] row is
     /// left alone, and any other index beyond the width fills its row with NaN.
+    ///
+    /// `indices` must have one element for each row.
     ///
     /// ```
     /// use isolane::sliced::{MASKED, SlicedMut};
