@@ -34,13 +34,19 @@ macro_rules! entry_points {
         use $crate::entry::{entry_point, gemm, gemm_entry_point};
         use $crate::epilogue::Sink;
         use $crate::format::{F16, F32, Format, Int8};
+        use $crate::gemm::step::{F16Weights, F32Weights};
+        use $crate::gemm::{row, tile::Strip};
         use $crate::{Code, Matrix, MatrixMut, convert};
 
         const FEATURES: &str = concat! $features;
         const LANES: usize = <$vector as $crate::vector::Vector>::LANES;
 
-        gemm_entry_point!($features f32_gemm: $vector, $crate::gemm::step::F32Weights);
-        gemm_entry_point!($features f16_gemm: $vector, $crate::gemm::step::F16Weights);
+        gemm_entry_point!($features f32_gemm: $vector, F32Weights);
+        gemm_entry_point!($features f16_gemm: $vector, F16Weights);
+        entry_point!($features f32_gemm_row[const VECTORS: usize](strip: &Strip)
+            = row::strip::<$vector, F32Weights, VECTORS>(strip));
+        entry_point!($features f16_gemm_row[const VECTORS: usize](strip: &Strip)
+            = row::strip::<$vector, F16Weights, VECTORS>(strip));
         $crate::winograd::transforms!($features WINOGRAD: $vector, float);
         $(
             gemm_entry_point!($features int8_gemm: $vector, $pairs);
@@ -90,8 +96,10 @@ pub(crate) use integer_entry_points;
 /// Lists a GEMM entry point's weight type and result format, and its tiles as `vectors => [rows]`.
 /// Both count up from 1.
 macro_rules! gemm {
+    (@) => { None };
+    (@ $row:expr) => { Some($row) };
     (
-        $entry:ident, $weight:ident to $format:ident, usually $usual:literal:
+        $entry:ident $(and $row:ident)?, $weight:ident to $format:ident, usually $usual:literal:
         $($vectors:literal => [$($rows:literal),+]),+ $(,)?
     ) => {
         $crate::gemm::Gemm {
@@ -99,6 +107,7 @@ macro_rules! gemm {
             usual_vectors: $usual,
             weight_bytes: size_of::<$weight>(),
             results: $crate::epilogue::Storage::of::<$crate::format::$format>(),
+            row: $crate::entry::gemm!(@ $($row::<$usual>)?),
             tiles: &[$(&[$($entry::<$vectors, $rows>),+]),+],
         }
     };

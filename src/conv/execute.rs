@@ -34,7 +34,14 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
         match (placement, output.layout) {
             (Placement::Forward(geometry), OutputLayout::Pixels(output)) if is_plain => {
                 let geometry = geometry.flattened();
-                if self.runs_in_place() {
+                let wants_window = match (
+                    &self.phases[0].driver,
+                    In::if_f32(input).and_then(|input| input.parts()),
+                ) {
+                    (Driver::Gemm(gemm), Some(parts)) => gemm.wants_window_of(&geometry, parts),
+                    _ => false,
+                };
+                if self.runs_in_place() && !wants_window {
                     return self.run_in_place(&geometry, input, single_residual, output, context);
                 }
                 run.placement = Placement::Forward(geometry);
@@ -75,7 +82,7 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
             self.late_biases.is_none() && self.ending.epilogue::<Out>(0..0, None).is_some();
         let has_kernels = match &self.phases[0].driver {
             Driver::Depthwise(depthwise) => size_of::<In>() == 4 || depthwise.can_convert(),
-            Driver::Gemm(gemm) => size_of::<In>() == 4 && !gemm.wants_window(),
+            Driver::Gemm(_) => size_of::<In>() == 4,
             Driver::Winograd(_) => false,
         };
         has_kernels && has_epilogue

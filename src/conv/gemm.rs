@@ -20,7 +20,9 @@ use super::driver::Task;
 use super::runs::Runs;
 use crate::convolver::Columns;
 use crate::exec::{Scratch, Split};
+use crate::geometry::Geometry;
 use crate::memory::{Aligned, L2_BUDGET};
+use crate::operand::Parts;
 use crate::{Backend, Result};
 
 /// The most steps in one stretch of the sum. A panel this deep leaves L1, but on Zen 3 streaming it
@@ -134,6 +136,13 @@ impl Gemm {
         self.has_short_taps
     }
 
+    /// Whether it should have such a window for this input, which may be one already.
+    pub(super) fn wants_window_of(&self, geometry: &Geometry, input: Parts<'_, f32>) -> bool {
+        let has_joined_rows = |runs: Runs<'_>| runs.count() == geometry.y.taps;
+        self.has_short_taps
+            && !Runs::of(geometry, input, self.group_inputs).is_some_and(has_joined_rows)
+    }
+
     /// Whether its tiles can end their sums as `Out`. Narrower elements cannot hold partial sums.
     pub(super) fn can_end_as<Out: Pod>(&self) -> bool {
         let depth = self.panels.depth();
@@ -180,7 +189,9 @@ impl Gemm {
         let slots = scratch.take(self.table_slots());
         if let Some(runs) = Runs::of(task.geometry, task.input, self.group_inputs)
             && runs.count() <= MOST_LINES
-            && (self.has_short_taps || self.panels.depth() <= self.stretch)
+            && (self.has_short_taps
+                || self.panels.depth() <= self.stretch
+                || task.pixels.len() == 1)
         {
             return self.compute_unpadded(task, runs, slots);
         }
@@ -249,6 +260,7 @@ impl Gemm {
     ) {
         let (outputs, bias_len) = (self.panels.columns(), self.biases.len() / self.groups);
         let groups = task.channels.start / outputs..task.channels.end.div_ceil(outputs);
+        let zeros = if task.pads_with_zero { task.padding } else { &[] };
         for (index, group) in groups.enumerate() {
             let channels = task.channels.start.max(group * outputs)
                 ..task.channels.end.min((group + 1) * outputs);
@@ -256,6 +268,7 @@ impl Gemm {
             self.kernels.run(Product {
                 inputs: table,
                 input_offset: offset + index * self.group_inputs,
+                zeros,
                 panels: self.panels,
                 weights: &cast_slice(&self.weights)[group * self.group_bytes..][..self.group_bytes],
                 biases: &self.biases[group * bias_len..][..bias_len],

@@ -230,13 +230,13 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
         channels: &Range<usize>,
         scratch: &mut Scratch<'s>,
     ) -> Words<'s> {
-        let pads_with_zero = self.conv.pads_with_zero;
         let in_place = In::if_f32(self.input).filter(|_| !phase.driver.wants_window());
         if let Some(input) = in_place.and_then(|input| input.parts()) {
             let [y, x] = [(0, &under.geometry.y), (1, &under.geometry.x)]
                 .map(|(index, axis)| under.stretches[index].axis(axis, under.phases[index]));
             let (geometry, image) = (Geometry { y, x, ..*under.geometry }, under.image);
             let padding = bytemuck::cast_slice(self.conv.convolver.padding());
+            let pads_with_zero = self.conv.pads_with_zero;
             return Words { geometry, image, input, padding, pads_with_zero };
         }
         let (geometry, window) =
@@ -247,7 +247,7 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
             image: 0,
             input: Parts::One(window),
             padding: window.data,
-            pads_with_zero,
+            pads_with_zero: false,
         }
     }
 

@@ -10,6 +10,7 @@ mod convolver;
 mod errors;
 mod f16_without_ties;
 mod float_env;
+mod gemm;
 #[path = "../support/guarded.rs"]
 mod guarded;
 mod kernels;

@@ -111,7 +111,7 @@ unsafe fn int8_matrix_gemm<const VECTORS: usize, const ROWS: usize>(strip: &Stri
                     sums[R][v] = F32x4(zip_halves(blocks[R / 2][v])[R % 2]);
                 }
             });
-            strip.end::<F32x4, SignedQuads, ROWS, VECTORS>(&sink, sums);
+            strip.end::<F32x4, SignedQuads, ROWS, VECTORS>(&sink, sums, (columns, lanes));
         }
     }
 }

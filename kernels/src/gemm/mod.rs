@@ -6,6 +6,7 @@
 //! rows are spread over several tiles, and a leftover vector joins the last panel.
 
 mod panels;
+pub(crate) mod row;
 pub(crate) mod step;
 pub(crate) mod tile;
 
@@ -33,6 +34,8 @@ pub struct Gemm {
     pub(crate) results: Storage,
     /// `tiles[v - 1][r - 1]` computes `r` rows of `v` vectors.
     pub(crate) tiles: &'static [&'static [Microkernel]],
+    /// Computes one row of [`row::PANELS`] ordinary panels.
+    pub(crate) row: Option<Microkernel>,
 }
 
 /// GEMM kernels whose 32-bit words hold several small integers, and whose sums wrap around in i32.
@@ -84,6 +87,8 @@ pub struct Product<'a, Out> {
     pub inputs: &'a RowTable<'a, f32>,
     /// Added to every pointer of `inputs`, to reach another group's channels.
     pub input_offset: usize,
+    /// Inputs that lie in here are zeros, and may be skipped.
+    pub zeros: &'a [f32],
     /// The layout of `weights`.
     pub panels: Panels,
     /// The whole right matrix, packed. It starts at a multiple of 4 bytes, or of 2 for f16.
@@ -164,6 +169,8 @@ impl Gemm {
             lines: inputs.lines(),
             pitch: inputs.pitch(),
             input_offset: product.input_offset,
+            zeros: [product.zeros.as_ptr().addr(), size_of_val(product.zeros)],
+            depth: panels.depth,
             bias: ptr::null(),
             weights: ptr::null(),
             upcoming: ptr::null(),
@@ -174,6 +181,18 @@ impl Gemm {
             finishes: epilogue.is_some(),
         };
         let mut column = product.first_column;
+        if let Some(kernel) = self.row.filter(|_| rows == 1 && first_step == 0 && is_last) {
+            let (width, span) = (panels.granule(), row::PANELS * panels.granule());
+            let is_ordinary = |column: usize| panels.starting_at(column).columns.len() == width;
+            while column + span <= end_column && is_ordinary(column + span - width) {
+                (strip.first_column, strip.bias) =
+                    (column - product.first_column, biases[column..].as_ptr());
+                (strip.pointers, strip.weights) = (inputs.pointers(), address(column, 0, width));
+                // SAFETY: as below. Only the last panels differ, so those before an ordinary one are too.
+                unsafe { kernel(&strip) };
+                column += span;
+            }
+        }
         while column < end_column {
             // What follows from a panel's width is worked out once for all that have it.
             let mut panel = panels.starting_at(column);

@@ -3,7 +3,7 @@
 //! ```text
 //! for each tile of ROWS rows:
 //!     sums = bias, or the output's partial sums
-//!     for each line of the table, for each k in its width:
+//!     for each line of the table that is not all padding, for each k in its width:
 //!         sums[r][v] += line[r][k] * weights[v];  weights advance
 //!     finish or store the sums
 //! ```
@@ -12,6 +12,7 @@ use core::array;
 
 use super::step::Step;
 use crate::epilogue::Sink;
+use crate::format::Format;
 use crate::schedule::{opaque, prefetch, unroll};
 use crate::vector::{Lanes, Vector};
 
@@ -25,6 +26,10 @@ pub(crate) struct Strip {
     pub(crate) pitch: usize,
     /// Added to every pointer of the table.
     pub(crate) input_offset: usize,
+    /// The address and the bytes of inputs that are all zero.
+    pub(super) zeros: [usize; 2],
+    /// The steps in a whole sum.
+    pub(super) depth: usize,
     /// Null if the sums resume from the output.
     pub(crate) bias: *const f32,
     pub(crate) weights: *const u8,
@@ -64,14 +69,14 @@ impl Strip {
     /// Stores a tile's sums in `sink`, through the epilogue if they are complete.
     ///
     /// # Safety
-    /// `sink` must be the strip's own, from a row on that has the whole tile.
+    /// `sink` must be the strip's own, from a row on that has the whole tile in those columns.
     #[inline(always)]
     pub(crate) unsafe fn end<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: usize>(
         &self,
         sink: &Sink,
         mut sums: [[V; VECTORS]; ROWS],
+        (columns, lanes): ([usize; VECTORS], Lanes),
     ) {
-        let (columns, lanes) = self.placement::<VECTORS>(V::LANES);
         if !self.finishes {
             // SAFETY: without an epilogue to apply, `run` made the sink for words.
             return unsafe { sink.store(sums, columns, lanes) };
@@ -115,6 +120,14 @@ pub(crate) unsafe fn strip<V: Vector, S: Step<V>, const ROWS: usize, const VECTO
                 let inputs =
                     strip.pointers.add(slot + tile * ROWS).cast::<[*const f32; ROWS]>().read();
                 let (mut k, width) = (strip.input_offset, *strip.widths.add(slot));
+                // Integer inputs are staged with their padding, and narrow groups have lines so short
+                // that looking costs them 14% on Zen 3.
+                let is_zero =
+                    |input: *const f32| input.addr().wrapping_sub(strip.zeros[0]) < strip.zeros[1];
+                if const { !S::Result::SCALED && VECTORS > 1 } && inputs.into_iter().all(is_zero) {
+                    weights = weights.add(width * row_len);
+                    continue;
+                }
                 let (end_of_quads, end) = (k + width / 4 * 4, k + width);
                 while k < end_of_quads {
                     prefetch(upcoming);
@@ -144,13 +157,13 @@ pub(crate) unsafe fn strip<V: Vector, S: Step<V>, const ROWS: usize, const VECTO
                 }
             }
 
-            strip.end::<V, S, ROWS, VECTORS>(&sink, sums);
+            strip.end::<V, S, ROWS, VECTORS>(&sink, sums, (columns, lanes));
         }
     }
 }
 
 #[inline(always)]
-unsafe fn load_row<V: Vector, S: Step<V>, const VECTORS: usize>(
+pub(super) unsafe fn load_row<V: Vector, S: Step<V>, const VECTORS: usize>(
     weights: *const S::Weight,
 ) -> [V; VECTORS] {
     // SAFETY: the caller has a row of weights there.

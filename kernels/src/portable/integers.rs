@@ -16,6 +16,7 @@ pub(super) const GEMM: IntegerGemm = IntegerGemm {
         usual_vectors: 2,
         weight_bytes: 4,
         results: Storage::of::<Int8>(),
+        row: None,
         tiles: &[&[int8_gemm::<1>], &[int8_gemm::<2>], &[int8_gemm::<3>]],
     },
 };

@@ -194,6 +194,7 @@ impl<In: Element, Out: Element> Worker<'_, In, Out> {
             plan.gemm.run(Product {
                 inputs: &table,
                 input_offset: position * stride,
+                zeros: &[],
                 panels,
                 weights: cast_slice(weights),
                 biases: &plan.zeros[..width],

@@ -26,13 +26,13 @@ pub(crate) const KERNELS: Kernels = Kernels {
     features: FEATURES,
     software_fma: false,
     // A row takes one register for four inputs, besides its sums.
-    gemm: gemm! { f32_gemm, f32 to F32, usually 4:
+    gemm: gemm! { f32_gemm and f32_gemm_row, f32 to F32, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6, 7, 8],
         3 => [1, 2, 3, 4, 5, 6],
         4 => [1, 2, 3, 4, 5],
     },
-    f16_gemm: gemm! { f16_gemm, u16 to F32, usually 4:
+    f16_gemm: gemm! { f16_gemm and f16_gemm_row, u16 to F32, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6, 7, 8],
         3 => [1, 2, 3, 4, 5, 6],

@@ -25,12 +25,12 @@ pub(crate) const KERNELS: Kernels = Kernels {
     backend: "avx2",
     features: FEATURES,
     software_fma: false,
-    gemm: gemm! { f32_gemm, f32 to F32, usually 2:
+    gemm: gemm! { f32_gemm and f32_gemm_row, f32 to F32, usually 2:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4],
     },
-    f16_gemm: gemm! { f16_gemm, u16 to F32, usually 2:
+    f16_gemm: gemm! { f16_gemm and f16_gemm_row, u16 to F32, usually 2:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4],

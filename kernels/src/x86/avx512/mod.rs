@@ -30,13 +30,13 @@ pub(crate) const KERNELS: Kernels = Kernels {
     software_fma: false,
     // Each row's pointer takes a general register, which keeps the narrow tiles to 8 rows.
     // Past 6 rows of floats, LLVM stops unrolling the wider ones and leaves the sums in memory.
-    gemm: gemm! { f32_gemm, f32 to F32, usually 4:
+    gemm: gemm! { f32_gemm and f32_gemm_row, f32 to F32, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4, 5, 6],
         4 => [1, 2, 3, 4, 5, 6],
     },
-    f16_gemm: gemm! { f16_gemm, u16 to F32, usually 4:
+    f16_gemm: gemm! { f16_gemm and f16_gemm_row, u16 to F32, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
         2 => [1, 2, 3, 4, 5, 6],
         3 => [1, 2, 3, 4, 5, 6],
