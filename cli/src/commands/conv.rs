@@ -7,9 +7,9 @@ mod split_rows;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use isolane::{Algorithm, Conv2d, PadMode, Padding, WeightLayout};
+use isolane::{Activation, Algorithm, Conv2d, PadMode, Padding, WeightLayout};
 
 use crate::engine::{EngineOptions, Threads};
 use crate::files::npy::{self, Npy};
@@ -97,6 +97,10 @@ pub(crate) struct Options {
     #[arg(long, value_name = "LO,HI", value_parser = clamp, allow_hyphen_values = true)]
     clamp: Option<[f32; 2]>,
 
+    /// For floats, in place of --clamp: relu, relu6, hard-swish, sigmoid, silu or leaky-relu=SLOPE
+    #[arg(long, value_name = "NAME", value_parser = activation, conflicts_with = "clamp")]
+    activation: Option<Activation>,
+
     /// The method; a named one keeps its bits in every release
     #[arg(long, default_value = "auto", value_parser = one_of(ALGORITHMS))]
     algorithm: Algorithm,
@@ -182,6 +186,18 @@ fn padding(text: &str) -> Result<Padding> {
         "valid" => Ok(Padding::Valid),
         amounts => numbers(amounts).map(Padding::Explicit),
     }
+}
+
+fn activation(text: &str) -> Result<Activation> {
+    Ok(match (text, text.strip_prefix("leaky-relu=")) {
+        (_, Some(slope)) => Activation::LeakyRelu(slope.parse()?),
+        ("relu", _) => Activation::Relu,
+        ("relu6", _) => Activation::Relu6,
+        ("hard-swish", _) => Activation::HardSwish,
+        ("sigmoid", _) => Activation::Sigmoid,
+        ("silu", _) => Activation::Silu,
+        _ => bail!("must be relu, relu6, hard-swish, sigmoid, silu or leaky-relu=SLOPE"),
+    })
 }
 
 fn clamp(text: &str) -> Result<[f32; 2]> {

@@ -90,7 +90,7 @@ impl Options {
             (scalar, _) => {
                 let clamp = self.clamp.map(|[low, high]| Activation::Clamp(low, high));
                 let layer = layer
-                    .activation(clamp.unwrap_or_default())
+                    .activation(clamp.or(self.activation).unwrap_or_default())
                     .pad_value(self.pad_value.unwrap_or(0.0));
                 let (order, bias) = (self.weight_layout.0, bias.map(Npy::to_f32).transpose()?);
                 if scalar == Scalar::F16 {
@@ -149,6 +149,7 @@ impl Options {
         bias: Option<&Npy>,
     ) -> Result<Conv2d<In, Out>> {
         let options = &self.integers;
+        ensure!(self.activation.is_none(), "--activation is for floats; give integers a --clamp");
         let scales = options.scale.as_deref().map(|path| Npy::read(path)?.to_f32()).transpose()?;
         ensure!(
             scales.is_some() || self.clamp.is_none() && self.residual.is_none(),
