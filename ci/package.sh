@@ -28,7 +28,7 @@ for folder in "${PUBLISHED[@]}"; do
     # The sources and the licences, and every file that a packed source includes.
     {
         printf '%s\n' README.md LICENSE-MIT LICENSE-APACHE
-        git -C "$folder" ls-files src build.rs ':!src/exec/split/tests.rs'
+        git -C "$folder" ls-files src build.rs
         cd "$work/$crate"
         { grep -rEo --include '*.rs' '(include(_str|_bytes)?!\(|#\[path = )"[^"]+' . || true; } |
             sed -E 's|[^/]*:[^"]*"||'

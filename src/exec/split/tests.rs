@@ -75,7 +75,7 @@ impl Layer {
 }
 
 fn layers(backend: Backend) -> impl Iterator<Item = Layer> {
-    let lines = include_str!("../../../cli/layers.csv").lines().skip(1);
+    let lines = include_str!("../../../benches/peers/layers.csv").lines().skip(1);
     lines.map(move |line| Layer::parse(line, backend))
 }
 
