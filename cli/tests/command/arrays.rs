@@ -61,9 +61,24 @@ fn conv_follows_its_options() {
         ("--transposed --output-padding 0,1 --bias b.npy", &[110, 121, 132, 143, 104, 100]),
         ("--bias b.npy", &[112, 123, 134]),
         ("--residual r.npy --clamp=-30,inf", &[-30, 23, 84]),
+        ("--residual r.npy --activation leaky-relu=0.5", &[-19, 23, 84]),
+        ("--residual r.npy --activation hard-swish", &[0, 23, 84]),
     ] {
         assert_conv(&folder, options, &[1, 1, values.len() as u64, 1], values);
     }
+}
+
+#[test]
+fn conv_takes_winograd_for_3x3_kernels() {
+    let folder = digits();
+    folder.fails(&format!("{CONV} --algorithm winograd"), 1, "unless the kernel is 3x3");
+    folder.write("w.npy", npy(&[3, 3, 1, 1], &[0, 0, 0, 100, 10, 1, 0, 0, 0]));
+    assert_conv(
+        &folder,
+        "--pads same --algorithm winograd-2x2",
+        &[1, 1, 4, 1],
+        &[12, 123, 234, 340],
+    );
 }
 
 #[test]
