@@ -1,7 +1,7 @@
 //! The named algorithms, and how `Auto` picks one. Nothing here may depend on the machine.
 
 use super::Conv2dBuilder;
-use crate::{Error, Result};
+use crate::{Error, Padding, Result};
 
 /// A method of computing a convolution. Each keeps its output bits in every later release.
 ///
@@ -41,7 +41,10 @@ pub enum Algorithm {
 const FEWEST_ROWS: u128 = 16;
 
 /// The multiply-adds that take as long as transforming one channel at one position.
-const TRANSFORM_COST: u128 = 8;
+const TRANSFORM_COST: u128 = 12;
+
+/// The same for starting one product.
+const CALL_COST: u128 = 2500;
 
 /// With fewer channels in a group, Winograd's products are too small to pay for their calls.
 const FEWEST_CHANNELS: usize = 16;
@@ -73,16 +76,20 @@ impl Conv2dBuilder {
     /// This valid layer with the algorithm that float weights of type `W` get.
     pub(crate) fn resolved<W>(&self) -> Self {
         let stays_small = self.algorithm == Algorithm::Auto && size_of::<W>() == 2;
-        self.algorithm(if stays_small { Algorithm::Direct } else { self.algorithms()[0] })
+        self.algorithm(if stays_small { Algorithm::Direct } else { self.ranked(false)[0] })
     }
 
-    /// The algorithms that suit this valid layer, the fastest first.
+    /// The algorithms that suit this valid layer in int8, the fastest first.
     pub(super) fn algorithms(&self) -> [Algorithm; 3] {
+        self.ranked(true)
+    }
+
+    fn ranked(&self, is_int8: bool) -> [Algorithm; 3] {
         let channels = self.inputs.min(self.outputs) / self.groups;
         match self.algorithm {
             Algorithm::Auto if self.has_winograd_shape() && channels >= FEWEST_CHANNELS => {
                 let mut all = [Algorithm::Direct, Algorithm::Winograd2x2, Algorithm::Winograd4x4];
-                all.sort_by_key(|algorithm| self.cost(algorithm.tile()));
+                all.sort_by_key(|algorithm| self.cost(algorithm.tile(), is_int8));
                 all
             }
             Algorithm::Auto => [Algorithm::Direct; 3],
@@ -91,20 +98,37 @@ impl Conv2dBuilder {
     }
 
     /// The time for one group of one image, in multiply-adds.
-    fn cost(&self, tile: Option<usize>) -> u128 {
+    fn cost(&self, tile: Option<usize>, is_int8: bool) -> u128 {
         let [inputs, outputs] = [self.inputs, self.outputs].map(|all| (all / self.groups) as u128);
+        let (weights, dilation) = (inputs * outputs, self.window.dilation.map(|each| each as u128));
         // Networks halve their images as they double their channels, from 56 pixels at 64.
         let usual = (56 * 64 / inputs.min(outputs)).max(7);
-        let [down, across] = [0, 1].map(|axis| {
-            let (dilation, side) = (self.window.dilation[axis] as u128, tile.unwrap_or(1) as u128);
-            let len = self.size_hint.map_or(usual * dilation, |size| size[axis] as u128);
-            // Each phase of a dilation has tiles of its own. Past this, size changes nothing.
-            let (whole, rest) = (len / (side * dilation), len % (side * dilation));
-            (whole * dilation + rest.min(dilation)).min((1 << 20) / side)
+        let axes = [0, 1].map(|axis| {
+            let len = self.size_hint.map_or(usual * dilation[axis], |size| size[axis] as u128);
+            // Past this, size changes nothing.
+            (len.min(1 << 20), dilation[axis])
         });
-        let (rows, weights) = (down * across, inputs * outputs);
-        let products = weights * rows.max(FEWEST_ROWS);
-        let transforms = rows * TRANSFORM_COST * (inputs + outputs);
-        tile.map_or(9 * products, |side| (side as u128 + 2).pow(2) * (products + transforms))
+        let both = |of_axis: &dyn Fn(u128, u128) -> u128| -> u128 {
+            axes.iter().map(|&(len, dilation)| of_axis(len, dilation)).product()
+        };
+        let pixels = both(&|len, _| len);
+
+        match tile.map(|side| side as u128) {
+            Some(side) => {
+                // Each phase of a dilation has tiles of its own.
+                let tiles =
+                    both(&|len, step| len / (side * step) * step + step.min(len % (side * step)));
+                let transforms = tiles * TRANSFORM_COST * (inputs + outputs);
+                (side + 2).pow(2) * (weights * tiles.max(FEWEST_ROWS) + transforms + CALL_COST)
+            }
+            // Integers are staged, and multiplied, a phase at a time.
+            None if is_int8 => 9 * weights * pixels.max(both(&u128::min) * FEWEST_ROWS),
+            // Floats skip the taps that a dilation takes far into the padding.
+            None if self.window.padding != Padding::Valid => {
+                let taps = both(&|len, step| len + 2 * len.saturating_sub(step - 1));
+                weights * taps.max(9 * FEWEST_ROWS)
+            }
+            None => 9 * weights * pixels.max(FEWEST_ROWS),
+        }
     }
 }

@@ -162,7 +162,9 @@ fn int8_stays_exact_at_the_largest_sums() {
 #[test]
 fn auto_follows_the_shape_and_the_hint() {
     let picked = |channels: usize, side: Option<usize>, dilation| {
-        let layer = Conv2d::builder([3, 3], channels, channels).dilation([dilation; 2]);
+        let layer = Conv2d::builder([3, 3], channels, channels)
+            .dilation([dilation; 2])
+            .padding(Padding::Same);
         let layer = side.map_or(layer, |side| layer.size_hint([side; 2]));
         layer.plan(Weights::hwio(&vec![0.0; 9 * channels * channels]), None).unwrap().algorithm()
     };
