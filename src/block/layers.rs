@@ -12,7 +12,12 @@ pub(super) struct Layers<T> {
 
 impl<T: Element> Layers<T> {
     pub(super) fn iter(&self) -> impl Iterator<Item = &Conv2d<T>> {
-        self.expand.iter().chain([&self.depthwise, &self.project])
+        self.hidden().chain([&self.project])
+    }
+
+    /// Those whose output stays inside the block.
+    pub(super) fn hidden(&self) -> impl Iterator<Item = &Conv2d<T>> {
+        self.expand.iter().chain([&self.depthwise])
     }
 
     pub(super) fn validate(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Depthwise and pointwise layers that run as one.
 
+mod apart;
 mod layers;
 mod room;
 mod split;
@@ -140,9 +141,18 @@ impl<T: Element> Block<T> {
 
         let depthwise = &self.layers.depthwise.layer;
         let geometry = depthwise.window.over(input.shape(), depthwise.pad_mode)?;
+        let bytes = self.room.scratch_bytes(&self.layers);
+        let threads = context.usable_threads(bytes);
+        if split::has_too_few_rows(&self.layers, &geometry, threads)
+            && let Some(len) =
+                apart::hidden_bytes((&self.layers, self.room), input.shape(), threads)
+        {
+            let parts = context.set_aside(len, bytes, threads)?;
+            return apart::run(&self.layers, input, residual, output, parts);
+        }
+
         let sweep = Sweep { layers: &self.layers, room: self.room, geometry, input, residual };
-        let (split, bytes) =
-            (split::of(&self.layers, &geometry), self.room.scratch_bytes(&self.layers));
+        let split = split::of(&self.layers, &geometry, threads);
         match output.layout {
             OutputLayout::Pixels(pixels) => {
                 context.for_each_tile(pixels, split, bytes, &|tile, scratch| {

@@ -9,16 +9,27 @@ use crate::{Conv2d, Element};
 /// is this many times as tall.
 const OVERLAPS_FOR_SPARE_TILES: usize = 128;
 
-/// The multiply-adds that give even two workers no spare tile, and are enough for dozens.
-const WORK_WITHOUT_SPARE_TILES: usize = 7_500_000;
+/// The most multiply-adds that a thread is given as one tile.
+const WORK_WITHOUT_SPARE_TILES: usize = 3_750_000;
+
+/// Whether the layers are faster apart. With two cores of Zen 3 a 3x3 block is, by 7%, on 7 rows of
+/// input, and is 10% slower on 14.
+pub(super) fn has_too_few_rows<T: Element>(
+    layers: &Layers<T>,
+    geometry: &Geometry,
+    threads: usize,
+) -> bool {
+    let rows = (geometry.batch * geometry.y.output).saturating_mul(geometry.y.stride);
+    threads > 1 && rows / overlap(layers).max(1) < (7 * threads).div_ceil(2)
+}
 
 /// `geometry` is that of the depthwise layer. A tile has all channels, since each of them needs
 /// the whole hidden tensor.
-pub(super) fn of<T: Element>(layers: &Layers<T>, geometry: &Geometry) -> Split {
+pub(super) fn of<T: Element>(layers: &Layers<T>, geometry: &Geometry, threads: usize) -> Split {
     let (outputs, rows) = (layers.project.layer.outputs, geometry.batch * geometry.y.output);
     let mut work = work_per_pixel(layers);
     if rows / OVERLAPS_FOR_SPARE_TILES < overlap(layers).div_ceil(geometry.y.stride) {
-        work = work.min(WORK_WITHOUT_SPARE_TILES / geometry.output_pixels());
+        work = work.min(WORK_WITHOUT_SPARE_TILES * threads / geometry.output_pixels());
     }
     // Whole rows share the most inputs, but a signal may have just one.
     let pixels = if rows >= 4 { geometry.x.output } else { 8 };

@@ -112,11 +112,24 @@ impl<'a> Context<'a> {
 
     /// The pool's threads. If it has outgrown a lent workspace, the count that last fitted: a run may
     /// take several passes, and must not be refused after the first has written.
-    fn usable_threads(&self, share: usize) -> usize {
+    pub(crate) fn usable_threads(&self, share: usize) -> usize {
         let threads = self.pool.map_or(1, ThreadPool::threads).clamp(1, split::MOST_WORKERS);
         let fits =
             self.lent.as_ref().is_none_or(|lent| lent.len() >= workspace_size(share, threads));
         if fits || self.served == 0 { threads } else { threads.min(self.served) }
+    }
+
+    /// Sets `len` bytes of the `threads` shares aside. The context that is returned has the rest,
+    /// and the same pool.
+    pub(crate) fn set_aside(
+        &mut self,
+        len: usize,
+        share: usize,
+        threads: usize,
+    ) -> Result<(Scratch<'_>, Context<'_>)> {
+        let pool = self.pool;
+        let (aside, rest) = self.bytes(share, threads, threads)?.split_at_mut(len);
+        Ok((Scratch(aside), Context { pool, lent: Some(rest), served: threads, ..Context::new() }))
     }
 
     /// Aligned room for `workers` shares. A lent workspace must have one for every thread, so that

@@ -15,10 +15,6 @@ use crate::memory::array;
 
 const CACHE_LINE: usize = 64;
 
-/// With fewer rows for each thread, a block's layers are faster apart, where threads can divide the
-/// channels: by 7% on 7x7 images with two cores of Zen 3. On 14x14 images they are 10% slower.
-const FEWEST_FUSED_ROWS: usize = 7;
-
 /// A graph that is planned for one back end, with the memory that it runs in.
 pub struct Network<T = f32> {
     steps: Vec<Step<T>>,
@@ -57,7 +53,6 @@ pub struct Runner<'a, T = f32> {
     layers: &'a [Layer],
     activations: &'a mut [T],
     context: Context<'a>,
-    threads: usize,
 }
 
 /// The input, the residual and the output of a step.
@@ -148,7 +143,6 @@ impl<T: Precision> Network<T> {
                 layers: &self.layers,
                 activations: self.activations.data_mut(),
                 context: context.workspace(&mut self.workspace),
-                threads: threads.count(),
             })
         })
     }
@@ -193,13 +187,7 @@ impl<T: Precision> Network<T> {
 impl<T: Precision> Runner<'_, T> {
     /// Runs the network, with its blocks fused.
     pub fn run(&mut self, input: Tensor<'_, T>) -> Result<()> {
-        self.steps.iter().try_for_each(|step| {
-            let [batch, height, ..] = self.layers[step.layers.start].input.shape;
-            match self.threads > 1 && batch * height < FEWEST_FUSED_ROWS * self.threads {
-                true => self.run_apart(step, input, &mut |_| ()),
-                false => self.run_step(step, input),
-            }
-        })
+        self.steps.iter().try_for_each(|step| self.run_step(step, input))
     }
 
     /// Runs every layer on its own, and calls `after_layer` with the output of each.
