@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
-use isolane::{Activation, Padding};
+use isolane::{Activation, Algorithm, Padding};
 
 use crate::network::{ConvSpec, Graph};
 
@@ -120,6 +120,7 @@ impl Row<'_> {
         let pad = |side| self.number(&format!("pad_{side}"));
         let input = [1, size("h")?, size("w")?, size("cin")?];
         let spec = ConvSpec {
+            algorithm: Algorithm::Auto,
             kernel: [size("kh")?, size("kw")?],
             dilation: [size("dilation")?; 2],
             groups: size("groups")?,

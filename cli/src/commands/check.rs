@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use isolane::{Activation, Backend, PadMode, Padding, Pool2d, TensorBuf, Window, f16};
+use isolane::{Activation, Algorithm, Backend, PadMode, Padding, Pool2d, TensorBuf, Window, f16};
 
 use super::Dtype;
 use crate::engine::{EngineOptions, Threads};
@@ -195,7 +195,10 @@ fn layers() -> Result<Vec<(&'static str, Graph)>> {
         ("depthwise, edge", ConvSpec { pad_mode: PadMode::Edge, ..depthwise(5, 1) }),
         ("pointwise", ConvSpec { outputs: 75, activation: Activation::Relu, ..dense(1, 1) }),
         ("pointwise, stride 2", dense(1, 2)),
-        ("dense 3x3", dense(3, 1)),
+        ("dense 3x3", ConvSpec { algorithm: Algorithm::Direct, ..dense(3, 1) }),
+        ("Winograd 2x2", ConvSpec { algorithm: Algorithm::Winograd2x2, ..dense(3, 1) }),
+        ("Winograd 4x4", ConvSpec { algorithm: Algorithm::Winograd4x4, ..dense(3, 1) }),
+        ("dense, SiLU", ConvSpec { activation: Activation::Silu, ..dense(2, 1) }),
         ("dense, dilated", ConvSpec { dilation, padding, ..dense(3, 2) }),
         ("dense, reflect", ConvSpec { pad_mode: PadMode::Reflect, ..dense(3, 2) }),
         ("dense, cropped", ConvSpec { padding: Padding::Explicit([-2, 1, 0, -3]), ..dense(2, 2) }),

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use isolane::{
-    Activation, Backend, Conv2d, Conv2dBuilder, PadMode, Padding, Pool2d, Tensor, TensorBuf,
-    Window, reference,
+    Activation, Algorithm, Backend, Conv2d, Conv2dBuilder, PadMode, Padding, Pool2d, Tensor,
+    TensorBuf, Window, reference,
 };
 
 use super::Precision;
@@ -79,6 +79,7 @@ pub(crate) struct ConvSpec {
     pub(crate) padding: Padding,
     pub(crate) pad_mode: PadMode,
     pub(crate) activation: Activation,
+    pub(crate) algorithm: Algorithm,
     pub(crate) residual: Option<Value>,
 }
 
@@ -94,6 +95,7 @@ impl ConvSpec {
             padding: Padding::Explicit([kernel.cast_signed() / 2; 4]),
             pad_mode: PadMode::Constant,
             activation: Activation::None,
+            algorithm: Algorithm::Auto,
             residual: None,
         }
     }
@@ -106,6 +108,7 @@ impl ConvSpec {
             .padding(self.padding)
             .pad_mode(self.pad_mode)
             .activation(self.activation)
+            .algorithm(self.algorithm)
     }
 
     fn window(&self) -> Window {
@@ -178,7 +181,7 @@ impl Graph {
         };
         Ok(self.push(Node {
             flops: 2.0 * (batch * rows * columns) as f64 * parameters.weights.len() as f64,
-            operation: Operation::Conv(spec.builder(inputs), parameters),
+            operation: Operation::Conv(spec.builder(inputs).size_hint([height, width]), parameters),
             input,
             residual: spec.residual,
             shape: [batch, rows, columns, spec.outputs],
