@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::iter;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -73,6 +74,8 @@ struct Report<'a> {
     threads: usize,
     kinds: BTreeMap<Kind, Cost>,
     total: Cost,
+    /// The same with its blocks fused, if it has any.
+    fused: Option<Cost>,
     digest: String,
     best: Vec<Guess<'a>>,
 }
@@ -113,7 +116,13 @@ impl Options {
         let classes = network.output()?.len();
         let labels = self.labels.as_ref().map(|path| labels::read(path, classes)).transpose()?;
 
-        let times = network.on(&threads, |runner| layer_times(runner, converted.view()))?;
+        let (times, fused) = network.on(&threads, |runner| {
+            let times = layer_times(runner, converted.view())?;
+            Ok((
+                times,
+                runner.has_blocks().then(|| fused_time(runner, converted.view())).transpose()?,
+            ))
+        })?;
         let logits = &network.output()?;
         let staged = [
             self.save_input.as_ref().map(|path| npy::stage(path, &input.shape(), input.data())),
@@ -128,8 +137,10 @@ impl Options {
             kinds.entry(kind).or_default().add_layer(time, flops);
             total.add_layer(time, flops);
         }
+        let fused = fused.map(|time| Cost { time, ..total });
         let (digest, best) = (digest(logits), best_five(logits, labels.as_deref()));
-        let report = Report { backend, threads: threads.count(), kinds, total, digest, best };
+        let report =
+            Report { backend, threads: threads.count(), kinds, total, fused, digest, best };
         if self.json { self.print_json(&report, out) } else { self.print_table(&report, out) }
     }
 
@@ -168,7 +179,7 @@ impl Options {
             "size": self.size,
             "backend": report.backend.name(),
             "threads": report.threads,
-            "milliseconds": milliseconds(report.total.time),
+            "milliseconds": milliseconds(report.fused.unwrap_or(report.total).time),
             "kinds": kinds.collect::<Vec<_>>(),
             "digest": report.digest,
             "top5": best.collect::<Vec<_>>(),
@@ -187,7 +198,9 @@ impl Options {
 
         writeln!(out, "kind        layers        ms  GFLOP/s")?;
         let rows = report.kinds.iter().map(|(kind, cost)| (kind.name(), cost));
-        for (name, &Cost { layers, time, flops }) in rows.chain([("total", &report.total)]) {
+        let totals = iter::once(("total", &report.total))
+            .chain(report.fused.iter().map(|cost| ("fused", cost)));
+        for (name, &Cost { layers, time, flops }) in rows.chain(totals) {
             let speed =
                 if flops > 0.0 { format!("{:.1}", gigaflops(flops, time)) } else { "-".into() };
             writeln!(out, "{name:10}  {layers:6}  {:8.3}  {speed:>7}", milliseconds(time))?;
@@ -225,6 +238,16 @@ fn layer_times<T: Precision>(
         if best.is_empty() || times.iter().sum::<Duration>() < best.iter().sum() {
             best = times;
         }
+    }
+    Ok(best)
+}
+
+fn fused_time<T: Precision>(runner: &mut Runner<'_, T>, input: Tensor<'_, T>) -> Result<Duration> {
+    let (start, mut best) = (Instant::now(), Duration::MAX);
+    while best == Duration::MAX || start.elapsed() < BUDGET {
+        let before = Instant::now();
+        runner.run(input)?;
+        best = best.min(before.elapsed());
     }
     Ok(best)
 }

@@ -190,6 +190,10 @@ impl<T: Precision> Runner<'_, T> {
         self.steps.iter().try_for_each(|step| self.run_step(step, input))
     }
 
+    pub(crate) fn has_blocks(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.plan, Plan::Block(_)))
+    }
+
     /// Runs every layer on its own, and calls `after_layer` with the output of each.
     pub(crate) fn run_observed(
         &mut self,
