@@ -13,6 +13,9 @@ FIRST_GUEST=(
     'avx512-vnni conv narrow::int8_products'
     'avx512-vnni conv recorded::'
     'avx512 conv narrow::int8_tiles'
+    'avx512 conv winograd::int8_stays'
+    'avx512 conv winograd::int8_equals'
+    'avx512 conv activations::errors_are_as_stated_and'
     'avx512 conv f16_without_ties::'
     'avx512 conv kernels::depthwise_tiles'
     'avx512 conv kernels::depth_multipliers'
@@ -25,6 +28,7 @@ SECOND_GUEST=( # which also runs `isolane check`
     'avx512 conv kernels::gemm_tiles'
     'avx512 conv packing::every_'
     'avx512 conv pitfalls::'
+    'avx512 conv winograd::named'
     'avx512 weight_files codecs::'
     'avx512 weight_files f16_without_ties::'
 )

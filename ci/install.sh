@@ -9,7 +9,8 @@ fi
 
 install_packages() {
     local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
-    local packages=(qemu-user llvm-22 python3-venv shellcheck libopenmpi-dev openmpi-bin libclang-dev)
+    local packages=(qemu-user llvm-22 python3-venv shellcheck libopenmpi-dev openmpi-bin libclang-dev
+        make cmake pkg-config g++ valgrind)
     if [ "$HOST" = x86_64 ]; then
         packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross bochs bochs-term bochsbios vgabios
             isolinux syslinux-common genisoimage cpio busybox-static)
