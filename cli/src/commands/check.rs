@@ -24,7 +24,7 @@ const DIGESTS: [(Dtype, Model, &str); 6] = [
     (
         Dtype::F32,
         Model::ResNet18,
-        "a6b589b4ab4f9066e42c4712e1f6e503852229093716fc4515669959e3fcbe50",
+        "c0b97734b3f5941b78e659a557c7b1c65a2c9fe2304b29b480cd8d587854844e",
     ),
     (
         Dtype::F16,
@@ -44,7 +44,7 @@ const DIGESTS: [(Dtype, Model, &str); 6] = [
     (
         Dtype::Int8,
         Model::ResNet18,
-        "cc0c079be04cf2f4acbd9746306a29ca34555f5edd1991177dc2ee5fb86c95fe",
+        "bd4dae1449d54a17799c08a9625fbe60a7b06d787fbbeb9484be2766cbb03707",
     ),
 ];
 
