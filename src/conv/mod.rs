@@ -14,6 +14,7 @@ mod method;
 mod one_dimension;
 mod parameters;
 mod part;
+mod pieces;
 mod placement;
 mod plan_float;
 mod plan_int8;
@@ -25,6 +26,7 @@ mod window;
 pub(crate) mod winograd;
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 pub use algorithm::Algorithm;
 pub use builder::Conv2dBuilder;
@@ -42,10 +44,10 @@ use crate::{Backend, Context, Element, Input, Output, Result, TensorBuf, Window}
 use driver::Driver;
 use ending::Ending;
 use layout::Layout;
-use staged::Staging;
+use pieces::Staging;
 use widening::Widening;
 
-/// A planned convolution. It owns its packed weights, and runs on any batch and image size, in any
+/// A planned convolution. Its clones share its packed weights. It runs on any batch and image size, in any
 /// layout that [`Input`] and [`Output`] have.
 ///
 /// It reads tensors of `In`, and writes tensors of `Out`. A fully connected layer is a 1x1
@@ -58,7 +60,7 @@ pub struct Conv2d<In = f32, Out = In> {
     /// Whether the padding value adds nothing to a sum.
     pads_with_zero: bool,
     /// One, unless the layer is transposed. The first has the most taps.
-    phases: Vec<Phase>,
+    phases: Arc<[Phase]>,
     /// The biases as sums, if a transposed layer has outputs that no tap reaches.
     bias_of_gaps: Option<Vec<f32>>,
     /// Integer biases that are too large to start an f32 sum with.
@@ -146,7 +148,7 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
             backend,
             convolver: Convolver::new(layer.window, layer.inputs, padding)?,
             pads_with_zero,
-            phases,
+            phases: phases.into(),
             bias_of_gaps: has_gaps.then(biases).transpose()?,
             late_biases,
             staging: Staging::new(layer),
