@@ -1,28 +1,36 @@
 //! Drives the depthwise kernels.
 //!
 //! ```text
-//! for each block of pixels of one phase:       one table of pointers
-//!     for each block of channels:              its input rows stay in cache
+//! for each block of pixels of one phase:
+//!     for each cut of the channels:            its input rows stay in cache
 //!         for each row, for each tile of pixels, for each vector of channels
 //! ```
+
+mod copied;
+mod names;
 
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use isolane_kernels::depthwise::{Block, Depthwise as Kernels, Family, Lattice, Shape};
-use isolane_kernels::{Cuts, Matrix, RowTable};
+use isolane_kernels::Matrix;
+use isolane_kernels::depthwise::{Block, Depthwise as Kernels, Lattice};
 
 use super::Conv2dBuilder;
 use super::driver::Task;
 use crate::exec::{Scratch, Split};
-use crate::geometry::{Geometry, Phases, Rectangle, Source, Stretch, Walk, taps};
+use crate::geometry::{Axis, Phases, Rectangle, Source, Stretch, taps};
 use crate::memory::{Aligned, CACHE_LINE, L1_BUDGET, L2_BUDGET};
 use crate::{Backend, PadMode, Result};
 
 const LINE: usize = CACHE_LINE / size_of::<f32>();
 
-/// The output channels whose inputs are repeated at a time, for a depth multiplier.
-const REPEATED_CHANNELS: usize = 64;
+const SMALL_KERNEL_TAPS: usize = 9;
+
+/// The scratch of a ring of bytes. It leaves some of that unused, so this is all of a small L1.
+const RING_BYTES: usize = 32 << 10;
+
+/// An image this large comes from memory, and is read 15% faster in whole pixels on Zen 3.
+const UNCACHED_BYTES: usize = 16 << 20;
 
 /// A layer with one input channel in each group.
 #[derive(Clone, Debug)]
@@ -37,8 +45,10 @@ pub(super) struct Depthwise {
     weights: Aligned<f32>,
     halves: bool,
     row_len: usize,
-    /// The most output rows and columns in a block.
-    block: [usize; 2],
+    /// The most output rows and columns in a block of floats, of bytes, and of copied inputs.
+    float_block: [usize; 2],
+    byte_block: [usize; 2],
+    copied_block: [usize; 2],
 }
 
 impl Depthwise {
@@ -69,16 +79,22 @@ impl Depthwise {
         let phases = [0, 1].map(|axis| {
             Phases::new(window.kernel[axis], window.stride[axis], window.dilation[axis])
         });
-        // Outputs down and across, at stride 1.
-        let most_outputs = match window.kernel[0] {
-            _ if multiplier > 1 => [16, 32],
-            // Two-row tiles reread little, and do best on long rows of all channels, if four fit in
+        // From outputs down and across at stride 1.
+        let block = |outputs: [usize; 2]| {
+            [0, 1].map(|axis| phases[axis].outputs_within(outputs[axis] + window.kernel[axis] - 1))
+        };
+        let float_block = match window.kernel[0] {
+            // Short kernels reread little, and do best on long rows of all channels, if four fit in
             // L2.
-            ..=3 => [32, (L2_BUDGET / size_of::<f32>() / 4 / channels).clamp(16, 128)],
+            ..=3 => [256, (L2_BUDGET / size_of::<f32>() / 4 / channels).clamp(32, 128)],
             _ => [32, 32],
         };
-        let block = [0, 1]
-            .map(|axis| phases[axis].outputs_within(most_outputs[axis] + window.kernel[axis] - 1));
+        let copied_block = match window.kernel {
+            // Only borders are copied, and a small workspace is quicker to allocate.
+            _ if multiplier == 1 && window.taps() <= SMALL_KERNEL_TAPS => [8, 16],
+            [1, _] => [4, 256],
+            _ => [32, 32],
+        };
         Ok(Self {
             backend,
             kernel: window.kernel,
@@ -89,7 +105,9 @@ impl Depthwise {
             weights,
             halves: size_of::<W>() == 2,
             row_len,
-            block,
+            float_block: block(float_block),
+            byte_block: block([128, 128]),
+            copied_block: block(copied_block),
         })
     }
 
@@ -98,39 +116,27 @@ impl Depthwise {
         self.multiplier == 1 && self.channels >= self.backend.kernels().depthwise.lanes()
     }
 
-    /// The main kernel for inputs of type `In`.
-    pub(super) fn kernel_name<In>(&self) -> String {
-        let (kernel, stride) = (self.kernel, self.phases.map(|phases| phases.stride));
-        let (pixels, channels) = ([usize::MAX; 2], self.channels);
-        let crowded = self.is_crowded(self.phases[1].spacing, channels * size_of::<In>());
-        let (kernels, kind) = self.backend.depthwise_for::<In>();
-        self.backend.depthwise_name(
-            kind,
-            kernels.family(Shape { kernel, stride, pixels, channels, crowded }),
-        )
+    /// Whether a tile's floats fall into too few L1 sets, in an image of this size whose pixels
+    /// lie `stride` elements apart.
+    fn is_crowded<In>(&self, stride: usize, [height, width]: [usize; 2]) -> bool {
+        let bytes = stride.wrapping_mul(size_of::<In>());
+        let across = bytes.wrapping_mul(self.phases[1].spacing);
+        let down = bytes.wrapping_mul(width).wrapping_mul(self.phases[0].spacing);
+        // Each is the least that was worth avoiding on Zen 3.
+        let period = match (self.copies_crowds(), self.phases[1].stride) {
+            (false, 1) => 2048,
+            (true, 1) if height.saturating_mul(width) >= 128 => 512,
+            _ => 1024,
+        };
+        let is_crowded =
+            across.is_multiple_of(period) || self.kernel[0] > 7 && down.is_multiple_of(2048);
+        self.multiplier == 1 && size_of::<In>() > 1 && is_crowded
     }
 
-    /// Whether every `spacing`-th pixel falls into too few L1 sets for a tile's inputs.
-    /// Tiles that take whole cache lines then win by up to 60% on Zen 3.
-    fn is_crowded(&self, spacing: usize, pixel_bytes: usize) -> bool {
-        let crowded_bytes = if self.kernel[0] > 3 { 1024 } else { 2048 };
-        self.multiplier == 1 && pixel_bytes.wrapping_mul(spacing).is_multiple_of(crowded_bytes)
-    }
-
-    /// The most input rows and columns under a block.
-    fn table_size(&self) -> [usize; 2] {
-        [0, 1].map(|axis| self.phases[axis].inputs_under(self.block[axis]))
-    }
-
-    fn table_slots(&self) -> usize {
-        let [lines, entries] = self.table_size();
-        RowTable::<f32>::slots_for(lines, entries)
-    }
-
-    /// Room for a block's inputs with each channel repeated. The last block may be a granule wider.
-    fn repeated_len(&self) -> usize {
-        let [lines, entries] = self.table_size();
-        if self.multiplier > 1 { lines * entries * (REPEATED_CHANNELS + LINE) } else { 0 }
+    /// Small kernels meet a crowd with tiles that take whole cache lines. Beside a large one, a
+    /// copy is cheap.
+    fn copies_crowds(&self) -> bool {
+        self.kernel[0] * self.kernel[1] > SMALL_KERNEL_TAPS
     }
 
     /// Room for f16 weights, widened for the time of a task.
@@ -138,10 +144,19 @@ impl Depthwise {
         if self.halves { 2 * self.weights.len() } else { 0 }
     }
 
+    /// Room for a ring of bytes.
+    fn ring_len(&self) -> usize {
+        let Some(ring) = self.backend.depthwise_for::<u8>().ring(self.channels) else { return 0 };
+        let columns = self.byte_block[1].max(self.copied_block[1]);
+        let least = ring.least_scratch(self.kernel, self.phases[1].stride, columns);
+        least.max(RING_BYTES / size_of::<u32>())
+    }
+
     pub(super) fn scratch_bytes(&self) -> usize {
-        let floats =
-            Scratch::bytes::<f32>(self.repeated_len()) + Scratch::bytes::<f32>(self.widened_len());
-        Scratch::bytes::<usize>(self.table_slots()) + floats
+        [self.widened_len(), self.copy_len(), self.ring_len()]
+            .map(Scratch::bytes::<f32>)
+            .into_iter()
+            .fold(0, usize::saturating_add)
     }
 
     pub(super) fn split(&self, [batch, height, width, _]: [usize; 4]) -> Split {
@@ -156,29 +171,19 @@ impl Depthwise {
         mut task: Task<'_, In, Out>,
         mut scratch: Scratch<'_>,
     ) {
-        let slots = scratch.take(self.table_slots());
-        let repeated = scratch.take(self.repeated_len());
         let weights = self.weights_of(task.channels.clone(), scratch.take(self.widened_len()));
-        let geometry = task.geometry;
-        let phases = [&geometry.y, &geometry.x].map(Phases::of);
-        for Rectangle { image, rows, columns } in geometry.rectangles(task.pixels.clone()) {
-            for rows in phases[0].stretches(&geometry.y, rows, self.block[0]) {
-                for columns in phases[1].stretches(&geometry.x, columns.clone(), self.block[1]) {
-                    let patch = Patch { image, phases, rows: &rows, columns: &columns, weights };
-                    // The channels of each part of the input in turn.
-                    let mut first = task.channels.start;
-                    while first < task.channels.end {
-                        let (_, held) = task.input.holding(first / self.multiplier);
-                        let end = task.channels.end.min(held.end * self.multiplier);
-                        let part = &mut task.part(task.pixels.clone(), first..end);
-                        match self.multiplier {
-                            1 => self.compute_in_place(part, patch, slots),
-                            _ => self.compute_repeated(part, patch, slots, repeated),
-                        }
-                        first = end;
-                    }
-                }
+        let ring = scratch.take(if size_of::<In>() == 1 { self.ring_len() } else { 0 });
+        let room = &mut Room { ring, copy: scratch.take(self.copy_len()) };
+        // The channels of each part of the input in turn.
+        let mut first = task.channels.start;
+        while first < task.channels.end {
+            let (_, held) = task.input.holding(first / self.multiplier);
+            let end = task.channels.end.min(held.end * self.multiplier);
+            let part = &mut task.part(task.pixels.clone(), first..end);
+            for rectangle in part.geometry.rectangles(part.pixels.clone()) {
+                self.compute_rectangle(part, rectangle, weights, room);
             }
+            first = end;
         }
     }
 
@@ -200,137 +205,139 @@ impl Depthwise {
         Matrix::new(weights, self.kernel[0] * self.kernel[1], self.channels, self.row_len)
     }
 
+    /// Reads the inputs in place wherever that is possible and fast.
+    fn compute_rectangle<In: Pod, Out: Pod>(
+        &self,
+        task: &mut Task<'_, In, Out>,
+        whole: Rectangle,
+        weights: Matrix<'_, f32>,
+        room: &mut Room<'_, In>,
+    ) {
+        let (geometry, first) = (task.geometry, task.channels.start / self.multiplier);
+        let input = Source::new(&task.input, task.padding, first).pixels;
+        let crowded = self.is_crowded::<In>(input.stride(), [geometry.y.input, geometry.x.input]);
+        let copies_all = self.multiplier > 1 || crowded && self.copies_crowds();
+        let phases = [&geometry.y, &geometry.x].map(Phases::of);
+        let mut compute = |task: &mut Task<'_, In, Out>, rows, columns: Range<usize>, copies| {
+            let block = match size_of::<In>() {
+                _ if copies => self.copied_block,
+                1 => self.byte_block,
+                _ => self.float_block,
+            };
+            for rows in phases[0].stretches(&geometry.y, rows, block[0]) {
+                for columns in phases[1].stretches(&geometry.x, columns.clone(), block[1]) {
+                    let (image, rows, columns) = (whole.image, &rows, &columns);
+                    let patch = Patch { image, phases, rows, columns, weights };
+                    match copies {
+                        true => self.compute_copied(task, patch, room),
+                        false => self.compute_in_place(task, patch, input, crowded, room.ring),
+                    }
+                }
+            }
+        };
+        if copies_all || task.is_bordered_by_zeros() {
+            return compute(task, whole.rows.clone(), whole.columns.clone(), copies_all);
+        }
+        let [top, rows, bottom] = borders(&geometry.y, &whole.rows, 2);
+        let [left, columns, right] = borders(&geometry.x, &whole.columns, 4);
+        for (rows, columns, copies) in [
+            (top, whole.columns.clone(), true),
+            (rows.clone(), left, true),
+            (rows.clone(), columns, false),
+            (rows, right, true),
+            (bottom, whole.columns.clone(), true),
+        ] {
+            compute(task, rows, columns, copies);
+        }
+    }
+
     fn compute_in_place<In: Pod, Out: Pod>(
         &self,
         task: &mut Task<'_, In, Out>,
         patch: Patch<'_>,
-        slots: &mut [usize],
+        matrix: Matrix<'_, In>,
+        crowded: bool,
+        ring: &mut [u32],
     ) {
-        let (geometry, across, width) = (task.geometry, &patch.columns.inputs, task.channels.len());
-        let source = Source::new(&task.input, task.padding, task.channels.start);
-        let mut table = RowTable::new(slots, across.count);
-        for row in patch.input_rows(geometry) {
-            table.push_line(width, |line| {
-                geometry.spans(source, row, across, |span| line.push(span))
-            });
-        }
-        // A tall kernel reads each row many times, so its rows should stay in L1: 15% on Zen 3.
-        let channel_bytes = (self.kernel[0] + 1) * across.count * size_of::<In>();
-        let most = if self.kernel[0] > 3 {
-            (L1_BUDGET / channel_bytes).max(2 * LINE)
-        } else {
-            width + LINE
+        let (geometry, walks) = (task.geometry, [&patch.rows.inputs, &patch.columns.inputs]);
+        let [y, x] = walks.map(|walk| match walk.inside.is_empty() {
+            true => 0,
+            false => walk.position(walk.inside.start).unsigned_abs(),
+        });
+        let lattice = Lattice {
+            first: (patch.image * geometry.y.input + y) * geometry.x.input + x,
+            size: walks.map(|walk| walk.inside.len()),
+            steps: [walks[0].step.saturating_mul(geometry.x.input), walks[1].step],
         };
-        let crowded =
-            self.is_crowded(across.step, source.pixels.stride().wrapping_mul(size_of::<In>()));
-        self.run_kernel(task, patch, table, Cuts::at_most(width, LINE, most), crowded);
+        let live = walks.map(|walk| walk.inside.clone());
+        self.run_kernel(task, patch, Inputs { matrix, lattice, live, crowded }, ring);
     }
 
-    /// A depth multiplier becomes an ordinary layer once each input channel is repeated.
-    fn compute_repeated<In: Pod, Out: Pod>(
-        &self,
-        task: &mut Task<'_, In, Out>,
-        patch: Patch<'_>,
-        slots: &mut [usize],
-        repeated: &mut [In],
-    ) {
-        let (geometry, across) = (task.geometry, &patch.columns.inputs);
-        for channels in Cuts::at_most(task.channels.len(), LINE, REPEATED_CHANNELS).iter() {
-            let (first, width) = (task.channels.start + channels.start, channels.len());
-            let source = Source::new(&task.input, task.padding, first / self.multiplier);
-            let mut table = RowTable::new(slots, across.count);
-            for (row, staged) in
-                patch.input_rows(geometry).zip(repeated.chunks_exact_mut(across.count * width))
-            {
-                for (step, target) in staged.chunks_exact_mut(width).enumerate() {
-                    let pixel = geometry.pixel(source, row, across.position(step));
-                    repeat_channels(pixel, self.multiplier, first % self.multiplier, target);
-                }
-                table.push_line(width, |line| {
-                    line.push(Matrix::new(staged, across.count, width, width))
-                });
-            }
-            self.run_kernel(
-                &mut task.part(task.pixels.clone(), first..first + width),
-                patch,
-                table,
-                Cuts::new(width, 1, 1),
-                false,
-            );
-        }
-    }
-
-    /// Computes a patch of the task from the table of its inputs, a cut of the channels at a time.
+    /// Computes a patch of the task.
     fn run_kernel<In: Pod, Out: Pod>(
         &self,
         task: &mut Task<'_, In, Out>,
-        patch: Patch<'_>,
-        mut table: RowTable<'_, In>,
-        cuts: Cuts,
-        crowded: bool,
+        Patch { image, phases, rows, columns, weights }: Patch<'_>,
+        inputs: Inputs<'_, In>,
+        ring: &mut [u32],
     ) {
-        let (geometry, Patch { image, phases, rows, columns, weights }) = (task.geometry, patch);
+        let (geometry, kernels) = (task.geometry, self.backend.depthwise_for::<In>());
         // The taps of a transposed layer walk backwards. So does all else, and they meet in order.
         let backwards = geometry.x.dilation < 0;
-        if backwards {
-            table.reverse();
-        }
-        let live =
-            [&rows.inputs, &columns.inputs].map(|Walk { count, inside, .. }| match backwards {
-                _ if !task.pads_with_zero || geometry.y.mode != PadMode::Constant => 0..*count,
-                false => inside.clone(),
-                true => count - inside.end..count - inside.start,
-            });
-        let pixels = Lattice {
-            first: geometry.output_index(image, rows.first, columns.first) - task.pixels.start,
-            size: [rows.count, columns.count],
-            steps: [phases[0].period.saturating_mul(geometry.x.output), phases[1].period],
-            backwards,
+        let margins = [(0, rows), (1, columns)].map(|(axis, stretch)| match backwards {
+            false => inputs.live[axis].start,
+            true => stretch.inputs.count - inputs.live[axis].end,
+        });
+        // A tall kernel reads each row many times, so its rows should stay in L1. At a stride it
+        // rereads less, and whole pixels stream better.
+        let channel_bytes = (self.kernel[0] + 1) * columns.inputs.count * size_of::<In>();
+        let pixel_bytes = task.channels.len() * size_of::<In>();
+        let is_uncached =
+            (geometry.y.input * geometry.x.input).saturating_mul(pixel_bytes) >= UNCACHED_BYTES;
+        let most_channels = match (self.kernel[0], phases[0].stride) {
+            _ if is_uncached => task.channels.len() + LINE,
+            (..=3, _) => task.channels.len() + LINE,
+            (_, 1) => (L1_BUDGET / channel_bytes).max(2 * LINE),
+            _ => (L1_BUDGET / channel_bytes).max(5 * LINE),
         };
-        for channels in cuts.iter() {
-            self.backend.depthwise_for::<In>().0.run(Block {
-                code: task.code,
-                inputs: &table,
-                live: live.clone(),
-                kernel: self.kernel,
-                stride: phases.map(|phases| phases.stride),
-                crowded,
-                bias: &self.biases[task.channels.clone()],
-                weights: weights.pick_columns(task.channels.clone()),
-                channels,
-                pixels,
-                epilogue: task.epilogue,
-                output: task.output.reborrow(),
-            });
-        }
+        let block = Block {
+            input: inputs.matrix,
+            inputs: inputs.lattice,
+            margins,
+            code: task.code,
+            kernel: self.kernel,
+            stride: phases.map(|phases| phases.stride),
+            backwards,
+            crowded: inputs.crowded,
+            bias: &self.biases[task.channels.clone()],
+            weights: weights.pick_columns(task.channels.clone()),
+            most_channels,
+            outputs: Lattice {
+                first: geometry.output_index(image, rows.first, columns.first) - task.pixels.start,
+                size: [rows.count, columns.count],
+                steps: [phases[0].period.saturating_mul(geometry.x.output), phases[1].period],
+            },
+            epilogue: task.epilogue,
+            output: task.output.reborrow(),
+        };
+        kernels.run(block, ring);
     }
 }
 
 impl Backend {
-    /// The names of its depthwise kernels.
-    pub(crate) fn depthwise_names(self) -> impl Iterator<Item = String> {
-        let depthwise =
-            [self.depthwise_for::<f32>(), self.depthwise_for::<u16>(), self.depthwise_for::<u8>()];
-        depthwise.into_iter().flat_map(move |(kernels, kind)| {
-            kernels.families().iter().map(move |family| self.depthwise_name(kind, family))
-        })
-    }
-
-    /// The depthwise kernels for elements of `T`'s size, and the start of their names.
-    fn depthwise_for<T>(self) -> (&'static Kernels, &'static str) {
+    /// The depthwise kernels for elements of `T`'s size.
+    fn depthwise_for<T>(self) -> &'static Kernels {
         match size_of::<T>() {
-            4 => (&self.kernels().depthwise, "f32"),
-            2 => (&self.kernels().f16_depthwise, "f16"),
-            _ => (&self.kernels().int8_depthwise, "int8"),
+            4 => &self.kernels().depthwise,
+            2 => &self.kernels().f16_depthwise,
+            _ => &self.kernels().int8_depthwise,
         }
     }
+}
 
-    fn depthwise_name(self, kind: &str, family: &Family) -> String {
-        let or_any = |value: Option<usize>| value.map_or("n".to_owned(), |value| value.to_string());
-        let (width, stride) = (or_any(family.width()), or_any(family.stride()));
-        let [rows, pixels, vectors] = family.largest_tile();
-        let channels = or_any((vectors > 0).then(|| vectors * self.kernels().depthwise.lanes()));
-        format!("{kind}_depthwise_w{width}_s{stride}_{rows}x{pixels}x{channels}_{}", self.name())
+impl<In, Out> Task<'_, In, Out> {
+    fn is_bordered_by_zeros(&self) -> bool {
+        self.pads_with_zero && self.geometry.y.mode == PadMode::Constant
     }
 }
 
@@ -344,40 +351,28 @@ struct Patch<'a> {
     weights: Matrix<'a, f32>,
 }
 
-impl Patch<'_> {
-    fn input_rows(self, geometry: &Geometry) -> impl Iterator<Item = Option<usize>> {
-        let down = &self.rows.inputs;
-        (0..down.count).map(move |step| geometry.input_row(self.image, down.position(step)))
-    }
+/// Where the kernels find the inputs of a patch.
+struct Inputs<'a, In> {
+    matrix: Matrix<'a, In>,
+    lattice: Lattice,
+    /// The steps of the patch's walks that the lattice has. The others are zeros.
+    live: [Range<usize>; 2],
+    crowded: bool,
 }
 
-/// Fills `target` with each value of `source` `times` over, less the first `skip` copies.
-fn repeat_channels<T: Copy>(source: &[T], times: usize, skip: usize, target: &mut [T]) {
-    /// With the count known, this compiles to vector shuffles.
-    fn repeat<T: Copy, const TIMES: usize>(source: &[T], target: &mut [T]) {
-        target
-            .as_chunks_mut()
-            .0
-            .iter_mut()
-            .zip(source)
-            .for_each(|(copies, &value)| *copies = [value; TIMES]);
-    }
+/// A task's scratch.
+struct Room<'a, In> {
+    ring: &'a mut [u32],
+    copy: &'a mut [In],
+}
 
-    let (head, rest) = target.split_at_mut(((times - skip) % times).min(target.len()));
-    head.fill(source[0]);
-    let source = &source[usize::from(skip > 0)..];
-    let whole = rest.len() / times;
-    let (body, tail) = rest.split_at_mut(whole * times);
-    match times {
-        2 => repeat::<T, 2>(source, body),
-        3 => repeat::<T, 3>(source, body),
-        4 => repeat::<T, 4>(source, body),
-        8 => repeat::<T, 8>(source, body),
-        _ => {
-            body.chunks_exact_mut(times).zip(source).for_each(|(copies, &value)| copies.fill(value))
-        }
-    }
-    if !tail.is_empty() {
-        tail.fill(source[whole]);
-    }
+/// Cuts `outputs` into those that may reach padding before the input, those that reach none, and
+/// the rest. A border that exists has `least` outputs if it can, so that it fills a tile.
+fn borders(axis: &Axis, outputs: &Range<usize>, least: usize) -> [Range<usize>; 3] {
+    let [first, last] = [0, axis.taps - 1].map(|tap| axis.under_tap(outputs.clone(), tap).inside);
+    let widened = |len: usize| if len == 0 { 0 } else { len.max(least) };
+    let before = widened(first.start.max(last.start)).min(outputs.len());
+    let after = widened(outputs.len() - first.end.min(last.end)).min(outputs.len() - before);
+    let [start, end] = [outputs.start + before, outputs.end - after];
+    [outputs.start..start, start..end, end..outputs.end]
 }

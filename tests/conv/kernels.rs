@@ -1,11 +1,12 @@
 //! Every kernel in the tables, at every tail length. The cases are derived from the tables.
 
-use isolane::{Activation, Backend, Padding};
+use isolane::{Activation, Backend, PadMode, Padding, Quantization, Tensor, Weights, reference};
 use isolane_kernels::Kernels;
-use isolane_kernels::depthwise::{Depthwise, Shape};
+use isolane_kernels::depthwise::{Depthwise, Ring, Shape};
 use isolane_kernels::gemm::Gemm;
 
 use crate::case::Case;
+use crate::narrow::check_int8;
 
 pub(crate) fn tables() -> impl Iterator<Item = (Backend, &'static Kernels)> {
     Backend::unavailable().for_each(|name| println!("skipped: this CPU cannot run {name}"));
@@ -36,8 +37,43 @@ pub(crate) fn gemm_cases(kernels: &Gemm, per_word: usize) -> Vec<Case> {
     (1..=2 * widest + 1).flat_map(of_width).collect()
 }
 
-/// Every tile of every family, with every tail of channels.
+/// Every tile, with every tail of channels, and with and without zeros around its inputs.
 pub(crate) fn depthwise_cases(kernels: &Depthwise) -> Vec<Case> {
+    let mut cases = family_cases(kernels);
+    cases.extend(kernels.ring(Ring::GROUP).into_iter().flat_map(ring_cases));
+    let padded = cases.iter().enumerate().filter_map(|(index, case)| {
+        // The sides take turns, and the output keeps its size.
+        let [top, left, bottom, right] = [(0, 1), (1, 2), (0, 3), (1, 5)]
+            .map(|(axis, period)| (index / period + 1) % (case.kernel[axis] / 2 + 1));
+        let [batch, height, width, channels] = case.input;
+        let input = [batch, height - top - bottom, width - left - right, channels];
+        let padding = Padding::Explicit([top, left, bottom, right].map(usize::cast_signed));
+        (!input.contains(&0)).then_some(Case { input, padding, ..*case })
+    });
+    padded.chain(cases.iter().copied()).collect()
+}
+
+/// Odd and even kernels and strides meet the words of a ring in every alignment.
+fn ring_cases(ring: &Ring) -> Vec<Case> {
+    let case = |index: usize| {
+        let (channels, pixels) =
+            (Ring::GROUP + index % (Ring::GROUP + 3), 1 + index % (ring.most_pixels() + 4));
+        let (kernel, stride) =
+            ([1 + index % 6, 1 + index / 6 % 5], [1 + index / 2 % 3, 1 + index / 7 % 4]);
+        let (height, width) = (4 * stride[0] + kernel[0], (pixels - 1) * stride[1] + kernel[1]);
+        Case { stride, ..Case::depthwise([1, height, width, channels], kernel) }
+    };
+    // 3x3 kernels may have tiles of their own.
+    let square = |index: usize| {
+        let (stride, size) = (1 + index % 2, [1 + index / 2 % 3, 1 + index / 6]);
+        let [height, width] = size.map(|pixels| (pixels - 1) * stride + 3);
+        let channels = Ring::GROUP + index % (Ring::GROUP + 3);
+        Case { stride: [stride; 2], ..Case::depthwise([1, height, width, channels], [3, 3]) }
+    };
+    (0..180).map(case).chain((0..60).map(square)).collect()
+}
+
+fn family_cases(kernels: &Depthwise) -> Vec<Case> {
     let (lanes, mut cases) = (kernels.lanes(), Vec::new());
     for family in kernels.families() {
         let [rows, most_pixels, vectors] = family.largest_tile();
@@ -46,11 +82,15 @@ pub(crate) fn depthwise_cases(kernels: &Depthwise) -> Vec<Case> {
         let sizes = family.width().map_or(vec![2, 4, 9], |width| vec![width]);
         for (index, channels) in channel_counts.enumerate() {
             let (size, stride) = (sizes[index % sizes.len()], family.stride().unwrap_or(3));
-            // Each tile alone, then two together.
-            for pixels in (family.fewest_pixels()..=most_pixels).chain([2 * most_pixels - 1]) {
+            // Each tile alone, then several together.
+            for pixels in (family.fewest_pixels()..=most_pixels)
+                .chain([most_pixels + family.fewest_pixels(), 3 * most_pixels])
+            {
                 let (kernel, stride, crowded) = ([size; 2], [stride; 2], vectors > 1);
-                let shape = Shape { kernel, stride, pixels: [rows, pixels], channels, crowded };
-                assert!(std::ptr::eq(kernels.family(shape), family), "{shape:?} misses {family:?}");
+                let pixels = [rows, pixels];
+                let shape = Shape { kernel, stride, pixels, margin: 0, channels, crowded };
+                let chosen = kernels.family(shape);
+                assert!(std::ptr::eq(chosen, family), "{shape:?} misses {family:?}");
                 let [height, width] = shape.pixels.map(|pixels| (pixels - 1) * stride[0] + size);
                 let gaps = [if crowded { 512 - channels } else { 0 }, 0, 0];
                 cases.push(Case {
@@ -97,6 +137,63 @@ fn gemm_tiles_resume_a_long_sum() {
 fn depthwise_tiles_of_every_size() {
     for (backend, kernels) in tables() {
         depthwise_cases(&kernels.depthwise).into_iter().for_each(|case| check(backend, case));
+    }
+}
+
+/// Plain bytes have loads and tiles of their own, and clamps are applied as bytes are packed.
+#[test]
+fn int8_depthwise_with_every_code_and_clamp() {
+    for (backend, kernels) in tables() {
+        let cases = depthwise_cases(&kernels.int8_depthwise).into_iter();
+        // These seeds give the input zero point 0. The second gives the weights theirs.
+        for (case, seed) in cases.zip([22, 42, 58].into_iter().cycle()) {
+            let activation = if seed == 58 { Activation::None } else { Activation::Relu };
+            let case = Case { seed, activation, ..case };
+            check_int8::<u8, u8, i8>(case, [backend].into_iter());
+            check_int8::<i8, i8, u8>(case, [backend].into_iter());
+        }
+    }
+}
+
+/// Scaled sums beyond `i32` must saturate upwards, which x86's conversion does not.
+#[test]
+fn int8_depthwise_with_huge_scales() {
+    for (size, scale) in [(3, 1e9), (5, 127.9), (5, 1e9)] {
+        let (shape, taps) = ([1, size + 1, size + 4, 40], size * size);
+        let layer = isolane::Conv2d::builder([size; 2], 40, 40).groups(40);
+        let weights: Vec<i8> =
+            (0..taps * 40).map(|i| if i % 2 == 0 { 127 } else { -128 }).collect();
+        let scales: Vec<f32> = (0..40).map(|i| if i >= 38 { scale } else { 1e-4 }).collect();
+        let quantization = Quantization::scaled(&scales).output_zero_point(100);
+        let input = vec![255_u8; shape.iter().product()];
+        let (input, weights) = (Tensor::nhwc(&input, shape).unwrap(), Weights::hwio(&weights));
+        let expected: isolane::TensorBuf<u8> =
+            reference::conv2d_int8(&layer, weights, None, &quantization, input, None).unwrap();
+        assert_eq!(expected.data()[38..40], [255, 0]);
+        for backend in crate::backends::tested() {
+            let conv: isolane::Conv2d<u8> =
+                layer.backend(backend).plan_int8(weights, None, &quantization).unwrap();
+            assert_eq!(conv.run(input).unwrap().data(), expected.data(), "{backend:?}");
+        }
+    }
+}
+
+/// Borders that are not zeros are copied, and so are pixels that crowd the cache.
+#[test]
+fn copied_depthwise_inputs() {
+    let plain = [
+        Case::depthwise([2, 9, 45, 70], [3, 3]).same(),
+        Case { stride: [2, 2], ..Case::depthwise([1, 40, 13, 17], [5, 5]).same() },
+        Case { dilation: [2, 3], ..Case::depthwise([1, 11, 19, 33], [3, 4]).same() },
+        Case::depthwise([1, 1, 300, 20], [1, 11]).same(),
+    ];
+    for case in plain {
+        let crowded = Case { gaps: [512 - case.input[3], 0, 0], ..case };
+        let modes = [PadMode::Edge, PadMode::Reflect].map(|pad_mode| Case { pad_mode, ..case });
+        for case in [crowded, Case { pad_value: 0.5, ..case }].into_iter().chain(modes) {
+            case.check();
+            check_int8::<u8, u8, i8>(Case { seed: 22, ..case }, crate::backends::tested());
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Macros that instantiate the depthwise tiles for an instruction set, and list them.
+//! Macros that instantiate the depthwise kernels for an instruction set, and list them.
 
 macro_rules! format_entry_point {
     ($features:tt $name:ident: $vector:ty, $format:ident) => {
@@ -13,34 +13,85 @@ macro_rules! format_entry_point {
     };
 }
 
-/// Instantiates the tiles of every format. The parent module's table must have the same features.
+/// Instantiates the kernels of every format, and defines `RING` with tiles of these pixels, which
+/// count up from 1. The parent module's table must have the same features.
 macro_rules! entry_points {
-    ($features:tt $vector:ty) => {
-        use $crate::depthwise::Depthwise;
+    ($features:tt $vector:ty, ring [$($pixels:literal),+], squares $squares:expr) => {
         use $crate::depthwise::entry::{families, format_entry_point};
+        use $crate::depthwise::words::{self, GROUP, Groups};
+        use $crate::depthwise::{Depthwise, Job, Ring};
+        use $crate::entry::entry_point;
+        use $crate::epilogue::{Sink, Storage};
 
         const _: () = assert!((concat! $features).eq_ignore_ascii_case(super::FEATURES));
+        const LANES: usize = <$vector as $crate::vector::Vector>::LANES;
 
         format_entry_point!($features f32_depthwise: $vector, F32);
         format_entry_point!($features f16_depthwise: $vector, F16);
         format_entry_point!($features int8_depthwise: $vector, Int8);
+
+        entry_point!($features pack(groups: &Groups, job: &Job, taps: usize)
+            = words::pack::<$vector, { GROUP / LANES }>(groups, job, taps));
+        entry_point!($features widen(groups: &Groups, run: &words::Run)
+            = words::widen::<$vector>(groups, run));
+        entry_point!(
+            $features ring_depthwise[const PIXELS: usize](groups: &Groups, strip: &words::Strip<'_>)
+                = words::strip::<$vector, { GROUP / LANES }, PIXELS>(groups, strip)
+        );
+        entry_point!(
+            $features finish(sums: &[[f32; GROUP]], sink: &Sink, channel: usize)
+                = words::finish::<$vector>(sums, sink, channel)
+        );
+
+        const RING: Ring = Ring {
+            lines: <$vector as words::Words>::LINES,
+            pack,
+            widen,
+            tiles: &[$(ring_depthwise::<$pixels>),+],
+            finish,
+            squares: $squares,
+        };
     };
 }
 
-/// Lists an entry point's depthwise families: the kernel rows that each takes, then its tiles as
+/// Defines `SQUARES`, the 3x3 tiles for a vector type that has pairs.
+#[cfg(x86_kernels)]
+macro_rules! squares {
+    ($features:tt $vector:ty) => {
+        use $crate::depthwise::square::{self, Squares};
+
+        entry_point!(
+            $features square_depthwise[const STRIDE: usize, const PIXELS: usize]
+                (groups: &Groups, strip: &square::Strip<'_>)
+                = square::strip::<$vector, STRIDE, PIXELS>(groups, strip)
+        );
+        const SQUARES: Squares = [
+            [square_depthwise::<1, 2>, square_depthwise::<1, 3>, square_depthwise::<1, 4>],
+            [square_depthwise::<2, 2>, square_depthwise::<2, 3>, square_depthwise::<2, 4>],
+        ];
+    };
+}
+
+#[cfg(x86_kernels)]
+pub(crate) use squares;
+
+/// Lists an entry point's families: the kernel rows that each takes, then its tiles as
 /// rows x pixels x vectors, where the pixels count up by one and 0 vectors is part of one.
 macro_rules! families {
     ($entry:ident, $format:ident: $(
         width $width:tt, stride $stride:tt: $rows:tt x [$($pixels:literal),+] x $vectors:tt;
     )+) => {{
         use $crate::depthwise::{Family, tile::ANY};
+        use $crate::format::{Format, $format};
         Depthwise {
-            lanes: super::LANES,
-            storage: $crate::epilogue::Storage::of::<$crate::format::$format>(),
+            lanes: LANES,
+            storage: Storage::of::<$format>(),
+            ring: if <$format as Format>::SCALED { Some(RING) } else { None },
             families: &[$(Family {
                 width: $width,
                 stride: $stride,
                 rows: $rows,
+                lanes: LANES,
                 vectors: $vectors,
                 fewest_pixels: [$($pixels),+][0],
                 tiles: &[$($entry::<
@@ -50,18 +101,6 @@ macro_rules! families {
             }),+],
         }
     }};
-    // Narrower elements crowd no cache sets, and their loads cost more, so fewer families do.
-    ($entry:ident, $format:ident) => {
-        families! { $entry, $format:
-            width 3, stride 1: 2 x [3, 4] x 1;
-            width 3, stride 2: 2 x [3, 4] x 1;
-            width 5, stride 1: 1 x [4, 5, 6, 7] x 1;
-            width 5, stride 2: 1 x [4, 5, 6, 7] x 1;
-            width ANY, stride 1: 1 x [4, 5, 6, 7] x 1;
-            width ANY, stride ANY: 1 x [1, 2, 3, 4] x 1;
-            width ANY, stride ANY: 1 x [1] x 0;
-        }
-    };
 }
 
 pub(crate) use {entry_points, families, format_entry_point};

@@ -1,15 +1,22 @@
 //! The depthwise kernels of the portable tables.
 
+use super::soft::{Doubles, Soft};
+use crate::depthwise::words::Words;
+
+impl<D: Doubles> Words for Soft<D> {}
+
 /// Defines `mod depthwise` for a table.
 macro_rules! module {
     ($features:tt $doubles:ty) => {
         type DepthwiseVector = $crate::portable::soft::Soft<$doubles>;
 
         mod depthwise {
-            $crate::depthwise::entry::entry_points!($features super::DepthwiseVector);
+            $crate::depthwise::entry::entry_points!(
+                $features super::DepthwiseVector, ring [1], squares None
+            );
 
             pub(super) const F32: Depthwise = families! { f32_depthwise, F32:
-                width ANY, stride ANY: 1 x [1, 2, 3, 4] x 1;
+                width ANY, stride ANY: 1 x [1, 2] x 1;
                 width ANY, stride ANY: 1 x [1] x 0;
             };
             pub(super) const F16: Depthwise = families! { f16_depthwise, F16:
