@@ -14,36 +14,30 @@ ITERATIONS = 200
 
 # The only spills allowed.
 KNOWN_SPILLS = {
-    # Under one vector of channels, each load calls memcpy.
-    ("avx2", "f16_depthwise::<0, 0, true, 1, 1, 1>"): 12,
-    ("avx2", "int8_depthwise::<0, 0, true, 1, 1, 1>"): 15,
-    ("avx512", "f16_depthwise::<0, 0, true, 1, 1, 1>"): 6,
-    ("avx512", "int8_depthwise::<0, 0, true, 1, 1, 1>"): 40,
+    # Under one vector of channels, loads go in pieces or call memcpy.
+    ("avx2", "f16_depthwise::<0, 0, true, 1, 1, 1>"): 14,
+    ("avx2", "f32_depthwise::<0, 0, true, 1, 1, 2>"): 1,
+    ("avx2", "int8_depthwise::<0, 0, true, 1, 1, 1>"): 25,
+    ("avx512", "f16_depthwise::<0, 0, true, 1, 1, 1>"): 12,
+    ("avx512", "int8_depthwise::<0, 0, true, 1, 1, 1>"): 36,
+    ("avx512", "int8_depthwise::<0, 0, true, 1, 1, 2>"): 25,
     ("neon", "f16_depthwise::<0, 0, true, 1, 1, 1>"): 5,
     ("neon", "int8_depthwise::<0, 0, true, 1, 1, 1>"): 7,
-    # These overfill the registers. Most only reload constants, but AVX2's int8 tiles of 2 x 4 park
-    # vectors too. Even so, they are modelled as faster than those of 2 x 3.
-    # The two-row int8 tiles count two loops: one for plain bytes, and one for any zero point.
-    ("avx2", "f16_depthwise::<3, 1, false, 2, 1, 4>"): 1,
+    # The loop of a 3x3 tile includes its epilogue, whose constants wait on the stack.
+    ("avx2", "f16_depthwise::<3, 1, false, 2, 1, 4>"): 4,
     ("avx2", "f16_depthwise::<3, 2, false, 2, 1, 4>"): 1,
-    ("avx2", "f32_depthwise::<3, 1, false, 2, 1, 4>"): 1,
+    ("avx2", "f32_depthwise::<3, 1, false, 2, 1, 4>"): 4,
+    ("avx2", "f32_depthwise::<3, 1, false, 2, 2, 2>"): 4,
     ("avx2", "f32_depthwise::<3, 2, false, 2, 1, 4>"): 1,
-    ("avx2", "int8_depthwise::<0, 1, false, 1, 1, 5>"): 1,
-    ("avx2", "int8_depthwise::<0, 1, false, 1, 1, 6>"): 2,
-    ("avx2", "int8_depthwise::<0, 1, false, 1, 1, 7>"): 3,
-    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 3>"): 14,
-    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 4>"): 41,
-    ("avx2", "int8_depthwise::<3, 2, false, 2, 1, 3>"): 14,
-    ("avx2", "int8_depthwise::<3, 2, false, 2, 1, 4>"): 19,
-    ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 4>"): 2,
-    ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 5>"): 3,
-    ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 6>"): 4,
-    ("avx2", "int8_depthwise::<5, 1, false, 1, 1, 7>"): 5,
-    ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 4>"): 2,
-    ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 5>"): 3,
-    ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 6>"): 4,
-    ("avx2", "int8_depthwise::<5, 2, false, 1, 1, 7>"): 5,
-    ("neon", "int8_depthwise::<5, 2, false, 1, 1, 7>"): 2,
+    ("avx2", "square_depthwise::<1, 3>"): 1,
+    ("avx2", "square_depthwise::<1, 4>"): 3,
+    ("avx2", "square_depthwise::<2, 3>"): 1,
+    ("avx2", "square_depthwise::<2, 4>"): 3,
+    # These overfill the registers. The int8 tiles take only layers of 8 to 15 channels.
+    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 3>"): 8,
+    ("avx2", "int8_depthwise::<3, 1, false, 2, 1, 4>"): 39,
+    ("neon", "f32_depthwise::<5, 2, false, 2, 1, 5>"): 2,
+    ("neon", "f32_depthwise::<7, 1, false, 2, 1, 7>"): 6,
 }
 
 
