@@ -1,6 +1,7 @@
 //! Saved plans, from every back end to every other.
 
 mod damage;
+mod kept;
 mod sample;
 
 use isolane::{Activation, Algorithm, Backend, Conv2d, Weights, f16};
