@@ -423,6 +423,33 @@ isolane_status isolane_block_run(const isolane_block *block, const isolane_tenso
                                  const isolane_tensor *residual, const isolane_tensor *output,
                                  const isolane_context *context);
 
+/* ---- Saved plans ----------------------------------------------------------------------------- */
+
+/** The length of what isolane_conv2d_save writes: little more than the packed weights. */
+isolane_status isolane_conv2d_saved_bytes(const isolane_conv2d *conv, size_t *bytes);
+
+/** Writes the layer as exactly that many versioned, checksummed bytes. They load on any machine and
+ *  in any later release, with the same algorithm and the same results. */
+isolane_status isolane_conv2d_save(const isolane_conv2d *conv, void *data, size_t bytes);
+
+/** Makes a layer from saved bytes, which need no alignment. Bytes that are damaged, of a newer
+ *  format or of other types give ISOLANE_ERROR_FORMAT. `backend` is a name, or NULL for the default.
+ *  Unless it is NULL, `repacked` tells whether the weights had to be rearranged for this back end.
+ *  If so, saving the layer again gives bytes that load faster here. */
+isolane_status isolane_conv2d_load(const void *data, size_t bytes, isolane_type input_type,
+                                   isolane_type output_type, const char *backend, int32_t *repacked,
+                                   isolane_conv2d **conv);
+
+/** As isolane_conv2d_saved_bytes. */
+isolane_status isolane_block_saved_bytes(const isolane_block *block, size_t *bytes);
+
+/** As isolane_conv2d_save, with all the block's layers. */
+isolane_status isolane_block_save(const isolane_block *block, void *data, size_t bytes);
+
+/** As isolane_conv2d_load. */
+isolane_status isolane_block_load(const void *data, size_t bytes, isolane_type type,
+                                  const char *backend, int32_t *repacked, isolane_block **block);
+
 /* ---- Depthwise packing ----------------------------------------------------------------------- */
 
 /** Depthwise weights of [height][width][channels], to be packed with their biases into 16-byte

@@ -27,6 +27,7 @@ macro_rules! with_block {
         }
     };
 }
+pub(crate) use with_block;
 
 /// The layers are copied, so that an engine can still run them apart if they are refused.
 fn fuse(expand: Option<&Plan>, depthwise: &Plan, project: &Plan) -> Result<Fused> {

@@ -11,7 +11,9 @@ use std::process::{Command, Stdio};
 use crate::fields::Choices;
 use crate::pvp::{file, filter, geometry};
 use crate::status::{self, Status};
-use crate::{backend, block, codec, context, conv, pack, params, pool, quantization, tensor};
+use crate::{
+    backend, block, codec, context, conv, pack, params, pool, quantization, saved, tensor,
+};
 
 const HEADER: &str = include_str!("../include/isolane.h");
 
@@ -203,6 +205,12 @@ functions! {
     block::isolane_block_output_shape(_, _, _)
     block::isolane_block_workspace_bytes(_, _, _)
     block::isolane_block_run(_, _, _, _, _)
+    saved::isolane_conv2d_saved_bytes(_, _)
+    saved::isolane_conv2d_save(_, _, _)
+    saved::isolane_conv2d_load(_, _, _, _, _, _, _)
+    saved::isolane_block_saved_bytes(_, _)
+    saved::isolane_block_save(_, _, _)
+    saved::isolane_block_load(_, _, _, _, _, _)
     pack::isolane_depthwise_packed_bytes(_, _, _)
     pack::isolane_depthwise_pack(_, _, _, _, _, _, _, _)
     pack::isolane_depthwise_unpack(_, _, _, _, _, _, _, _)

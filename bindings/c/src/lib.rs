@@ -20,5 +20,6 @@ mod plan;
 mod pool;
 mod pvp;
 mod quantization;
+mod saved;
 mod status;
 mod tensor;

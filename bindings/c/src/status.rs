@@ -86,6 +86,9 @@ impl From<isolane::Error> for Failure {
         let status = match error {
             Error::OutOfMemory { .. } | Error::Spawn { .. } => Status::Resources,
             Error::Unsupported { .. } | Error::Backend { .. } => Status::Unsupported,
+            Error::Damaged { .. } | Error::NewerFormat { .. } | Error::SavedType { .. } => {
+                Status::Format
+            }
             _ => Status::Argument,
         };
         Self { status, message: error.to_string() }

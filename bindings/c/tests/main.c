@@ -91,6 +91,7 @@ int main(void) {
     RUN(test_errors);
     RUN(test_formats);
     RUN(test_layers);
+    RUN(test_saved);
     RUN(test_threads);
     RUN(test_weight_files);
     return EXIT_SUCCESS;

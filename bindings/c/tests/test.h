@@ -39,6 +39,7 @@ void test_blocks(void);
 void test_errors(void);
 void test_formats(void);
 void test_layers(void);
+void test_saved(void);
 void test_threads(void);
 void test_weight_files(void);
 
