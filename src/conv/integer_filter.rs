@@ -1,5 +1,6 @@
 //! Validates int8 parameters, and bounds the sums that they can make.
 
+use super::layout::Line;
 use super::{Conv2dBuilder, Filter};
 use crate::error::has_length;
 use crate::geometry::{PhaseTaps, taps};
@@ -7,6 +8,10 @@ use crate::quantization::of_channel;
 use crate::{
     Activation, ByteElement, Element, Error, IntegerElement, Quantization, Result, Weights,
 };
+
+/// The channels that are measured together, so that any layout of weights is read in whole cache
+/// lines.
+const TOGETHER: usize = 64;
 
 /// What decides which methods are exact for a filter.
 #[derive(Clone, Copy, Debug)]
@@ -71,24 +76,46 @@ impl<'a, W: Copy + Into<i32>> IntegerFilter<'a, W> {
         has_length("the bias", bias.map_or(layer.outputs, <[i32]>::len), layer.outputs)?;
         check_quantization::<In, Zero, Out>(layer, quantization)?;
         let inputs = In::RANGE.map(|input| i64::from(input - quantization.input_zero_point));
-        (0..layer.outputs).try_for_each(|channel| checked.measure(layer, channel, inputs))?;
+        for group in 0..layer.groups {
+            for first in (0..checked.group_outputs).step_by(TOGETHER) {
+                checked.measure(layer, [group, first], inputs)?;
+            }
+        }
         Ok(checked)
     }
 
-    /// Takes in a channel's weights, for inputs that lie between `lowest` and `highest`.
+    /// Takes in the weights of some outputs of a group, for inputs in the given range.
     fn measure(
         &mut self,
         layer: &Conv2dBuilder,
+        [group, first]: [usize; 2],
+        inputs: [i64; 2],
+    ) -> Result<()> {
+        let count = TOGETHER.min(self.group_outputs - first);
+        let (mut weights, mut sums) = ([0; TOGETHER], [[0; 2]; TOGETHER]);
+        let (weights, sums) = (&mut weights[..count], &mut sums[..count]);
+        for input in 0..layer.inputs / layer.groups {
+            for tap in taps(layer.window.kernel) {
+                self.read(Line { tap, group, input }, first, weights);
+                self.extent.fits_bytes &=
+                    weights.iter().fold(true, |fits, &weight| fits & i8::try_from(weight).is_ok());
+                for ([positive, negative], &weight) in sums.iter_mut().zip(&*weights) {
+                    *positive += i64::from(weight.max(0));
+                    *negative += i64::from(weight.min(0));
+                }
+            }
+        }
+        let mut channels = (group * self.group_outputs + first..).zip(sums);
+        channels.try_for_each(|(channel, sums)| self.bound(channel, *sums, inputs))
+    }
+
+    /// Takes in a channel whose weights of either sign add up to these.
+    fn bound(
+        &mut self,
         channel: usize,
+        [positive, negative]: [i64; 2],
         [lowest, highest]: [i64; 2],
     ) -> Result<()> {
-        let (mut positive, mut negative, mut fits) = (0, 0, true);
-        self.of_output(layer, channel).for_each(|weight| {
-            fits &= i8::try_from(weight).is_ok();
-            positive += i64::from(weight.max(0));
-            negative += i64::from(weight.min(0));
-        });
-        self.extent.fits_bytes &= fits;
         let bias = i64::from(self.bias(channel));
         for sum in [lowest * positive + highest * negative, highest * positive + lowest * negative]
         {
@@ -117,17 +144,19 @@ impl<'a, W: Copy + Into<i32>> IntegerFilter<'a, W> {
         self.bias.map_or(0, |bias| bias[channel])
     }
 
-    /// All the weights of an output channel.
-    pub(super) fn of_output(
-        &self,
-        layer: &Conv2dBuilder,
-        channel: usize,
-    ) -> impl Iterator<Item = i32> {
-        let (group, output) = (channel / self.group_outputs, channel % self.group_outputs);
-        let inputs = 0..layer.inputs / layer.groups;
-        let of_tap =
-            move |tap| inputs.clone().map(move |input| self.weight(tap, group, input, output));
-        taps(layer.window.kernel).flat_map(of_tap)
+    /// Fills `target` with a line's weights, less their zero points, from output `first` on.
+    #[inline]
+    pub(super) fn read(&self, Line { tap, group, input }: Line, first: usize, target: &mut [i16]) {
+        for (value, output) in target.iter_mut().zip(first..) {
+            *value = self.filter.weight(tap, group, input, output).into() as i16;
+        }
+        match *self.zero_points {
+            [zero_point] => target.iter_mut().for_each(|value| *value -= zero_point as i16),
+            ref all => {
+                let pairs = target.iter_mut().zip(&all[group * self.group_outputs + first..]);
+                pairs.for_each(|(value, &zero_point)| *value -= zero_point as i16);
+            }
+        }
     }
 }
 

@@ -182,6 +182,13 @@ impl Layout {
         Ok(())
     }
 
+    /// The first line of each group and input, for work that takes all its taps at once.
+    pub(super) fn kernels(layer: &Conv2dBuilder) -> impl Iterator<Item = Line> + use<> {
+        let inputs = layer.inputs / layer.groups;
+        (0..layer.groups)
+            .flat_map(move |group| (0..inputs).map(move |input| Line { tap: [0, 0], group, input }))
+    }
+
     /// All the lines that it holds.
     pub(crate) fn lines(&self, layer: &Conv2dBuilder) -> impl Iterator<Item = Line> + use<> {
         let (grid, inputs) = (self.form.grid(layer), layer.inputs / layer.groups);
@@ -190,14 +197,14 @@ impl Layout {
         })
     }
 
-    /// Gives `visit` each span of a line's outputs that lie side by side, and the index of its
-    /// first.
+    /// Gives `visit` each span of a line's outputs that are equally spaced, the index of its first,
+    /// and the spacing.
     #[inline]
     pub(crate) fn spans(
         &self,
         layer: &Conv2dBuilder,
         Line { tap, group, input }: Line,
-        mut visit: impl FnMut(Range<usize>, usize),
+        mut visit: impl FnMut(Range<usize>, usize, usize),
     ) {
         let (Form { flipped, tap_steps, bundle, block, .. }, grid) =
             (self.form, self.form.grid(layer));
@@ -207,10 +214,14 @@ impl Layout {
         for run in &self.runs {
             let start =
                 start + run.offset + (y * grid[1] + x) * run.tap_pitch + row * run.row_pitch;
-            let (block, mut done) = (if bundle == 1 { run.count } else { block }, 0);
+            if bundle == 1 || block == 1 {
+                visit(run.first..run.first + run.count, start, bundle);
+                continue;
+            }
+            let mut done = 0;
             while done < run.count {
                 let next = done + block.min(run.count - done);
-                visit(run.first + done..run.first + next, start + done * bundle);
+                visit(run.first + done..run.first + next, start + done * bundle, 1);
                 done = next;
             }
         }
@@ -225,9 +236,29 @@ impl Layout {
         target: &mut [T],
         decode: impl Fn(E) -> T,
     ) {
-        self.spans(layer, line, |outputs, index| match &mut target[outputs] {
-            [only] => *only = decode(elements[index]),
-            span => span.iter_mut().zip(&elements[index..]).for_each(|(to, &e)| *to = decode(e)),
+        self.spans(layer, line, |outputs, index, spacing| {
+            for (count, value) in target[outputs].iter_mut().enumerate() {
+                *value = decode(elements[index + count * spacing]);
+            }
+        });
+    }
+
+    /// Writes a line of integers, which fit in its elements, to the packed `bytes`.
+    #[inline]
+    pub(super) fn write(
+        &self,
+        (layer, line): (&Conv2dBuilder, Line),
+        values: &[i16],
+        bytes: &mut [u8],
+    ) {
+        self.spans(layer, line, |outputs, index, spacing| {
+            let values = values[outputs].iter().enumerate();
+            if self.form.size == 1 {
+                values.for_each(|(count, &value)| bytes[index + count * spacing] = value as u8);
+            } else {
+                let pairs = &mut bytes.as_chunks_mut().0[index..];
+                values.for_each(|(count, value)| pairs[count * spacing] = value.to_ne_bytes());
+            }
         });
     }
 }

@@ -4,25 +4,21 @@
 //! others run on integer GEMM: on bytes where the CPU has a dot product and the weights fit, else
 //! on `i16`, which leave room for exact Winograd transforms.
 
-use std::array;
-
 use isolane_kernels::Code;
 use isolane_kernels::gemm::{IntegerGemm, Operands};
 
-use super::driver::Driver;
 use super::ending::Ending;
-use super::gemm::Gemm;
-use super::layout::Form;
+use super::layout::{Form, Layout, Line};
 use super::method::Method;
 use super::widening::{Packing, Widening};
-use super::winograd::{self, Winograd};
+use super::winograd;
 use super::{
     Arithmetic, Conv2d, Conv2dBuilder, Extent, IntegerFilter, IntegerParameters, Parameters, Phase,
 };
 use crate::backend::integer_kind;
 use crate::element::code;
-use crate::geometry::{PhaseTaps, Phases};
-use crate::memory::from_fn;
+use crate::geometry::{PhaseTaps, Phases, taps};
+use crate::memory::{filled, from_fn};
 use crate::{
     Algorithm, Backend, ByteElement, Element, IntegerElement, Quantization, Result, Weights,
 };
@@ -97,9 +93,6 @@ pub(super) fn assemble<In: Element, Out: Element>(
 /// A method whose driver sees the window that [`Packing`] stages, as a layer of 32-bit words.
 pub(super) struct IntegerMethod {
     pub(super) method: Method,
-    operands: Operands,
-    /// The elements that a pixel has for each group.
-    group_channels: usize,
     /// How much less than its value each staged input is. Bytes have no room to take the zero point
     /// off, so the biases make up the difference.
     offset: i32,
@@ -153,8 +146,6 @@ impl IntegerMethod {
         let (input, kernels) = ((words, Widening::Packed(packing)), (gemm, integer_kind(operands)));
         Ok(Self {
             method: Method::new(input, kernels, transforms, Form { bundle, block, ..form })?,
-            operands,
-            group_channels: packing.group_channels,
             offset: i32::from(zero) - i32::from(code.zero),
         })
     }
@@ -177,66 +168,47 @@ impl IntegerMethod {
         (layer, taps): (&Conv2dBuilder, [PhaseTaps; 2]),
         filter: IntegerFilter<'_, W>,
     ) -> Result<Phase> {
-        let Method { ref words, kernels, transforms, .. } = self.method;
-        let bias = self.biases(
-            |channel| filter.bias(channel),
-            |channel| filter.of_output(layer, channel).fold(0, i32::wrapping_add),
-        );
-        let driver = if let Some(transforms) = transforms {
-            let weights = |group, word, output| {
-                transformed(layer, &filter, transforms.outputs(), [group, word, output])
-            };
-            let mut driver = Winograd::new(words, transforms, kernels, weights, bias)?;
-            self.operands.arrange(kernels.0.lanes(), &mut driver.weights);
-            Driver::Winograd(driver)
-        } else {
-            let word =
-                |tap, group, word, output| self.word(layer, &filter, tap, [group, word, output]);
-            let mut driver = Gemm::new(words, kernels, word, bias)?;
-            self.operands.arrange(kernels.0.lanes(), &mut driver.weights);
-            Driver::Gemm(driver)
-        };
-        Ok(self.method.phase(taps, driver))
-    }
-
-    /// The weights that meet one word of the input.
-    #[inline]
-    fn word<W: Copy + Into<i32>>(
-        &self,
-        layer: &Conv2dBuilder,
-        filter: &IntegerFilter<'_, W>,
-        [ky, kx]: [usize; 2],
-        [group, word, output]: [usize; 3],
-    ) -> u32 {
-        let (Form { bundle, flipped, .. }, kernel) = (self.method.layout.form, layer.window.kernel);
-        let oriented = |axis: usize, k| if flipped { kernel[axis] - 1 - k } else { k };
-        let weight = |part: usize| {
-            let element = word * bundle + part;
-            let (kx, input) = (kx + element / self.group_channels, element % self.group_channels);
-            let is_real = kx < kernel[1] && input < layer.inputs / layer.groups;
-            let tap = || [oriented(0, ky), oriented(1, kx)];
-            if is_real { filter.weight(tap(), group, input, output) } else { 0 }
-        };
-        match bundle {
-            2 => bytemuck::cast([0, 1].map(|part| weight(part) as i16)),
-            _ => bytemuck::cast([0, 1, 2, 3].map(|part| weight(part) as i8)),
+        let outputs = layer.outputs / layer.groups;
+        let mut values = filled("a line of weights", 0, outputs)?;
+        let mut sums = filled("the sums of the weights", 0_i32, layer.outputs)?;
+        if self.offset != 0 {
+            for line in self.method.layout.lines(layer) {
+                filter.read(line, 0, &mut values);
+                let sums = sums[line.group * outputs..].iter_mut().zip(&values);
+                sums.for_each(|(sum, &weight)| *sum = sum.wrapping_add(weight.into()));
+            }
         }
+        let bias = self.biases(|channel| filter.bias(channel), |channel| sums[channel]);
+        self.method.filled(taps, bias, |layout, packed| {
+            if layout.form.tile > 0 {
+                return pack_transformed(layer, &filter, layout, packed);
+            }
+            for line in layout.lines(layer) {
+                filter.read(line, 0, &mut values);
+                layout.write((layer, line), &values, packed);
+            }
+            Ok(())
+        })
     }
 }
 
-/// The pair of weights that meets one word of the input, for each position of a tile.
-#[inline]
-fn transformed<W: Copy + Into<i32>>(
+fn pack_transformed<W: Copy + Into<i32>>(
     layer: &Conv2dBuilder,
     filter: &IntegerFilter<'_, W>,
-    side: usize,
-    [group, word, output]: [usize; 3],
-) -> winograd::weights::Transformed<u32> {
-    let [low, high] = [2 * word, 2 * word + 1].map(|input| {
-        let is_real = input < layer.inputs / layer.groups;
-        let weight = |tap| if is_real { filter.weight(tap, group, input, output) } else { 0 };
-        let kernel = [0, 1, 2].map(|ky| [0, 1, 2].map(|kx| weight([ky, kx])));
-        winograd::weights::of_integers(side, kernel)
-    });
-    array::from_fn(|y| array::from_fn(|x| bytemuck::cast([low[y][x], high[y][x]])))
+    layout: &Layout,
+    packed: &mut [u8],
+) -> Result<()> {
+    let (side, outputs) = (layout.form.tile, layer.outputs / layer.groups);
+    let blank = || filled("the transformed weights", 0, outputs.saturating_mul((side + 2).pow(2)));
+    let (mut lines, mut spare) = (blank()?, blank()?);
+    for first in Layout::kernels(layer) {
+        for (tap, target) in taps([3, 3]).zip(lines.chunks_exact_mut(outputs)) {
+            filter.read(Line { tap, ..first }, 0, target);
+        }
+        winograd::weights::of_integers(side, &mut lines, &mut spare);
+        for (tap, values) in taps([side + 2; 2]).zip(lines.chunks_exact(outputs)) {
+            layout.write((layer, Line { tap, ..first }), values, packed);
+        }
+    }
+    Ok(())
 }

@@ -123,7 +123,8 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
 }
 
 impl SavedPhase<'_> {
-    /// Writes the weights in `layout`, which has the same kind of elements and the same tile.
+    /// Writes the weights in `layout`, which is their own, or else they are floats, whose outputs
+    /// lie side by side.
     fn write(&self, layout: &Layout, target: &mut [u8]) -> Result<()> {
         let (layer, size) = (&self.layer, layout.form.size);
         if *layout == self.layout {
@@ -132,11 +133,11 @@ impl SavedPhase<'_> {
         }
         let mut values = filled("a line of weights", 0, layer.outputs / layer.groups * size)?;
         for line in layout.lines(layer) {
-            self.layout.spans(layer, line, |outputs, index| {
+            self.layout.spans(layer, line, |outputs, index, _| {
                 let span = &mut values[outputs.start * size..outputs.end * size];
                 span.copy_from_slice(&self.weights[index * size..][..span.len()]);
             });
-            layout.spans(layer, line, |outputs, index| {
+            layout.spans(layer, line, |outputs, index, _| {
                 let span = &values[outputs.start * size..outputs.end * size];
                 copy_little_endian(span, size, &mut target[index * size..][..span.len()]);
             });
@@ -172,7 +173,7 @@ impl SavedPhase<'_> {
         let (layer, tile) = (&self.layer, self.layout.form.tile);
         let outputs = layer.outputs / layer.groups;
         let mut lines = filled("a line of weights", 0, outputs.saturating_mul(9))?;
-        for first in self.layout.lines(layer).filter(|line| line.tap == [0, 0]) {
+        for first in Layout::kernels(layer) {
             for (tap, target) in taps([3, 3]).zip(lines.chunks_exact_mut(outputs)) {
                 let line = Line { tap: tap.map(|index| [0, 1, tile + 1][index]), ..first };
                 let elements = self.weights.as_chunks().0;

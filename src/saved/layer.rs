@@ -66,6 +66,9 @@ fn check_form(layer: &Conv2dBuilder, input: Type, form: Form, first: Option<Form
     if let Some(first) = first.filter(|first| first.size != form.size) {
         return Err(damaged("the size of a later phase's weights", form.size, first.size));
     }
+    if form.bundle > 1 {
+        return Err(damaged("the bundle of float weights", form.bundle, 1));
+    }
     if layer.algorithm == Algorithm::Auto {
         return Err(damaged("the algorithm", "Auto", "a named one in a float layer"));
     }
@@ -105,8 +108,8 @@ fn add_up(layer: &Conv2dBuilder, layout: &Layout, weights: &[u8], sums: &mut [[u
     for line in layout.lines(layer) {
         let sums = &mut sums[line.group * (layer.outputs / layer.groups)..];
         let mut added = 0;
-        layout.spans(layer, line, |outputs, index| {
-            for (output, weight) in outputs.zip(&weights[index..]) {
+        layout.spans(layer, line, |outputs, index, spacing| {
+            for (output, weight) in outputs.zip(weights[index..].iter().step_by(spacing)) {
                 // A run may repeat outputs of the one before it.
                 if output == added {
                     let sum = i32::from_le_bytes(sums[output]);

@@ -1,7 +1,6 @@
 //! Transforms a 3x3 kernel into a weight for each position of a tile.
 
 use std::array;
-use std::ops::{Add, Mul};
 
 use isolane_kernels::winograd::POINTS;
 
@@ -12,11 +11,8 @@ pub(crate) const SIDE: usize = 6;
 pub(crate) type Transformed<T> = [[T; SIDE]; SIDE];
 
 /// Evaluates `kernel` down its columns and then along its rows, at `points` and at infinity.
-fn evaluate<T, const POINTS: usize>(kernel: [[T; 3]; 3], points: [T; POINTS]) -> Transformed<T>
-where
-    T: Copy + Add<Output = T> + Mul<Output = T>,
-{
-    let at = |index: usize, [g0, g1, g2]: [T; 3]| match points.get(index) {
+fn evaluate<const POINTS: usize>(kernel: [[f64; 3]; 3], points: [f64; POINTS]) -> Transformed<f64> {
+    let at = |index: usize, [g0, g1, g2]: [f64; 3]| match points.get(index) {
         Some(&point) => g0 + point * g1 + point * point * g2,
         None => g2,
     };
@@ -39,20 +35,34 @@ pub(crate) fn of_floats(side: usize, kernel: [[f32; 3]; 3]) -> Transformed<f32> 
     array::from_fn(|y| array::from_fn(|x| (values[y][x] / (divisors[y] * divisors[x])) as f32))
 }
 
-/// What stands for those divisions in the integer transforms.
-fn factors(side: usize) -> [i32; SIDE] {
-    if side == 2 { [-2, 1, 1, 2, 0, 0] } else { [6, -4, -4, 1, 1, 6] }
+/// Transforms many integer kernels at once. `lines` starts with a line for each tap, and has room
+/// for one for each position, as does `spare`. The results fit in `i16` if [`is_exact`] holds.
+pub(crate) fn of_integers(side: usize, lines: &mut [i16], spare: &mut [i16]) {
+    // The powers of each point, times a factor that stands for the division.
+    let rows: &[[i16; 3]] = if side == 2 {
+        &[[-2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]
+    } else {
+        &[[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 6]]
+    };
+    let along_axis = |source: &[i16], target: &mut [i16]| {
+        let len = source.len() / 3;
+        let [g0, g1, g2] = [0, 1, 2].map(|tap| &source[tap * len..][..len]);
+        for (&[a, b, c], target) in rows.iter().zip(target.chunks_exact_mut(len)) {
+            for (index, value) in target.iter_mut().enumerate() {
+                *value = a * g0[index] + b * g1[index] + c * g2[index];
+            }
+        }
+    };
+    let len = lines.len() / rows.len().pow(2);
+    along_axis(&lines[..9 * len], spare);
+    for (source, target) in
+        spare.chunks_exact(3 * len).zip(lines.chunks_exact_mut(rows.len() * len))
+    {
+        along_axis(source, target);
+    }
 }
 
-/// The integer weights, which fit in `i16` if [`is_exact`] holds.
-pub(crate) fn of_integers(side: usize, kernel: [[i32; 3]; 3]) -> Transformed<i16> {
-    let values =
-        if side == 2 { evaluate(kernel, [0, 1, -1]) } else { evaluate(kernel, [0, 1, -1, 2, -2]) };
-    let factors = factors(side);
-    array::from_fn(|y| array::from_fn(|x| (values[y][x] * factors[y] * factors[x]) as i16))
-}
-
-/// Undoes [`of_integers`] for many kernels, in place. `lines` has nine equal parts, for the positions
+/// Undoes [`of_integers`] in place. `lines` has nine equal parts, for the positions
 /// that are first, second or last along each axis. Saved plans rely on these factors for good.
 pub(crate) fn to_integers(side: usize, lines: &mut [i16]) {
     // Constant factors divide in vectors.
