@@ -160,7 +160,7 @@ impl<'a, W: Copy + Into<i32>> IntegerFilter<'a, W> {
     }
 }
 
-/// Checks a quantization against its layer, and refuses the options that only a float layer can have.
+/// Checks a quantization against its layer, and refuses the options that only floats can have.
 pub(super) fn check_quantization<In: Element, W: Element, Out: Element>(
     layer: &Conv2dBuilder,
     quantization: &Quantization<'_>,

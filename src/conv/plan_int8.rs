@@ -150,7 +150,7 @@ impl IntegerMethod {
         })
     }
 
-    /// The driver's biases, from a channel's own and the sum of its weights. Only bytes ask for that.
+    /// The driver's biases, from a channel's own and the sum of its weights. Only bytes need that.
     pub(super) fn biases<B: Fn(usize) -> i32, S: Fn(usize) -> i32>(
         &self,
         bias: B,

@@ -119,7 +119,8 @@ impl<T: Element> Block<T> {
     /// ```
     /// use isolane::{Block, Conv2d, Tensor, Weights};
     ///
-    /// let depthwise = Conv2d::builder([1, 1], 2, 2).groups(2).plan(Weights::hwio(&[2.0; 2]), None)?;
+    /// let depthwise = Conv2d::builder([1, 1], 2, 2).groups(2);
+    /// let depthwise = depthwise.plan(Weights::hwio(&[2.0; 2]), None)?;
     /// let project = Conv2d::builder([1, 1], 2, 1).plan(Weights::hwio(&[10.0, 1.0]), None)?;
     /// let bytes = Block::separable(depthwise, project)?.save()?;
     ///

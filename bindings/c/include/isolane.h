@@ -433,7 +433,7 @@ isolane_status isolane_conv2d_saved_bytes(const isolane_conv2d *conv, size_t *by
 isolane_status isolane_conv2d_save(const isolane_conv2d *conv, void *data, size_t bytes);
 
 /** Makes a layer from saved bytes, which need no alignment. Bytes that are damaged, of a newer
- *  format or of other types give ISOLANE_ERROR_FORMAT. `backend` is a name, or NULL for the default.
+ *  format or of other types give ISOLANE_ERROR_FORMAT. A NULL `backend` means the default one.
  *  Unless it is NULL, `repacked` tells whether the weights had to be rearranged for this back end.
  *  If so, saving the layer again gives bytes that load faster here. */
 isolane_status isolane_conv2d_load(const void *data, size_t bytes, isolane_type input_type,
