@@ -49,7 +49,8 @@ impl<T: Element> Block<T> {
     ///
     /// `depthwise` has a group for each input channel, and any kernel size, stride, dilation,
     /// padding and depth multiplier. `project` is pointwise: 1x1, at stride 1 and without padding.
-    /// Neither is transposed.
+    /// Neither is transposed or has a Winograd algorithm. Other layers are refused, as are channel
+    /// counts that do not follow on.
     ///
     /// ```
     /// use isolane::{Block, Conv2d, Tensor, Weights};
@@ -68,7 +69,7 @@ impl<T: Element> Block<T> {
     }
 
     /// An inverted bottleneck, as in MobileNetV2: [`Self::separable`] after the pointwise layer
-    /// `expand`.
+    /// `expand`. [`Block`] has an example.
     pub fn inverted(expand: Conv2d<T>, depthwise: Conv2d<T>, project: Conv2d<T>) -> Result<Self> {
         Self::new(Layers { expand: Some(expand), depthwise, project })
     }
@@ -84,6 +85,8 @@ impl<T: Element> Block<T> {
     }
 
     /// The `[batch, height, width, channels]` of the output, for an input of that shape.
+    ///
+    /// Refuses what [`Conv2d::output_shape`] does for any of the layers.
     pub fn output_shape(&self, input: [usize; 4]) -> Result<[usize; 4]> {
         self.layers().try_fold(input, |shape, conv| conv.output_shape(shape))
     }
@@ -94,6 +97,8 @@ impl<T: Element> Block<T> {
     }
 
     /// Runs on the calling thread and returns a new NHWC tensor.
+    ///
+    /// Refuses what [`Self::output_shape`] does. [`Self::separable`] has an example.
     pub fn run<'a>(&self, input: impl Into<Input<'a, T>>) -> Result<TensorBuf<T>> {
         let input = input.into();
         let mut output = TensorBuf::zeros(self.output_shape(input.shape())?)?;
@@ -102,6 +107,8 @@ impl<T: Element> Block<T> {
     }
 
     /// Runs into `output`, which must have the [`Self::output_shape`].
+    ///
+    /// Refuses what [`Conv2d::run_into`] does.
     pub fn run_into<'a>(
         &self,
         input: impl Into<Input<'a, T>>,
@@ -113,6 +120,8 @@ impl<T: Element> Block<T> {
 
     /// As [`Self::run_into`], adding `residual` to the last layer's sums before its activation.
     /// It is usually the input.
+    ///
+    /// Refuses what [`Conv2d::run_with_residual`] does. [`Block`] has an example.
     pub fn run_with_residual<'a>(
         &self,
         input: impl Into<Input<'a, T>>,

@@ -6,8 +6,9 @@ use crate::{Error, Padding, Result};
 /// A method of computing a convolution. Each keeps its output bits in every later release.
 ///
 /// The Winograd algorithms take 3x3 kernels at stride 1, with any dilation, groups and padding, and
-/// no transposed layers. [`reference`](crate::reference) gives their operations. In int8 all
-/// algorithms give the same exact sums, and one that could not is passed over for [`Self::Direct`].
+/// no transposed layers; planning refuses them for any other layer. [`reference`](crate::reference)
+/// gives their operations. In int8 all algorithms give the same exact sums, and one that could not
+/// is passed over for [`Self::Direct`].
 ///
 /// ```
 /// use isolane::{Algorithm, Conv2d, Padding, Weights};

@@ -52,6 +52,8 @@ use widening::Widening;
 ///
 /// It reads tensors of `In`, and writes tensors of `Out`. A fully connected layer is a 1x1
 /// convolution of a `[batch, 1, 1, features]` tensor.
+///
+/// The [crate](crate) has an example.
 #[derive(Clone, Debug)]
 pub struct Conv2d<In = f32, Out = In> {
     pub(crate) layer: Conv2dBuilder,
@@ -169,7 +171,8 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
         self.backend
     }
 
-    /// The algorithm that it uses, which is never [`Algorithm::Auto`].
+    /// The algorithm whose bits it gives, which is never [`Algorithm::Auto`]. An int8 layer may
+    /// reach them by another, which [`Self::kernel_name`] shows.
     pub fn algorithm(&self) -> Algorithm {
         // Int8 leaves `Auto` open, since each CPU may reach the direct sums in its own way.
         if self.layer.algorithm == Algorithm::Auto {
@@ -190,6 +193,10 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
     }
 
     /// The `[batch, height, width, channels]` of the output, for an input of that shape.
+    ///
+    /// Refuses a shape that has a 0 in it or another channel count than the layer's, an image that
+    /// the padded window does not fit or that is too small for its [`PadMode`](crate::PadMode), and
+    /// pads that crop a transposed layer's whole output.
     pub fn output_shape(&self, input: [usize; 4]) -> Result<[usize; 4]> {
         Ok(Placement::new(&self.layer, input)?.output_shape(self.layer.outputs))
     }
@@ -201,6 +208,8 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
     }
 
     /// Runs on the calling thread and returns a new NHWC tensor.
+    ///
+    /// Refuses what [`Self::output_shape`] does. The [crate](crate) has an example.
     pub fn run<'a>(&self, input: impl Into<Input<'a, In>>) -> Result<TensorBuf<Out>> {
         let input = input.into();
         let mut output = TensorBuf::zeros(self.output_shape(input.shape())?)?;
@@ -209,6 +218,8 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
     }
 
     /// Runs into `output`, which must have the [`Self::output_shape`].
+    ///
+    /// Refuses what that does, and a lent workspace that is too small. [`Context`] has an example.
     pub fn run_into<'a>(
         &self,
         input: impl Into<Input<'a, In>>,
@@ -226,6 +237,21 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
     }
 
     /// As [`Self::run_into`], adding `residual` to the sums before the activation.
+    ///
+    /// It must have the output's shape, and an int8 layer must have been planned with
+    /// [`Quantization::residual`](crate::Quantization::residual).
+    ///
+    /// ```
+    /// use isolane::{Activation, Context, Conv2d, Tensor, TensorBuf, Weights};
+    ///
+    /// let layer = Conv2d::builder([1, 1], 1, 1).activation(Activation::Relu);
+    /// let conv = layer.plan(Weights::hwio(&[10.0]), None)?;
+    /// let input = Tensor::nhwc(&[-1.0, 2.0], [1, 1, 2, 1])?;
+    /// let mut output = TensorBuf::zeros(input.shape())?;
+    /// conv.run_with_residual(input, input, &mut output, &mut Context::new())?;
+    /// assert_eq!(output.data(), [0.0, 22.0]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
     pub fn run_with_residual<'a>(
         &self,
         input: impl Into<Input<'a, In>>,

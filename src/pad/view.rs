@@ -47,6 +47,8 @@ impl<'a, T> View<'a, T> {
     }
 
     /// Views elements that lie `strides[axis]` apart along each axis. A stride of 0 repeats them.
+    ///
+    /// There must be a stride for each axis, and `data` must reach the last element.
     pub fn strided(data: &'a [T], shape: &[usize], strides: &[usize]) -> Result<Self> {
         has_length("the list of strides", strides.len(), shape.len())?;
         for &len in shape {
