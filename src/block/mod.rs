@@ -9,7 +9,6 @@ mod window;
 
 use crate::error::has_shape;
 use crate::exec;
-use crate::operand::{OutputLayout, OutputTile};
 use crate::{Context, Conv2d, Element, Error, Input, Output, Result, TensorBuf};
 use layers::Layers;
 use room::Room;
@@ -139,7 +138,7 @@ impl<T: Element> Block<T> {
         output: Output<'_, T>,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let shape @ [batch, height, width, _] = self.output_shape(input.shape())?;
+        let shape = self.output_shape(input.shape())?;
         has_shape("the output", output.shape(), shape)?;
         if let Some(residual) = residual {
             has_shape("the residual", residual.shape(), shape)?;
@@ -162,18 +161,8 @@ impl<T: Element> Block<T> {
 
         let sweep = Sweep { layers: &self.layers, room: self.room, geometry, input, residual };
         let split = split::of(&self.layers, &geometry, threads);
-        match output.layout {
-            OutputLayout::Pixels(pixels) => {
-                context.for_each_tile(pixels, split, bytes, &|tile, scratch| {
-                    sweep.compute(OutputTile::of_pixels(tile), scratch);
-                })
-            }
-            OutputLayout::Planes(mut planes) => (0..batch).try_for_each(|image| {
-                let (planes, first) = (planes.planes(image), image * height * width);
-                context.for_each_tile(planes, split.transposed(), bytes, &|tile, scratch| {
-                    sweep.compute(OutputTile::of_planes(tile, first), scratch);
-                })
-            }),
-        }
+        output
+            .layout
+            .for_each_tile(context, split, bytes, |tile, scratch| sweep.compute(tile, scratch))
     }
 }

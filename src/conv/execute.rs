@@ -7,7 +7,7 @@ use super::staged::Staged;
 use super::{Conv2d, Phase, Placement, window};
 use crate::error::has_shape;
 use crate::geometry::Geometry;
-use crate::operand::{OutputLayout, OutputTile};
+use crate::operand::OutputLayout;
 use crate::{Context, Element, Error, Input, Output, Result, Tensor};
 
 impl<In: Element, Out: Element> Conv2d<In, Out> {
@@ -60,19 +60,7 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
     ) -> Result<()> {
         let split = self.phases[0].driver.split(shape);
         let bytes = self.staged_scratch_bytes(run.input.parts().is_none());
-        match output {
-            OutputLayout::Pixels(output) => {
-                context.for_each_tile(output, split, bytes, &|tile, scratch| {
-                    run.compute(OutputTile::of_pixels(tile), scratch);
-                })
-            }
-            OutputLayout::Planes(mut output) => (0..shape[0]).try_for_each(|image| {
-                let (planes, first_pixel) = (output.planes(image), image * shape[1] * shape[2]);
-                context.for_each_tile(planes, split.transposed(), bytes, &|tile, scratch| {
-                    run.compute(OutputTile::of_planes(tile, first_pixel), scratch);
-                })
-            }),
-        }
+        output.for_each_tile(context, split, bytes, |tile, scratch| run.compute(tile, scratch))
     }
 
     /// Whether there are kernels from `In` to `Out`. GEMM broadcasts each input many times, so it

@@ -8,6 +8,7 @@ use super::method::Method;
 use super::widening::Widening;
 use super::winograd::{self, Winograd};
 use super::{Arithmetic, Conv2d, Conv2dBuilder, Filter, Parameters, Phase};
+use crate::element::rounded;
 use crate::error::{all_finite, has_length};
 use crate::memory::from_fn;
 use crate::{Backend, Element, FloatElement, Result, Weights, f16};
@@ -27,11 +28,7 @@ impl Conv2dBuilder {
 
     /// The padding value as a tensor of `T` would hold it.
     pub(crate) fn float_padding<T: Element>(&self) -> T {
-        T::from_low_bits(if size_of::<T>() == 2 {
-            f16::from_f32(self.pad_value).to_bits().into()
-        } else {
-            self.pad_value.to_bits()
-        })
+        rounded(self.pad_value)
     }
 }
 

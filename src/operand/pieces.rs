@@ -6,8 +6,9 @@ use bytemuck::Pod;
 use isolane_kernels::transpose::Transpose;
 use isolane_kernels::{Matrix, MatrixMut, Tile};
 
-use super::{Input, InputLayout};
-use crate::exec::Scratch;
+use super::{Input, InputLayout, OutputLayout};
+use crate::exec::{Scratch, Split};
+use crate::{Context, Element, Result};
 
 /// Equally spaced pixels of one image, counted through the whole batch.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +70,34 @@ impl<'a, T: Pod> Input<'a, T> {
                         *value = planes.row(channel)[first + row * run.step];
                     }
                 }
+            }
+        }
+    }
+}
+
+impl<T: Element> OutputLayout<'_, T> {
+    /// [`Context::for_each_tile`] in either layout. `split` has pixels as its rows.
+    pub(crate) fn for_each_tile(
+        self,
+        context: &mut Context<'_>,
+        split: Split,
+        bytes: usize,
+        compute: impl Fn(OutputTile<'_, T>, Scratch<'_>) + Sync,
+    ) -> Result<()> {
+        match self {
+            Self::Pixels(pixels) => {
+                context.for_each_tile(pixels, split, bytes, &|tile, scratch| {
+                    compute(OutputTile::of_pixels(tile), scratch);
+                })
+            }
+            Self::Planes(mut output) => {
+                let [batch, height, width, _] = output.nhwc_shape;
+                (0..batch).try_for_each(|image| {
+                    let (planes, first) = (output.planes(image), image * height * width);
+                    context.for_each_tile(planes, split.transposed(), bytes, &|tile, scratch| {
+                        compute(OutputTile::of_planes(tile, first), scratch);
+                    })
+                })
             }
         }
     }
