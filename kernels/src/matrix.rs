@@ -47,10 +47,12 @@ impl Extent {
         (columns.start, Self { columns: columns.len(), ..self })
     }
 
+    /// A view without rows may point anywhere, even at null, so it must never gain one.
     #[inline]
     fn joined(self) -> Option<Self> {
         let len = self.rows.checked_mul(self.columns)?;
-        (self.stride == self.columns).then_some(Self { rows: 1, columns: len, stride: len })
+        let is_dense = self.stride == self.columns && self.rows > 0;
+        is_dense.then_some(Self { rows: 1, columns: len, stride: len })
     }
 
     #[inline]
