@@ -7,6 +7,11 @@ cargo fmt --all --check
 for arch in x86_64 aarch64; do
     cargo_for "$arch" clippy --workspace --all-targets --features isolane/ndarray -- -D warnings
 done
+(
+    cd fuzz
+    cargo fmt --check
+    cargo clippy --locked --no-default-features --target-dir "$BUILDS" -- -D warnings
+)
 RUSTDOCFLAGS='-D warnings' cargo_for "$HOST" doc --workspace --no-deps --features isolane/ndarray
 
 ruff format --check
