@@ -31,7 +31,7 @@ use crate::error::{at_least, equal, nonzero, product, within};
 use crate::geometry::{Geometry, Source};
 use crate::memory::Aligned;
 use crate::operand::Parts;
-use crate::{PadMode, Result, Tensor, Window};
+use crate::{PadMode, Result, Tensor, Window, limits};
 
 /// The part of the matrix that no input changes.
 #[derive(Clone, Debug)]
@@ -48,6 +48,7 @@ impl<T: Copy> Convolver<T> {
         window.validate()?;
         nonzero(&[("the channel count", channels)])?;
         product("the number of columns", &[window.taps(), channels])?;
+        limits::CHANNELS.check(("the channel count", channels))?;
         let padding = Aligned::filled("the padding row", pad_value, channels)?;
         Ok(Self { window, mode: PadMode::Constant, rounded: channels, padding })
     }

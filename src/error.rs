@@ -27,6 +27,11 @@ pub enum Error {
     #[non_exhaustive]
     TooSmall { name: &'static str, got: usize, needed: usize },
 
+    /// A size is above the largest that isolane accepts.
+    #[error("{name} is {got}, but must be at most {limit}")]
+    #[non_exhaustive]
+    TooLarge { name: &'static str, got: usize, limit: usize },
+
     /// A value differs from the only one that fits the other arguments.
     #[error("{name} is {got}, but must be {needed}")]
     #[non_exhaustive]

@@ -45,6 +45,7 @@ mod element;
 mod error;
 mod exec;
 mod geometry;
+mod limits;
 mod memory;
 mod nchw;
 #[cfg(feature = "ndarray")]

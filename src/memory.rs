@@ -14,12 +14,37 @@ pub(crate) const CACHE_LINE: usize = 64;
 pub(crate) const L1_BUDGET: usize = 24 << 10;
 pub(crate) const L2_BUDGET: usize = 224 << 10;
 
-/// `len` copies of `value`.
-pub(crate) fn filled<T: Copy>(name: &'static str, value: T, len: usize) -> Result<Vec<T>> {
+/// An empty vector with room for `len` elements.
+pub(crate) fn reserved<T>(name: &'static str, len: usize) -> Result<Vec<T>> {
     let bytes = product(name, &[len, size_of::<T>()])?;
     let mut values = Vec::new();
     values.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { name, bytes })?;
+    Ok(values)
+}
+
+/// `len` copies of `value`.
+pub(crate) fn filled<T: Copy>(name: &'static str, value: T, len: usize) -> Result<Vec<T>> {
+    let mut values = reserved(name, len)?;
     values.resize(len, value);
+    Ok(values)
+}
+
+/// Adds `value` to the end of `values`.
+#[inline]
+pub(crate) fn push<T>(name: &'static str, values: &mut Vec<T>, value: T) -> Result<()> {
+    let bytes = size_of_val(values.as_slice()).saturating_mul(2);
+    values.try_reserve(1).map_err(|_| Error::OutOfMemory { name, bytes })?;
+    values.push(value);
+    Ok(())
+}
+
+/// All of `items`, or the first error.
+pub(crate) fn collect<T>(
+    name: &'static str,
+    mut items: impl Iterator<Item = Result<T>>,
+) -> Result<Vec<T>> {
+    let mut values = reserved(name, items.size_hint().0)?;
+    items.try_for_each(|item| push(name, &mut values, item?))?;
     Ok(values)
 }
 

@@ -1,11 +1,11 @@
 //! Who owns which rows, and who needs whose. Every rank works out the same for all.
 
-use std::collections::BTreeSet;
 use std::iter;
 use std::ops::Range;
 
 use super::reach::Reach;
 use super::{Error, Result};
+use crate::memory::{collect, filled};
 use crate::pad::Partition;
 
 /// The rows of one rank. If it has no input rows, it has no output rows.
@@ -68,17 +68,20 @@ impl Share {
     }
 
     /// The rows of `lender`, which is another rank, that a tap of this one reads. They ascend.
-    pub(super) fn needs_from(&self, lender: &Self, reach: &Reach) -> Vec<usize> {
-        let may_meet = |outputs: &Range<usize>| {
-            let strip = reach.strip(&reach.whole_tiles(outputs));
-            strip.start < lender.input.end && lender.input.start < strip.end
-        };
-        if self.output.is_empty() || !may_meet(&self.output) {
-            return Vec::new();
+    pub(super) fn needs_from(&self, lender: &Self, reach: &Reach) -> crate::Result<Vec<usize>> {
+        if self.output.is_empty() {
+            return Ok(Vec::new());
         }
+        let strip = reach.strip(&reach.whole_tiles(&self.output));
+        let rows = strip.start.max(lender.input.start)..strip.end.min(lender.input.end);
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut is_read = filled("the halo's rows", false, rows.len())?;
         let borders = self.pieces(reach).filter(|piece| !piece.in_place);
         let sources = borders.flat_map(|piece| piece.computed).flat_map(|row| reach.sources(row));
-        let rows: BTreeSet<_> = sources.filter(|row| lender.input.contains(row)).collect();
-        rows.into_iter().collect()
+        sources.filter(|row| rows.contains(row)).for_each(|row| is_read[row - rows.start] = true);
+        let read = rows.zip(is_read).filter_map(|(row, is_read)| is_read.then_some(Ok(row)));
+        collect("the halo's rows", read)
     }
 }

@@ -34,7 +34,7 @@ mod reach;
 use std::any::type_name;
 use std::ops::Range;
 
-use crate::error::{equal, has_length};
+use crate::error::{below, equal, has_length};
 use crate::memory::filled;
 use crate::pad::Partition;
 use crate::ranks::{self, Communicator, agree, same_everywhere};
@@ -99,9 +99,11 @@ impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> 
         shape: [usize; 4],
         rows: &Partition,
     ) -> Result<Self> {
+        // A partition with more runs than this is refused below, however long it is.
+        let runs: Vec<_> = rows.runs().take(ranks.size().saturating_add(1)).collect();
         let arguments = [
             ("the input's shape", format!("{shape:?}")),
-            ("the partition", format!("{:?}", rows.runs().collect::<Vec<_>>())),
+            ("the partition", format!("{runs:?}")),
             ("the element type", format!("{} to {}", type_name::<In>(), type_name::<Out>())),
             ("the layer", format!("{:?}", Conv2dBuilder { backend: None, ..conv.layer })),
         ];
@@ -110,6 +112,7 @@ impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> 
         }
         let divide = || -> Result<_> {
             equal("the partition's number of owners", rows.owners(), ranks.size())?;
+            below("the rank", ranks.rank(), ranks.size())?;
             equal("the partition's length", rows.len(), shape[1])?;
             let reach = Reach::new(&conv.layer, shape)?;
             let shares = Share::all(&reach, rows)?;
@@ -179,10 +182,15 @@ impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> 
             ("the number of residuals", residual.is_some().into()),
         ];
         same_everywhere(&self.ranks, &call)?;
-        let prepare = || -> Result<_> {
+        let check = || -> Result<_> {
             has_length("the input's band", input.len(), self.input.len())?;
             has_length("the output's band", output.len(), self.output.len())?;
             has_length("the residual's band", residual.unwrap_or(output).len(), output.len())?;
+            Ok(())
+        };
+        // Packing walks the neighbours' rows too, so they must be known to exist.
+        agree(&self.ranks, check())?;
+        let prepare = || -> Result<_> {
             let pieces: Vec<_> = self.shares[self.ranks.rank()].pieces(&self.reach).collect();
             Ok((self.pack_halo(input, &pieces)?, pieces))
         };
@@ -240,8 +248,8 @@ impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> 
         let mut halo = Halo::new(&self.input, input, tallest)?;
         let (rank, ours) = (self.ranks.rank(), &self.shares[self.ranks.rank()]);
         for (peer, theirs) in self.shares.iter().enumerate().filter(|&(peer, _)| peer != rank) {
-            halo.lend(peer, theirs.needs_from(ours, &self.reach))?;
-            halo.borrow(peer, ours.needs_from(theirs, &self.reach))?;
+            halo.lend(peer, theirs.needs_from(ours, &self.reach)?)?;
+            halo.borrow(peer, ours.needs_from(theirs, &self.reach)?)?;
         }
         Ok(halo)
     }

@@ -9,7 +9,7 @@ use crate::memory::filled;
 use crate::pack::{self, DepthwiseLayout};
 use crate::{
     Activation, Backend, ByteElement, Error, FloatElement, IntegerElement, PadMode, Padding,
-    Quantization, Result, Weights, Window, f16,
+    Quantization, Result, Weights, Window, f16, limits,
 };
 
 /// Describes a convolution. Made by [`Conv2d::builder`], and checked when it is planned.
@@ -248,7 +248,16 @@ impl Conv2dBuilder {
             return Err(Error::unsupported(name, got, "0 in a transposed layer"));
         }
         let [height, width] = self.window.kernel;
-        product("the number of weights", &[height, width, self.inputs / self.groups, self.outputs])
+        let factors = [height, width, self.inputs / self.groups, self.outputs];
+        let weights = product("the number of weights", &factors)?;
+        limits::CHANNELS.check(inputs)?;
+        limits::CHANNELS.check(outputs)?;
+        limits::TAPS.check(("the kernel's height x width", height * width))?;
+        if self.transposed {
+            let phases = self.window.phase_taps(0).len() * self.window.phase_taps(1).len();
+            limits::PHASES.check(("the number of phases of the transposed stride", phases))?;
+        }
+        Ok(weights)
     }
 
     /// Checks the description, and the number of weights against it.

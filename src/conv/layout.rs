@@ -9,7 +9,7 @@ use isolane_kernels::gemm::Gemm as Kernels;
 use super::Conv2dBuilder;
 use crate::error::{damaged, product};
 use crate::geometry::taps;
-use crate::{Error, Result};
+use crate::{Result, memory};
 
 /// The weights of one phase. Two buffers of the same layer and layout are interchangeable.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,10 +127,7 @@ impl Layout {
     }
 
     pub(crate) fn push(&mut self, run: Run) -> Result<()> {
-        let (name, bytes) = ("the weights' layout", size_of_val(&*self.runs) + size_of::<Run>());
-        self.runs.try_reserve(1).map_err(|_| Error::OutOfMemory { name, bytes })?;
-        self.runs.push(run);
-        Ok(())
+        memory::push("the weights' layout", &mut self.runs, run)
     }
 
     /// Checks that it has a place inside the buffer for every weight of a valid `layer`.

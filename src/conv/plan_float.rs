@@ -10,7 +10,7 @@ use super::winograd::{self, Winograd};
 use super::{Arithmetic, Conv2d, Conv2dBuilder, Filter, Parameters, Phase};
 use crate::element::rounded;
 use crate::error::{all_finite, has_length};
-use crate::memory::from_fn;
+use crate::memory::{collect, from_fn};
 use crate::{Backend, Element, FloatElement, Result, Weights, f16};
 
 impl Conv2dBuilder {
@@ -62,7 +62,7 @@ pub(super) fn plan<In: Element, Out: Element, W: FloatElement>(
         };
         Ok(method.phase(taps, driver))
     });
-    let phases = phases.collect::<Result<_>>()?;
+    let phases = collect("the list of phases", phases)?;
     assemble(layer, backend, from_fn("the bias", layer.outputs, bias)?, phases)
 }
 

@@ -18,7 +18,7 @@ use super::{
 use crate::backend::integer_kind;
 use crate::element::code;
 use crate::geometry::{PhaseTaps, Phases, taps};
-use crate::memory::{filled, from_fn};
+use crate::memory::{collect, filled, from_fn};
 use crate::{
     Algorithm, Backend, ByteElement, Element, IntegerElement, Quantization, Result, Weights,
 };
@@ -61,7 +61,7 @@ pub(super) fn plan_filter<In: Element, Out: Element, W: Copy + Into<i32>>(
         biases: from_fn("the bias", layer.outputs, |channel| bytemuck::cast(filter.bias(channel)))?,
         integer: Some(IntegerParameters::new(quantization, filter.extent)?),
     };
-    assemble(layer, backend, parameters, adds_bias_late, phases.collect::<Result<_>>()?)
+    assemble(layer, backend, parameters, adds_bias_late, collect("the list of phases", phases)?)
 }
 
 /// Whether the layer runs on the depthwise kernels.

@@ -16,7 +16,7 @@ use super::{Conv2d, Conv2dBuilder, Parameters, plan_float, plan_int8, winograd};
 use crate::element::code;
 use crate::error::damaged;
 use crate::geometry::{PhaseTaps, taps};
-use crate::memory::filled;
+use crate::memory::{collect, filled};
 use crate::{Backend, Element, Result, Weights, f16};
 
 /// The weights of a saved phase, whose layout is valid for its layer.
@@ -87,7 +87,7 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
             let bias = chosen.biases(|channel| biases[channel], sum);
             chosen.method.filled(saved.taps, bias, |layout, target| saved.write(layout, target))
         });
-        let phases = phases.collect::<Result<_>>()?;
+        let phases = collect("the list of phases", phases)?;
         plan_int8::assemble(layer, backend, parameters, false, phases)
     }
 
@@ -117,7 +117,7 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
                 |layout, target| saved.write(layout, target),
             )
         });
-        let phases = phases.collect::<Result<_>>()?;
+        let phases = collect("the list of phases", phases)?;
         Ok(Self { repacked, ..plan_float::assemble(layer, backend, biases, phases)? })
     }
 }

@@ -143,6 +143,8 @@ impl<'a> Context<'a> {
             return Ok(&mut lent[start..][..len]);
         }
         if self.owned.len() < len {
+            // Freeing the old one first leaves room for the new.
+            self.owned = Aligned::default();
             self.owned = Aligned::filled("the workspace", 0, len)?;
         }
         Ok(&mut self.owned[..len])

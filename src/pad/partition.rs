@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{PadMode, padded_len};
 use crate::error::{addressable, below, nonzero};
-use crate::{Error, Result, memory};
+use crate::{Error, Result, limits, memory};
 
 /// Who owns the padding of a divided axis. It never changes a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub struct Partition {
     runs: Vec<Run>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Run {
     start: usize,
     end: usize,
@@ -50,6 +50,7 @@ impl Partition {
     /// Divides `len` elements in order. The first `len % owners` owners get one more than the rest.
     pub fn even(len: usize, owners: usize) -> Result<Self> {
         nonzero(&[("the number of owners", owners)])?;
+        limits::OWNERS.check(("the number of owners with elements", owners.min(len)))?;
         let share = |owner| len / owners + usize::from(owner < len % owners);
         Self::from_runs(owners, (0..owners.min(len)).map(|owner| (share(owner), Some(owner))))
     }
@@ -57,6 +58,7 @@ impl Partition {
     /// Gives each owner in turn that many elements.
     pub fn from_lens(lens: &[usize]) -> Result<Self> {
         nonzero(&[("the number of owners", lens.len())])?;
+        limits::OWNERS.check(("the number of owners", lens.len()))?;
         Self::from_runs(lens.len(), lens.iter().enumerate().map(|(owner, &len)| (len, Some(owner))))
     }
 
@@ -65,8 +67,7 @@ impl Partition {
         owners: usize,
         parts: impl Iterator<Item = (usize, Option<usize>)>,
     ) -> Result<Self> {
-        let mut runs = memory::filled("the partition", Run::default(), parts.size_hint().0)?;
-        runs.clear();
+        let mut runs = memory::reserved::<Run>("the partition", parts.size_hint().0)?;
         for (len, owner) in parts.filter(|&(len, _)| len > 0) {
             let start = runs.last().map_or(0, |last| last.end);
             let end = addressable("the length of the axis", start as u128 + len as u128)?;

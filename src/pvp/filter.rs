@@ -70,8 +70,8 @@ impl Filter {
 
     /// The filter of one arbor of a shared `geometry`, which may be one-to-many.
     pub fn with_geometry(weights: Weights<'_>, geometry: Geometry) -> Result<Self> {
+        has_length("the weight array", weights.values.len(), Self::part(geometry)?.value_count())?;
         let mut filter = Self::zeros(geometry)?;
-        has_length("the weight array", weights.values.len(), filter.hwio.len())?;
         let (inputs, outputs) = (geometry.pre()[2], geometry.post()[2]);
         let strides =
             weights.layout.strides(filter.hwio.len() / (inputs * outputs), inputs, outputs);
@@ -84,11 +84,14 @@ impl Filter {
         Ok(filter)
     }
 
-    fn zeros(geometry: Geometry) -> Result<Self> {
+    fn part(geometry: Geometry) -> Result<Part> {
         require(geometry.is_shared(), "a filter's geometry", "non-shared", "shared")?;
-        let geometry = geometry.with_arbors(1)?;
-        let part = Part::whole(geometry)?;
-        Ok(Self { part, geometry, hwio: part.zeros()? })
+        Part::whole(geometry.with_arbors(1)?)
+    }
+
+    fn zeros(geometry: Geometry) -> Result<Self> {
+        let part = Self::part(geometry)?;
+        Ok(Self { part, geometry: geometry.with_arbors(1)?, hwio: part.zeros()? })
     }
 
     /// The connection that it belongs to, with one arbor.
@@ -189,9 +192,10 @@ impl<R: Communicator> WeightFile<R> {
     pub fn read_filter(&self, index: isize, geometry: Geometry, arbor: usize) -> Result<Filter> {
         let needed = geometry.with_arbors(arbor.saturating_add(1));
         let needed = agree(&self.ranks, needed.and_then(Part::whole))?;
-        let mut filter = agree(&self.ranks, Filter::zeros(geometry))?;
+        agree(&self.ranks, Filter::part(geometry))?;
         needed.check_on(&self.ranks, None)?;
         self.frame_for(index, &needed)?;
+        let mut filter = agree(&self.ranks, Filter::zeros(geometry))?;
         let mut kernels = agree(&self.ranks, filter.part.zeros())?;
         self.decode_into(index, arbor as u64 * kernels.len() as u64, &mut kernels)?;
         let outputs = geometry.post()[2];

@@ -2,10 +2,14 @@
 //!
 //! A piece is a range of the frame's values in file order. Both ends work out from the geometry
 //! which runs of it belong to a rank, so a message is just those values, back to back.
+//!
+//! Memory can run out on one rank alone, so each transfer is first prepared locally. The ranks then
+//! agree that all are ready, and only then send.
 
 use std::ops::Range;
 
 use super::{Part, Result};
+use crate::memory::{collect, filled, push, reserved};
 use crate::ranks::Communicator;
 
 /// The rank that has the file.
@@ -13,6 +17,9 @@ pub(super) const ROOT: usize = 0;
 
 /// The values in a piece: 256 KiB of f32, which stays in the L2 cache between steps.
 pub(super) const PIECE: usize = 1 << 16;
+
+/// What an error calls the memory for a piece.
+pub(super) const BUFFER: &str = "a piece of the frame";
 
 /// Cuts `len` values into pieces.
 pub(super) fn pieces(len: u64) -> impl Iterator<Item = Range<u64>> {
@@ -47,11 +54,15 @@ pub(super) struct Runs {
 }
 
 impl Runs {
-    pub(super) fn new(part: &Part, selection: Selection, piece: &Range<u64>) -> Self {
+    pub(super) fn new(
+        part: &Part,
+        selection: Selection,
+        piece: &Range<u64>,
+    ) -> crate::Result<Self> {
         let mut runs = Self { piece: piece.clone(), list: Vec::new() };
         let Some([x, y]) = part.spans() else {
-            runs.add(piece.start, piece.start, piece.end - piece.start);
-            return runs;
+            runs.add(piece.start, piece.start, piece.end - piece.start)?;
+            return Ok(runs);
         };
         let [arbors, ny, nx, nf, nyp, nxp, nfp] = part.shape.sizes().map(|size| size as u64);
         let (line_len, patch_len) = (nxp * nfp, nyp * nxp * nfp);
@@ -62,27 +73,27 @@ impl Runs {
                 let local = |column| (local_row + x.local(column)) * neuron_len;
                 if selection == Selection::Held {
                     let Range { start: first, end } = x.held;
-                    runs.add(start + first * neuron_len, local(first), (end - first) * neuron_len);
+                    runs.add(start + first * neuron_len, local(first), (end - first) * neuron_len)?;
                     continue;
                 }
                 let lines = y.active(row);
                 for (column, neuron) in runs.touched(start, neuron_len, x.held.clone()) {
                     let across = x.active(column);
                     if lines == (0..nyp) && across == (0..nxp) {
-                        runs.add(neuron, local(column), neuron_len);
+                        runs.add(neuron, local(column), neuron_len)?;
                         continue;
                     }
                     for (_, patch) in runs.touched(neuron, patch_len, 0..nf) {
                         for (_, line) in runs.touched(patch, line_len, lines.clone()) {
                             let first = line + across.start * nfp;
                             let len = (across.end - across.start) * nfp;
-                            runs.add(first, local(column) + (first - neuron), len);
+                            runs.add(first, local(column) + (first - neuron), len)?;
                         }
                     }
                 }
             }
         }
-        runs
+        Ok(runs)
     }
 
     /// Those of `blocks` that overlap the piece, with their starts. Block 0 is at `origin`.
@@ -99,10 +110,10 @@ impl Runs {
     }
 
     /// Adds what lies within the piece of `len` values that start at `in_frame`.
-    fn add(&mut self, in_frame: u64, in_slice: u64, len: u64) {
+    fn add(&mut self, in_frame: u64, in_slice: u64, len: u64) -> crate::Result<()> {
         let (start, end) = (in_frame.max(self.piece.start), (in_frame + len).min(self.piece.end));
         if start >= end {
-            return;
+            return Ok(());
         }
         let run = Run {
             in_piece: (start - self.piece.start) as usize,
@@ -115,8 +126,9 @@ impl Runs {
                     && last.in_slice + last.len == run.in_slice =>
             {
                 last.len += run.len;
+                Ok(())
             }
-            _ => self.list.push(run),
+            _ => push(BUFFER, &mut self.list, run),
         }
     }
 
@@ -139,12 +151,16 @@ impl Runs {
     }
 
     /// Copies the values out of `source`, in which `start` tells where a run lies.
-    pub(super) fn pack(&self, source: &[f32], start: impl Fn(&Run) -> usize) -> Vec<f32> {
-        let mut packed = Vec::with_capacity(self.len());
+    pub(super) fn pack(
+        &self,
+        source: &[f32],
+        start: impl Fn(&Run) -> usize,
+    ) -> crate::Result<Vec<f32>> {
+        let mut packed = reserved(BUFFER, self.len())?;
         for run in &self.list {
             packed.extend_from_slice(&source[start(run)..][..run.len]);
         }
-        packed
+        Ok(packed)
     }
 
     /// The reverse of [`Self::pack`].
@@ -162,58 +178,106 @@ impl Runs {
     }
 }
 
-/// On the root: sends every other rank its selection of `values`, which are those of `piece`.
-pub(super) fn deal(
-    ranks: &dyn Communicator,
-    part: &Part,
-    selection: Selection,
-    piece: &Range<u64>,
-    values: &[f32],
-) -> Result<()> {
-    let cells = part.grid.cells();
-    let wanted = |cell| cell != ROOT || ranks.size() > cells;
-    let pack =
-        |cell| Runs::new(&part.of_rank(cell), selection, piece).pack(values, |run| run.in_piece);
-    let messages: Vec<_> =
-        (0..cells).map(|cell| if wanted(cell) { pack(cell) } else { Vec::new() }).collect();
-    let sends = (1..ranks.size()).map(|rank| (rank, bytemuck::cast_slice(&messages[rank % cells])));
-    Ok(ranks.exchange(&sends.collect::<Vec<_>>(), &mut [])?)
+/// How one rank comes by its values of a piece, packed.
+pub(super) enum Deal {
+    /// It has them, and nothing is sent.
+    Kept(Vec<f32>),
+    /// It is the root, and also has a message for each cell of the grid.
+    Sent(Vec<f32>, Vec<Vec<f32>>),
+    /// It has room for them.
+    Awaited(Vec<f32>),
 }
 
-/// The packed values of `runs`, from rank `sender`.
-pub(super) fn receive(ranks: &dyn Communicator, sender: usize, runs: &Runs) -> Result<Vec<f32>> {
-    let mut packed = vec![0.0; runs.len()];
-    ranks.exchange(&[], &mut [(sender, bytemuck::cast_slice_mut(&mut packed))])?;
-    Ok(packed)
-}
-
-/// Puts the active values of `piece` together in the root's `merged`. Each rank passes its own as
-/// `packed`. Of several batch copies the last one counts. Collective.
-pub(super) fn merge(
-    ranks: &dyn Communicator,
-    part: &Part,
-    piece: &Range<u64>,
-    (runs, packed): (&Runs, &[f32]),
-    merged: &mut [f32],
-) -> Result<()> {
-    let senders = if part.shape.shared {
-        ROOT..ROOT + 1
-    } else {
-        ranks.size() - part.grid.cells()..ranks.size()
-    };
-    if ranks.rank() != ROOT {
-        if senders.contains(&ranks.rank()) {
-            ranks.exchange(&[(ROOT, bytemuck::cast_slice(packed))], &mut [])?;
-        }
-        return Ok(());
+impl Deal {
+    /// On the root, which keeps `own`: each other rank's selection of the `values` of `piece`.
+    pub(super) fn sent(
+        own: Vec<f32>,
+        (part, selection): (&Part, Selection),
+        piece: &Range<u64>,
+        values: &[f32],
+    ) -> crate::Result<Self> {
+        let cells = part.grid.cells();
+        let pack = |cell| match cell != ROOT || part.grid.size() > cells {
+            true => {
+                Runs::new(&part.of_rank(cell), selection, piece)?.pack(values, |run| run.in_piece)
+            }
+            false => Ok(Vec::new()),
+        };
+        Ok(Self::Sent(own, collect(BUFFER, (0..cells).map(pack))?))
     }
-    for sender in senders {
-        if sender == ROOT {
-            runs.unpack(packed, merged, |run| run.in_piece);
+
+    /// On any other rank.
+    pub(super) fn awaited(runs: &Runs) -> crate::Result<Self> {
+        filled(BUFFER, 0.0, runs.len()).map(Self::Awaited)
+    }
+
+    /// This rank's values. Collective.
+    pub(super) fn exchange(self, ranks: &dyn Communicator) -> Result<Vec<f32>> {
+        match self {
+            Self::Kept(own) => Ok(own),
+            Self::Sent(own, messages) => {
+                let sends = (1..ranks.size())
+                    .map(|rank| (rank, bytemuck::cast_slice(&messages[rank % messages.len()])));
+                ranks.exchange(&sends.collect::<Vec<_>>(), &mut [])?;
+                Ok(own)
+            }
+            Self::Awaited(mut own) => {
+                ranks.exchange(&[], &mut [(ROOT, bytemuck::cast_slice_mut(&mut own))])?;
+                Ok(own)
+            }
+        }
+    }
+}
+
+/// Puts the active values of a piece together on the root. Of several batch copies the last counts.
+pub(super) struct Merge {
+    senders: Range<usize>,
+    /// On the root: the runs of the senders besides itself, room for the longest message, and the
+    /// whole piece.
+    others: Vec<(usize, Runs)>,
+    message: Vec<f32>,
+    merged: Vec<f32>,
+}
+
+impl Merge {
+    /// Values that no rank gives are `blank`.
+    pub(super) fn new(
+        ranks: &dyn Communicator,
+        part: &Part,
+        piece: &Range<u64>,
+        blank: f32,
+    ) -> crate::Result<Self> {
+        let senders = if part.shape.shared {
+            ROOT..ROOT + 1
         } else {
-            let runs = Runs::new(&part.of_rank(sender), Selection::Active, piece);
-            runs.unpack(&receive(ranks, sender, &runs)?, merged, |run| run.in_piece);
-        }
+            ranks.size() - part.grid.cells()..ranks.size()
+        };
+        let is_root = ranks.rank() == ROOT;
+        let others = senders.clone().filter(|&sender| is_root && sender != ROOT);
+        let runs =
+            |sender| Ok((sender, Runs::new(&part.of_rank(sender), Selection::Active, piece)?));
+        let others = collect(BUFFER, others.map(runs))?;
+        let longest = others.iter().map(|(_, runs)| runs.len()).max().unwrap_or(0);
+        let merged = filled(BUFFER, blank, if is_root { len_of(piece) } else { 0 })?;
+        Ok(Self { senders, others, message: filled(BUFFER, 0.0, longest)?, merged })
     }
-    Ok(())
+
+    /// The piece, on the root. Each rank passes its own values as `packed`. Collective.
+    pub(super) fn exchange(
+        mut self,
+        ranks: &dyn Communicator,
+        (runs, packed): (&Runs, &[f32]),
+    ) -> Result<Vec<f32>> {
+        match (self.senders.contains(&ranks.rank()), ranks.rank()) {
+            (true, ROOT) => runs.unpack(packed, &mut self.merged, |run| run.in_piece),
+            (true, _) => ranks.exchange(&[(ROOT, bytemuck::cast_slice(packed))], &mut [])?,
+            (false, _) => {}
+        }
+        for (sender, runs) in &self.others {
+            let message = &mut self.message[..runs.len()];
+            ranks.exchange(&[], &mut [(*sender, bytemuck::cast_slice_mut(message))])?;
+            runs.unpack(message, &mut self.merged, |run| run.in_piece);
+        }
+        Ok(self.merged)
+    }
 }

@@ -1,6 +1,6 @@
 //! From a frame to each rank's slice.
 
-use super::pieces::{PIECE, ROOT, Runs, Selection, deal, len_of, pieces, receive};
+use super::pieces::{BUFFER, Deal, PIECE, ROOT, Runs, Selection, len_of, pieces};
 use super::{Error, Frame, Geometry, Part, Result, WeightFile};
 use crate::error::addressable;
 use crate::memory::filled;
@@ -109,26 +109,30 @@ impl<R: Communicator> WeightFile<R> {
     }
 
     fn scatter(&self, frame: &Frame, part: &Part, values: &mut [f32]) -> Result<()> {
+        let len = part.shape.len().min(PIECE as u64) as usize;
+        let mut buffer = agree(&self.ranks, filled(BUFFER, 0.0, len).map_err(Error::from))?;
         blank_beyond_margin(frame, part, values);
-        let mut buffer = vec![0.0; part.shape.len().min(PIECE as u64) as usize];
         for piece in pieces(part.shape.len()) {
-            let runs = Runs::new(part, Selection::Held, &piece);
-            let in_place = runs.as_whole_piece();
-            let target = match &in_place {
-                Some(place) => &mut values[place.clone()],
-                None => &mut buffer[..len_of(&piece)],
+            let mut prepare = || -> Result<_> {
+                let runs = Runs::new(part, Selection::Held, &piece)?;
+                let Some(store) = &self.store else { return Ok((Deal::awaited(&runs)?, runs)) };
+                let in_place = runs.as_whole_piece();
+                let target = match &in_place {
+                    Some(place) => &mut values[place.clone()],
+                    None => &mut buffer[..len_of(&piece)],
+                };
+                store.read(frame, piece.start, target)?;
+                let own = match in_place {
+                    Some(_) => Vec::new(),
+                    None => runs.pack(target, |run| run.in_piece)?,
+                };
+                Ok((Deal::sent(own, (part, Selection::Held), &piece, target)?, runs))
             };
-            self.on_root(|store| store.read(frame, piece.start, target))?;
-            let packed = if self.ranks.rank() == ROOT {
-                deal(&self.ranks, part, Selection::Held, &piece, target)?;
-                if in_place.is_some() {
-                    continue;
-                }
-                runs.pack(target, |run| run.in_piece)
-            } else {
-                receive(&self.ranks, ROOT, &runs)?
-            };
-            runs.unpack(&packed, values, |run| run.in_slice);
+            let (deal, runs) = agree(&self.ranks, prepare())?;
+            let packed = deal.exchange(&self.ranks)?;
+            if !packed.is_empty() {
+                runs.unpack(&packed, values, |run| run.in_slice);
+            }
         }
         Ok(())
     }

@@ -80,7 +80,8 @@ impl Records {
 
     /// Writes `source` from `position` on, with the prefix of each record that it begins.
     pub(super) fn write(&self, file: &File, position: u64, source: &[u8]) -> io::Result<()> {
-        let (mut offset, mut bytes) = (self.offset(position), Vec::with_capacity(source.len()));
+        let (mut offset, mut bytes) = (self.offset(position), Vec::new());
+        bytes.try_reserve_exact(source.len() + (source.len() / self.rest(0) + 1) * PREFIX)?;
         if position.is_multiple_of(self.len) {
             offset -= PREFIX as u64;
             bytes.extend_from_slice(&self.prefix);

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use super::error::failed_to;
 use super::header::{self, Header};
-use super::pieces::PIECE;
+use super::pieces::{BUFFER, PIECE};
 use super::records::{Records, read_at, swap_unless_little_endian, write_at};
 use super::staging::{Staged, regular_file};
 use super::{Encoding, Error, Frame, Result};
 use crate::codec::{self, Codec};
+use crate::memory::filled;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Mode {
@@ -134,7 +135,7 @@ impl Store {
             swap_unless_little_endian(values);
             return Ok(());
         }
-        let mut codes = vec![0; values.len().min(PIECE)];
+        let mut codes = filled(BUFFER, 0, values.len().min(PIECE))?;
         for (start, values) in (start..).step_by(PIECE).zip(values.chunks_mut(PIECE)) {
             let codes = &mut codes[..values.len()];
             records.read(&self.file, start, codes).map_err(&failed)?;
@@ -163,7 +164,7 @@ impl Store {
                 bytemuck::cast_slice(values)
             }
             Encoding::U8(rounding) => {
-                codes = vec![0; values.len()];
+                codes = filled(BUFFER, 0, values.len())?;
                 let encoded = self.codec.encode_u8(values, frame.range, rounding, &mut codes);
                 encoded.map_err(self.bad_range(frame))?;
                 &codes[..]

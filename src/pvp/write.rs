@@ -6,10 +6,11 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
-use super::pieces::{PIECE, ROOT, Runs, Selection, deal, len_of, merge, pieces, receive};
+use super::pieces::{BUFFER, Deal, Merge, ROOT, Runs, Selection, len_of, pieces};
 use super::store::Store;
 use super::{Encoding, Error, Frame, Part, Result, WeightFile};
 use crate::codec::{Rounding, ValueRange};
+use crate::memory::filled;
 use crate::ranks::{Communicator, agree, same_everywhere};
 
 /// Where a frame's values come from.
@@ -180,7 +181,16 @@ impl<R: Communicator> WeightFile<R> {
     ) -> Result<ValueRange> {
         let (mut range, mut outcome) = (ValueRange::EMPTY, Ok(()));
         for piece in pieces(part.shape.len()) {
-            let (runs, packed) = self.active_values(part, source, &piece)?;
+            let (deal, runs) = match (self.active_values(part, source, &piece), &source) {
+                (ready, Source::Stream(_)) => agree(&self.ranks, ready)?,
+                // Ranks scan their own slices side by side, and meet only at the end.
+                (Ok(ready), Source::Slices(_)) => ready,
+                (Err(error), Source::Slices(_)) => {
+                    outcome = Err(error);
+                    break;
+                }
+            };
+            let packed = deal.exchange(&self.ranks)?;
             let here = self.codec.range(&packed);
             range = range.union(here);
             if compressed && outcome.is_ok() && !here.is_finite() {
@@ -210,45 +220,41 @@ impl<R: Communicator> WeightFile<R> {
         encoding: Encoding,
     ) -> Result<()> {
         self.on_root(|store| store.write_header(frame))?;
-        let mut merged = Vec::with_capacity(part.shape.len().min(PIECE as u64) as usize);
         for piece in pieces(part.shape.len()) {
-            let (runs, packed) = self.active_values(part, source, &piece)?;
-            if self.ranks.rank() == ROOT {
-                merged.clear();
-                merged.resize(len_of(&piece), frame.blank());
-            }
-            merge(&self.ranks, part, &piece, (&runs, &packed), &mut merged)?;
+            let ready = self.active_values(part, source, &piece).and_then(|active| {
+                Ok((active, Merge::new(&self.ranks, part, &piece, frame.blank())?))
+            });
+            let ((deal, runs), merge) = agree(&self.ranks, ready)?;
+            let mut merged = merge.exchange(&self.ranks, (&runs, &deal.exchange(&self.ranks)?))?;
             self.on_root(|store| store.write(frame, encoding, piece.start, &mut merged))?;
         }
         Ok(())
     }
 
-    /// The values of `piece` that are active on this rank, back to back.
+    /// The values of `piece` that are active on this rank, and how it gets them. Not collective.
     fn active_values(
         &self,
         part: &Part,
         source: &mut Source<'_>,
         piece: &Range<u64>,
-    ) -> Result<(Runs, Vec<f32>)> {
-        let runs = Runs::new(part, Selection::Active, piece);
-        let packed = match source {
-            Source::Slices(values) => runs.pack(values, |run| run.in_slice),
-            Source::Stream(fill) => {
-                let values = self.on_root(|_| {
-                    let mut values = vec![0.0; len_of(piece)];
-                    fill(piece.start, &mut values).map(|()| values)
-                })?;
+    ) -> Result<(Deal, Runs)> {
+        let runs = Runs::new(part, Selection::Active, piece)?;
+        let deal = match source {
+            Source::Slices(values) => Deal::Kept(runs.pack(values, |run| run.in_slice)?),
+            Source::Stream(fill) if self.ranks.rank() == ROOT => {
+                let mut values = filled(BUFFER, 0.0, len_of(piece))?;
+                fill(piece.start, &mut values)?;
                 if part.shape.shared {
-                    values
-                } else if self.ranks.rank() == ROOT {
-                    deal(&self.ranks, part, Selection::Active, piece, &values)?;
-                    runs.pack(&values, |run| run.in_piece)
+                    Deal::Kept(values)
                 } else {
-                    receive(&self.ranks, ROOT, &runs)?
+                    let own = runs.pack(&values, |run| run.in_piece)?;
+                    Deal::sent(own, (part, Selection::Active), piece, &values)?
                 }
             }
+            Source::Stream(_) if part.shape.shared => Deal::Kept(Vec::new()),
+            Source::Stream(_) => Deal::awaited(&runs)?,
         };
-        Ok((runs, packed))
+        Ok((deal, runs))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::{Communicator, Error};
+use crate::memory::filled;
 
 /// Returns `outcome` if it is `Ok` on every rank, and otherwise the same error on all. Collective.
 ///
@@ -34,7 +35,10 @@ pub(crate) fn broadcast_text(
     let mut bytes = text.into_bytes();
     let mut len = (bytes.len() as u64).to_le_bytes();
     ranks.broadcast(root, &mut len)?;
-    bytes.resize(u64::from_le_bytes(len) as usize, 0);
+    let len = usize::try_from(u64::from_le_bytes(len)).unwrap_or(usize::MAX);
+    if ranks.rank() != root {
+        bytes = filled("its text", 0, len).map_err(Error::transport(root))?;
+    }
     ranks.broadcast(root, &mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -58,6 +58,13 @@ pub enum Error {
     Transport { peer: usize, reason: String },
 }
 
+impl Error {
+    /// For `map_err`: blames the exchange with `peer`.
+    fn transport(peer: usize) -> impl FnOnce(crate::Error) -> Self {
+        move |cause| Self::Transport { peer, reason: cause.to_string() }
+    }
+}
+
 /// Moves bytes between the ranks `0..size`.
 ///
 /// Only [`exchange`](Self::exchange) has to be written for a new transport.

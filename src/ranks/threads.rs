@@ -4,6 +4,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::{panic, thread};
 
 use super::{Communicator, Error, check_length, check_peers};
+use crate::limits;
+use crate::memory::reserved;
 
 /// The communicator that [`on_threads`] gives each thread.
 #[derive(Debug)]
@@ -16,7 +18,10 @@ pub struct ThreadRank {
 /// Calls `work` on `size` threads, each as one rank, and returns their results in order of rank.
 ///
 /// This tests distributed code without MPI. Waiting for a rank that has returned is an error, not a
-/// hang. If `work` panics, so does this.
+/// hang.
+///
+/// # Panics
+/// If `work` does, if `size` is above 1024, or if the system refuses a thread.
 ///
 /// ```
 /// use isolane::ranks::{self, Communicator};
@@ -29,6 +34,9 @@ pub struct ThreadRank {
 /// assert_eq!(received, [Ok(2), Ok(0), Ok(1)]);
 /// ```
 pub fn on_threads<T: Send>(size: usize, work: impl Fn(&ThreadRank) -> T + Sync) -> Vec<T> {
+    if let Err(error) = limits::THREAD_RANKS.check(("the number of ranks", size)) {
+        panic!("{error}");
+    }
     let mut ranks: Vec<_> =
         (0..size).map(|rank| ThreadRank { rank, to: Vec::new(), from: Vec::new() }).collect();
     for source in 0..size {
@@ -64,7 +72,10 @@ impl Communicator for ThreadRank {
         check_peers(self, sends, receives)?;
         let gone = |peer| Error::Transport { peer, reason: "it has returned".to_owned() };
         for &(peer, bytes) in sends.iter().filter(|(_, bytes)| !bytes.is_empty()) {
-            self.to[peer].send(bytes.to_vec()).map_err(|_| gone(peer))?;
+            let mut message =
+                reserved("the message", bytes.len()).map_err(Error::transport(peer))?;
+            message.extend_from_slice(bytes);
+            self.to[peer].send(message).map_err(|_| gone(peer))?;
         }
         for (peer, bytes) in receives.iter_mut().filter(|(_, bytes)| !bytes.is_empty()) {
             let message = self.from[*peer].recv().map_err(|_| gone(*peer))?;

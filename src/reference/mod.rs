@@ -120,25 +120,35 @@ pub fn pool2d<T: Element>(pool: &Pool2d, input: Tensor<'_, T>) -> Result<TensorB
     float_env::with_defaults(|| {
         for (index, pixel) in output.data_mut().chunks_exact_mut(input.shape()[3]).enumerate() {
             let [image, y, x] = geometry.output_position(index);
-            let taps = taps([geometry.y.taps, geometry.x.taps]).map(|[ky, kx]| {
-                under_tap(input, image, (&geometry.y, y, ky), (&geometry.x, x, kx))
-            });
+            let (rows, columns) = (under_window(&geometry.y, y), under_window(&geometry.x, x));
+            let pixels =
+                rows.flat_map(|y| columns.clone().map(move |x| pixel_at(input, [image, y, x])));
             for (channel, result) in pixel.iter_mut().enumerate() {
-                let values =
-                    taps.clone().flatten().map(|values| widen(values[channel], pool.zero_point));
+                let values = pixels.clone().map(|values| widen(values[channel], pool.zero_point));
                 let sum = || values.clone().fold(0.0, |sum, value| sum + value);
                 let larger =
                     |max: f32, value: f32| if value > max || value.is_nan() { value } else { max };
                 let pooled = match pool.kind {
                     PoolKind::Max => values.clone().fold(f32::NEG_INFINITY, larger),
                     PoolKind::Average => sum() / values.clone().count() as f32,
-                    PoolKind::AverageWithPadding => sum() / taps.clone().count() as f32,
+                    PoolKind::AverageWithPadding => {
+                        sum() / (geometry.y.taps * geometry.x.taps) as f32
+                    }
                 };
                 *result = round(pooled, pool.zero_point);
             }
         }
     });
     Ok(output)
+}
+
+/// The inputs that an output's taps land on. It never walks the padding, which may be vast.
+fn under_window(axis: &Axis, output: usize) -> impl Iterator<Item = usize> + Clone {
+    let [first, last] = [0, axis.taps - 1].map(|tap| axis.position(output, tap));
+    let dilation = axis.dilation.unsigned_abs();
+    (first.max(0)..=last.min(axis.input.cast_signed() - 1))
+        .filter(move |position| position.abs_diff(first).is_multiple_of(dilation))
+        .map(isize::unsigned_abs)
 }
 
 fn widen<T: Element>(value: T, zero_point: i32) -> f32 {

@@ -9,6 +9,7 @@ use crate::conv::Parameters;
 use crate::conv::layout::{Form, Layout, Run};
 use crate::conv::restore::{SavedPhase, copy_little_endian};
 use crate::error::damaged;
+use crate::memory::push;
 use crate::{Algorithm, Backend, Conv2d, Conv2dBuilder, Element, Result};
 
 pub(super) fn write<In: Element, Out: Element>(writer: &mut Writer<'_>, conv: &Conv2d<In, Out>) {
@@ -44,7 +45,7 @@ pub(super) fn read<In: Element, Out: Element>(
         layout.validate(&layer)?;
         let count = if layout.form.size == 1 { layer.outputs } else { 0 };
         let (sums, _) = reader.take("the array of sums", count, size_of::<i32>())?.as_chunks();
-        phases.push(SavedPhase { layer, taps, layout, weights, sums });
+        push("the list of phases", &mut phases, SavedPhase { layer, taps, layout, weights, sums })?;
     }
     Conv2d::restore(&whole, parameters, &phases, backend)
 }

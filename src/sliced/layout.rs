@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::error::{addressable, below, has_length, nonzero, product};
-use crate::{Error, Result};
+use crate::memory::reserved;
+use crate::{Error, Result, limits};
 
 /// The shape of a sliced matrix: its rows, its slices' widths, and how slices form regions.
 ///
@@ -40,6 +41,7 @@ impl Layout {
     /// `region_sizes[region]` of the slices. The gap is 1.
     pub fn new(rows: usize, widths: &[usize], region_sizes: &[usize]) -> Result<Self> {
         nonzero(&[("the number of slices", widths.len())])?;
+        limits::SLICES.check(("the number of slices", widths.len()))?;
         if let Some(slice) = widths.iter().position(|&width| width == 0) {
             return Err(Error::EmptySlice { slice });
         }
@@ -53,7 +55,8 @@ impl Layout {
         }
         product("the matrix's size", &[rows, sum("the sum of the widths", widths)?])?;
 
-        let (mut slices, mut regions, mut end) = (Vec::new(), Vec::new(), 0);
+        let mut slices = reserved("the list of slices", widths.len())?;
+        let (mut regions, mut end) = (reserved("the list of regions", region_sizes.len())?, 0);
         for (region, &size) in region_sizes.iter().enumerate() {
             let start = end;
             for width in &widths[slices.len()..][..size] {

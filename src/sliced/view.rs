@@ -7,7 +7,8 @@ use isolane_kernels::{Matrix, MatrixMut};
 
 use super::Layout;
 use crate::error::{below, equal, has_length, product};
-use crate::{Backend, Result, Tensor, TensorMut};
+use crate::memory::collect;
+use crate::{Backend, Result, Tensor, TensorMut, limits};
 
 /// The dense bytes that are copied slice by slice. Cache lines that two slices share are still
 /// close by for the second, and shorter bands only add calls (Zen 3).
@@ -38,22 +39,25 @@ impl<T, D: Deref<Target = [T]> + Default> Parts<D> {
             (rest, position) = (after, range.end);
             region
         });
-        Self::in_regions(regions.collect(), layout, split)
+        Self::in_regions(regions, layout, split)
     }
 
     fn in_regions(
-        mut regions: Vec<D>,
+        regions: impl IntoIterator<Item = D>,
         layout: &Layout,
         split: fn(D, usize) -> (D, D),
     ) -> Result<Self> {
+        // The caller's iterator may never end.
+        let regions = regions.into_iter().take(limits::SLICES.0 + 1).map(Ok);
+        let mut regions = collect("the list of regions", regions)?;
         layout.fits_regions(regions.iter().map(|region| region.len()))?;
         let list = layout.slices.iter().map(|slice| {
             let region = &mut regions[slice.region];
             let (data, rest) = split(mem::take(region), layout.rows() * slice.columns.len());
             *region = rest;
-            Part { data, columns: slice.columns.clone() }
+            Ok(Part { data, columns: slice.columns.clone() })
         });
-        Ok(Self { rows: layout.rows(), list: list.collect() })
+        Ok(Self { rows: layout.rows(), list: collect("the list of slices", list)? })
     }
 
     pub(super) fn shape(&self) -> [usize; 2] {
@@ -113,7 +117,7 @@ impl<'a, T: Copy> Sliced<'a, T> {
         regions: impl IntoIterator<Item = &'a [T]>,
         layout: &Layout,
     ) -> Result<Self> {
-        Parts::in_regions(regions.into_iter().collect(), layout, <[T]>::split_at).map(Self)
+        Parts::in_regions(regions, layout, <[T]>::split_at).map(Self)
     }
 
     /// Views a dense, row-major matrix of `[rows, width]` as a single slice.
@@ -134,7 +138,10 @@ impl<'a, T: Copy> Sliced<'a, T> {
 
     /// Every slice as a [`Self::tensor`]: the parts of a channel concatenation.
     pub fn tensors(&self, pixels: [usize; 3]) -> Result<Vec<Tensor<'a, T>>> {
-        (0..self.0.list.len()).map(|slice| self.tensor(slice, pixels)).collect()
+        collect(
+            "the list of tensors",
+            (0..self.0.list.len()).map(|slice| self.tensor(slice, pixels)),
+        )
     }
 
     /// Writes the matrix in row-major order. `dense` must have exactly that many elements.
@@ -168,7 +175,7 @@ impl<'a, T: Copy> SlicedMut<'a, T> {
         regions: impl IntoIterator<Item = &'a mut [T]>,
         layout: &Layout,
     ) -> Result<Self> {
-        Parts::in_regions(regions.into_iter().collect(), layout, <[T]>::split_at_mut).map(Self)
+        Parts::in_regions(regions, layout, <[T]>::split_at_mut).map(Self)
     }
 
     /// As [`Sliced::dense`].

@@ -1,0 +1,11 @@
+//! What happens past the largest sizes, when memory runs out, and past 4 GiB.
+
+#![allow(unexpected_cfgs, reason = "ci/sanitize.sh sets `sanitized`")]
+
+mod allocator;
+mod large;
+mod memory;
+#[cfg(sanitized)]
+mod overrun;
+mod sizes;
+mod views;
