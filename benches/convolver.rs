@@ -16,7 +16,7 @@ const TILE_ROWS: usize = 48;
 fn walk(columns: &Columns<'_>) -> u64 {
     let (rows, mut slices) = (columns.row_count(), 0);
     for first in (0..rows).step_by(TILE_ROWS) {
-        for block in columns.rows(first, TILE_ROWS.min(rows - first)).unwrap() {
+        for block in columns.rows(first..rows.min(first + TILE_ROWS)).unwrap() {
             block.rows().for_each(|slice| {
                 black_box(slice);
                 slices += 1;

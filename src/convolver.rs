@@ -8,7 +8,7 @@
 //! |---|---|---|
 //! | [`Convolver`] | a window and a channel count | the row of padding values |
 //! | [`Columns`] | an input and a range of columns, which may start and end inside a tap | |
-//! | [`Rows`] | a first row and a count, which may wrap over image rows | a [`Block`] for each tap |
+//! | [`Rows`] | a range of rows, which may wrap over image rows | a [`Block`] for each tap |
 //!
 //! ```
 //! use isolane::convolver::Convolver;
@@ -16,7 +16,7 @@
 //!
 //! let convolver = Convolver::new(Window::new([1, 3]).padding(Padding::Same), 1, 0)?;
 //! let input = Tensor::nhwc(&[7, 8, 9], [1, 1, 3, 1])?;
-//! let taps: Vec<Vec<i32>> = (convolver.columns(input, 0..3)?.rows(0, 3)?)
+//! let taps: Vec<Vec<i32>> = (convolver.columns(input, 0..3)?.rows(0..3)?)
 //!     .map(|block| block.rows().map(|row| row[0]).collect())
 //!     .collect();
 //! assert_eq!(taps, [[0, 7, 8], [7, 8, 9], [8, 9, 0]]);
@@ -44,6 +44,8 @@ pub struct Convolver<T = f32> {
 
 impl<T: Copy> Convolver<T> {
     /// A convolver for inputs of `channels` channels that are surrounded by `pad_value`.
+    ///
+    /// Refuses a size, stride, dilation or channel count of 0.
     pub fn new(window: Window, channels: usize, pad_value: T) -> Result<Self> {
         window.validate()?;
         nonzero(&[("the channel count", channels)])?;
@@ -53,7 +55,8 @@ impl<T: Copy> Convolver<T> {
         Ok(Self { window, mode: PadMode::Constant, rounded: channels, padding })
     }
 
-    /// Gives each tap `rounded` columns. Those past the real channels are filler.
+    /// Gives each tap `rounded` columns. Those past the real channels are filler. Refuses fewer
+    /// than the channels.
     pub fn rounded(self, rounded: usize) -> Result<Self> {
         at_least("the rounded channel count", rounded, self.padding.len())?;
         product("the number of columns", &[self.window.taps(), rounded])?;
@@ -72,6 +75,9 @@ impl<T: Copy> Convolver<T> {
     }
 
     /// Some columns of the matrix that `input` makes.
+    ///
+    /// Refuses a range beyond [`Self::column_count`], and an input that has another channel count
+    /// or that the window does not fit.
     pub fn columns<'a>(
         &'a self,
         input: Tensor<'a, T>,
@@ -117,9 +123,8 @@ impl<'a, T: Copy> Columns<'a, T> {
         self.geometry.output_pixels()
     }
 
-    /// `count` rows of these columns, from row `first` on.
-    pub fn rows(&self, first: usize, count: usize) -> Result<Rows<'_, 'a, T>> {
-        let rows = first..first.saturating_add(count);
+    /// Some rows of these columns. They must lie within [`Self::row_count`].
+    pub fn rows(&self, rows: Range<usize>) -> Result<Rows<'_, 'a, T>> {
         within("the row range", &rows, self.row_count())?;
         Ok(self.blocks(rows))
     }

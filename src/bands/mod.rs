@@ -54,7 +54,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// An argument does not fit the layer, or memory ran out.
     #[error(transparent)]
-    Layer(#[from] crate::Error),
+    Argument(#[from] crate::Error),
 
     /// A rank failed, or ranks disagree.
     #[error(transparent)]
@@ -93,6 +93,9 @@ impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> 
     /// All ranks must give the same layer, shape and partition, and that is checked. Their back
     /// ends may differ. They must also have planned with the same weights, bias and quantization,
     /// which are not compared.
+    ///
+    /// Refuses a shape that [`Conv2d::output_shape`] does, and a partition that is not as long as
+    /// the height, with one owner for each rank and one band for each owner.
     pub fn new(
         ranks: R,
         conv: &'a Conv2d<In, Out>,
@@ -152,8 +155,8 @@ impl<'a, R: Communicator, In: Element, Out: Element> BandedConv<'a, R, In, Out> 
     /// Exchanges the halo and computes this rank's rows. Collective.
     ///
     /// A band is a dense `[batch, its rows, width, channels]` array, so it is empty on a rank
-    /// without rows. Room for the halo is allocated here. After an error, an output may be partly
-    /// written.
+    /// without rows, and any other length is refused. Room for the halo is allocated here. After an
+    /// error, an output may be partly written.
     pub fn run(&self, input: &[In], output: &mut [Out], context: &mut Context<'_>) -> Result<()> {
         self.execute(input, None, output, context)
     }

@@ -12,7 +12,7 @@ fn blocks(rounded: usize, columns: std::ops::Range<usize>) -> Vec<(usize, usize,
     let convolver = Convolver::new(Window::new([1, 3]), 3, 0).unwrap().rounded(rounded).unwrap();
     let columns = convolver.columns(Tensor::nhwc(&[1; 9], [1, 1, 3, 3]).unwrap(), columns).unwrap();
     let blocks = columns
-        .rows(0, 1)
+        .rows(0..1)
         .unwrap()
         .inspect(|block| assert_eq!(block.rows().next().unwrap().len(), block.read()));
     blocks.map(|block| (block.offset(), block.read(), block.width())).collect()
@@ -40,10 +40,10 @@ fn ranges_outside_the_matrix_are_refused() {
         "channel count is 1, but must be 2",
     );
     refused(
-        convolver.columns(input, 0..4).unwrap().rows(1, 2),
+        convolver.columns(input, 0..4).unwrap().rows(1..3),
         "the row range is 1..3, but must lie within 0..2",
     );
-    refused(convolver.columns(input, 0..4).unwrap().rows(1, usize::MAX), "the row range");
+    refused(convolver.columns(input, 0..4).unwrap().rows(1..usize::MAX), "the row range");
 }
 
 proptest! {
@@ -74,7 +74,7 @@ proptest! {
         let columns = convolver.columns(Tensor::nhwc(&values, case.input)?, wanted.clone())?;
         let rows = range(cuts[2].index(columns.row_count()), cuts[3].index(columns.row_count()));
         let mut got = vec![Vec::new(); rows.len()];
-        for block in columns.rows(rows.start, rows.len())? {
+        for block in columns.rows(rows.clone())? {
             for (got, row) in got.iter_mut().zip(block.rows()) {
                 got.extend((0..block.width()).map(|column| row.get(column).copied()));
             }
