@@ -8,6 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call was refused. A refused call leaves its output untouched.
 ///
 /// In every variant `name` is the argument at fault, `got` its value and `needed` what would do.
+/// Match on the variant and its numbers: the texts are for people, and may change in any release.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message explains its fields")]

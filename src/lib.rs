@@ -23,6 +23,37 @@
 //! 3. **Run** it on [`Tensor`] views. A [`Context`] lends the threads and the workspace.
 //!
 //! The [`reference`](mod@reference) module states the arithmetic that every kernel must equal.
+//!
+//! # Where to look
+//!
+//! | for | see |
+//! |---|---|
+//! | f16 and int8 layers | [`Conv2dBuilder::plan_f16`], [`Quantization`] |
+//! | transposed and one-dimensional layers | [`Conv2dBuilder::transposed`], [`Conv1dBuilder`] |
+//! | NCHW, channel slices and concatenations | [`Input`], [`Output`] |
+//! | fusing | [`Activation`], [`Conv2d::run_with_residual`], [`BatchNorm`], [`Block`] |
+//! | pooling | [`Pool2d`] |
+//! | threads | [`WorkerPool`], [`ThreadPool`] |
+//! | several processes | [`ranks`], [`bands`] |
+//! | storing plans | [`Conv2d::save`], [`Conv2d::load`] |
+//! | storing weights | [`codec`], [`pack`], [`pvp`] |
+//!
+//! Pairs are `[height, width]`, and shapes `[batch, height, width, channels]`, unless an item says
+//! otherwise.
+//!
+//! # Errors
+//!
+//! A bad argument gives an [`Error`], never a panic, and each item tells what it refuses. Besides,
+//! any call that returns a [`Result`] fails if a size is too large or memory runs out, and any that
+//! uses the default back end if [`Backend::selected`] does.
+//!
+//! # Features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `rayon` (default) | [`ThreadPool`] for rayon's pools, and `CurrentRayonPool` |
+//! | `mpi` | `ranks::Mpi`, for communicators of `mpi` 0.8 |
+//! | `ndarray` | conversions to and from the views of `ndarray` 0.17, which never copy |
 
 #![deny(unsafe_code)]
 

@@ -127,13 +127,22 @@ impl Conv2dBuilder {
 
     /// Validates the layer, chooses its kernels, and packs a copy of the weights and the bias.
     ///
-    /// The weights must be finite. The bias has one value for each output channel.
+    /// The [crate](crate) has an example. It refuses:
+    ///
+    /// - a size, stride, dilation, channel count or group count of 0;
+    /// - channels that the groups do not divide;
+    /// - weights that are not finite, or not as many as the layer has;
+    /// - a bias that is not one value for each output channel;
+    /// - an [`Activation`] or [`Algorithm`] that breaks its own rules;
+    /// - a padding mode or value in a transposed layer.
     pub fn plan(&self, weights: Weights<'_>, bias: Option<&[f32]>) -> Result<Conv2d> {
         float_env::with_defaults(|| plan_float::plan(self, weights, bias))
     }
 
     /// Plans a layer whose weights stay f16 in memory, for tensors of f16 or f32. Sums are f32, and
     /// an f16 output is rounded once. With f16 tensors the padding value is rounded to f16 too.
+    ///
+    /// Refuses what [`Self::plan`] does.
     ///
     /// ```
     /// use isolane::{Conv2d, Tensor, Weights, f16};
@@ -155,7 +164,8 @@ impl Conv2dBuilder {
     /// Plans an exact int8 layer. Inputs and weights are `u8` or `i8`, and outputs those or `i32`.
     ///
     /// The activation and the padding value are quantized, so they belong to `quantization`, which
-    /// has an example. Weights whose sum some input could take out of i32 are refused.
+    /// has an example, and are refused on the layer. So are weights whose sum some input could take
+    /// out of i32, and what [`Self::plan`] and [`Quantization`] refuse.
     pub fn plan_int8<In: ByteElement, Out: IntegerElement>(
         &self,
         weights: Weights<'_, impl ByteElement>,
@@ -167,7 +177,17 @@ impl Conv2dBuilder {
 
     /// Plans a depthwise layer from f32 weights and biases that [`DepthwiseLayout`] packed.
     ///
-    /// The layout's channels are the layer's output channels.
+    /// The layout's channels are the layer's output channels. Refuses what [`Self::plan`] does, a
+    /// layer without a group for each input channel, and bytes of another length than the layout's.
+    ///
+    /// ```
+    /// use isolane::{Conv2d, Tensor, pack::DepthwiseLayout};
+    ///
+    /// let packed = DepthwiseLayout::<f32>::new([1, 1], 2)?.pack(&[2.0, 3.0], Some(&[0.5; 2]))?;
+    /// let conv = Conv2d::builder([1, 1], 2, 2).groups(2).plan_packed(&packed)?;
+    /// assert_eq!(conv.run(Tensor::nhwc(&[1.0, 10.0], [1, 1, 1, 2])?)?.data(), [2.5, 30.5]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
     pub fn plan_packed(&self, packed: &[u8]) -> Result<Conv2d> {
         let (weights, bias) = self.unpack::<f32>(packed)?;
         self.plan(Weights::hwio(&weights), Some(&bias))

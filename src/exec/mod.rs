@@ -65,7 +65,8 @@ impl<'a> Context<'a> {
     }
 
     /// Works in `bytes` and allocates nothing. They may hold anything and have any alignment.
-    /// [`Conv2d::workspace_size`](crate::Conv2d::workspace_size) tells how many are enough.
+    /// [`Conv2d::workspace_size`](crate::Conv2d::workspace_size) tells how many are enough. A
+    /// layer that needs more refuses to run.
     pub fn workspace(self, bytes: &'a mut [u8]) -> Self {
         Self { lent: Some(bytes), served: 0, ..self }
     }

@@ -18,7 +18,8 @@ pub enum Placement {
     Edge,
 }
 
-/// An axis divided among owners, such as ranks or threads. An owner may have no elements.
+/// An axis divided among owners, such as ranks or threads. An owner may have no elements, but
+/// there must be at least one owner.
 ///
 /// ```
 /// use isolane::pad::{Partition, Placement};
@@ -124,14 +125,15 @@ impl Partition {
         self.owners
     }
 
-    /// Who owns the element at `index`, or `None` for unassigned padding.
+    /// Who owns the element at `index`, or `None` for unassigned padding. Refuses an index
+    /// past the end.
     pub fn owner(&self, index: usize) -> Result<Option<usize>> {
         below("the index", index, self.len())?;
         Ok(self.runs[self.runs.partition_point(|run| run.end <= index)].owner)
     }
 
     /// The elements of `owner`, in order. Only [`Placement::First`] can give it more than one
-    /// range.
+    /// range. Refuses an owner that is not below [`Self::owners`].
     pub fn ranges(&self, owner: usize) -> Result<impl Iterator<Item = Range<usize>>> {
         below("the owner", owner, self.owners)?;
         Ok(self.runs().filter(move |run| run.1 == Some(owner)).map(|run| run.0))

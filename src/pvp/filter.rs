@@ -69,6 +69,8 @@ impl Filter {
     }
 
     /// The filter of one arbor of a shared `geometry`, which may be one-to-many.
+    ///
+    /// Refuses a non-shared geometry, and weights that are not as many as one arbor's.
     pub fn with_geometry(weights: Weights<'_>, geometry: Geometry) -> Result<Self> {
         has_length("the weight array", weights.values.len(), Self::part(geometry)?.value_count())?;
         let mut filter = Self::zeros(geometry)?;
@@ -189,6 +191,9 @@ fn kernel_starts(geometry: Geometry) -> impl Iterator<Item = usize> {
 
 impl<R: Communicator> WeightFile<R> {
     /// One arbor of a shared frame, as a [`Filter`] on every rank.
+    ///
+    /// Refuses a non-shared geometry, a frame that does not fit it, and an arbor that the frame
+    /// lacks. [`Filter`] has an example.
     pub fn read_filter(&self, index: isize, geometry: Geometry, arbor: usize) -> Result<Filter> {
         let needed = geometry.with_arbors(arbor.saturating_add(1));
         let needed = agree(&self.ranks, needed.and_then(Part::whole))?;
@@ -205,7 +210,8 @@ impl<R: Communicator> WeightFile<R> {
         Ok(filter)
     }
 
-    /// Adds `filter` as a shared frame with one arbor.
+    /// [Appends](Self::append) `filter` as a shared frame with one arbor. [`Filter`] has an
+    /// example.
     pub fn append_filter(
         &mut self,
         filter: &Filter,

@@ -14,6 +14,8 @@ impl<R: Communicator> WeightFile<R> {
     /// frame and the range's minimum in an 8-bit one. A frame that is refused leaves `values`
     /// untouched.
     ///
+    /// `values` must have [`Part::value_count`] elements.
+    ///
     /// ```
     /// use isolane::pvp::{Encoding, Geometry, Part, WeightFile};
     /// # let folder = tempfile::tempdir()?;
@@ -43,6 +45,8 @@ impl<R: Communicator> WeightFile<R> {
 
     /// All the values of a frame, in the order of [`Frame::shape`], on every rank. No geometry is
     /// needed.
+    ///
+    /// Refuses an 8-bit frame whose range is not valid. The [module](super) has an example.
     pub fn decode(&self, index: isize) -> Result<Vec<f32>> {
         let frame = self.frame(index)?;
         let len = addressable("the number of weights", frame.value_count().into());
@@ -53,6 +57,8 @@ impl<R: Communicator> WeightFile<R> {
     }
 
     /// As [`Self::decode`], but only from value number `start` until `values` is full.
+    ///
+    /// Refuses to go past the end of the frame.
     pub fn decode_into(&self, index: isize, start: u64, values: &mut [f32]) -> Result<()> {
         let (frame, len) = (self.frame(index)?, values.len() as u64);
         same_everywhere(&self.ranks, &[("the first value", start), ("the number of values", len)])?;

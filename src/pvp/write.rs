@@ -38,6 +38,9 @@ impl<R: Communicator> WeightFile<R> {
     /// Of non-shared weights each rank gives the elements that feed its own post neurons, and the
     /// last batch copy counts. Of shared ones rank 0 gives all. If the call fails, the file is as
     /// it was. The [module](super) has an example.
+    ///
+    /// Refuses a file that was opened only for reading or has a torn tail, values that are not
+    /// [`Part::value_count`] in number, and for 8 bits an active weight that is not finite.
     pub fn append(
         &mut self,
         part: &Part,

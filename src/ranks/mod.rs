@@ -81,6 +81,9 @@ pub trait Communicator {
     /// All the transfers are under way at once, so ranks may swap with any others in any order.
     /// Those from one rank to another arrive in order. Both ends must give the same length, which
     /// has no limit. An empty slice is no message, and no rank sends to itself.
+    ///
+    /// The communicators of this crate refuse a peer that is this rank or does not exist.
+    /// [`on_threads`] has an example.
     fn exchange(
         &self,
         sends: &[(usize, &[u8])],

@@ -48,6 +48,8 @@ pub fn canonical_bits(value: f32) -> u32 {
 }
 
 /// What a plan of `layer` gives, with the [`Algorithm`](crate::Algorithm) that it would have.
+///
+/// It refuses the layers and operands that a plan does. The [module](self) has an example.
 pub fn conv2d(
     layer: &Conv2dBuilder,
     weights: Weights<'_>,
@@ -113,6 +115,16 @@ fn direct_sums(
 /// even. An integer is taken less the zero point; its result is rounded to nearest even, has the
 /// zero point added, and saturates. The sums of integers are exact for windows of up to 65,793
 /// pixels.
+///
+/// It refuses what [`Pool2d::run`] does.
+///
+/// ```
+/// use isolane::{Pool2d, Tensor, reference};
+///
+/// let (pool, input) = (Pool2d::global_average(), Tensor::nhwc(&[2_u8, 3], [1, 1, 2, 1])?);
+/// assert_eq!(reference::pool2d(&pool, input)?.data(), [2]);
+/// # Ok::<(), isolane::Error>(())
+/// ```
 pub fn pool2d<T: Element>(pool: &Pool2d, input: Tensor<'_, T>) -> Result<TensorBuf<T>> {
     pool.validate::<T>()?;
     let mut output = TensorBuf::zeros(pool.output_shape(input.shape())?)?;

@@ -39,6 +39,9 @@ pub(super) struct Slice {
 impl Layout {
     /// Cuts `rows` rows into slices of these `widths`, and gives each region in turn
     /// `region_sizes[region]` of the slices. The gap is 1.
+    ///
+    /// There must be a slice, no width or region size may be 0, and the region sizes must add up to
+    /// the number of slices.
     pub fn new(rows: usize, widths: &[usize], region_sizes: &[usize]) -> Result<Self> {
         nonzero(&[("the number of slices", widths.len())])?;
         limits::SLICES.check(("the number of slices", widths.len()))?;
@@ -111,6 +114,8 @@ impl Layout {
     }
 
     /// Where an element lies in one buffer. `column` counts through all slices.
+    ///
+    /// Refuses a row or a column that the matrix does not have.
     pub fn offset(&self, row: usize, column: usize) -> Result<usize> {
         below("the row", row, self.rows)?;
         below("the column", column, self.width())?;

@@ -121,6 +121,8 @@ impl<'a, T: Copy> Sliced<'a, T> {
     }
 
     /// Views a dense, row-major matrix of `[rows, width]` as a single slice.
+    ///
+    /// `width` must not be 0, and `data` must have exactly that many elements.
     pub fn dense(data: &'a [T], [rows, width]: [usize; 2]) -> Result<Self> {
         Self::new(data, &Layout::new(rows, &[width], &[1])?)
     }
@@ -131,12 +133,16 @@ impl<'a, T: Copy> Sliced<'a, T> {
     }
 
     /// One slice, with the rows taken as `[batch, height, width]` pixels.
+    ///
+    /// Refuses a slice that does not exist, and pixels that are not as many as the rows.
     pub fn tensor(&self, slice: usize, pixels: [usize; 3]) -> Result<Tensor<'a, T>> {
         let shape = self.0.tensor_shape(slice, pixels)?;
         Tensor::nhwc(self.0.list[slice].data, shape)
     }
 
     /// Every slice as a [`Self::tensor`]: the parts of a channel concatenation.
+    ///
+    /// Give them to [`Input::concat`](crate::Input::concat) to convolve them.
     pub fn tensors(&self, pixels: [usize; 3]) -> Result<Vec<Tensor<'a, T>>> {
         collect(
             "the list of tensors",
