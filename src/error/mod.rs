@@ -1,6 +1,13 @@
-//! What can go wrong, and the checks that most entry points share.
+//! What can go wrong.
+
+mod checks;
 
 use std::ops::Range;
+
+pub(crate) use checks::{
+    addressable, all_finite, at_least, below, divisible, equal, has_length, has_shape, in_range,
+    nonzero, product, within,
+};
 
 /// The result of a call that can be refused.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -213,80 +220,4 @@ impl Error {
 
 pub(crate) fn damaged(name: &'static str, got: impl ToString, needed: impl ToString) -> Error {
     Error::Damaged { name, got: got.to_string(), needed: needed.to_string() }
-}
-
-pub(crate) fn in_range(name: &'static str, got: i32, [low, high]: [i32; 2]) -> Result<()> {
-    if (low..=high).contains(&got) {
-        Ok(())
-    } else {
-        Err(Error::OutOfRange { name, got, low, high })
-    }
-}
-
-pub(crate) fn nonzero(values: &[(&'static str, usize)]) -> Result<()> {
-    match values.iter().find(|(_, value)| *value == 0) {
-        Some(&(name, _)) => Err(Error::Zero { name }),
-        None => Ok(()),
-    }
-}
-
-pub(crate) fn has_length(name: &'static str, got: usize, needed: usize) -> Result<()> {
-    if got == needed { Ok(()) } else { Err(Error::Length { name, got, needed }) }
-}
-
-pub(crate) fn at_least(name: &'static str, got: usize, needed: usize) -> Result<()> {
-    if got >= needed { Ok(()) } else { Err(Error::TooSmall { name, got, needed }) }
-}
-
-pub(crate) fn below(name: &'static str, got: usize, limit: usize) -> Result<()> {
-    if got < limit { Ok(()) } else { Err(Error::Index { name, got, limit }) }
-}
-
-pub(crate) fn equal(name: &'static str, got: usize, needed: usize) -> Result<()> {
-    if got == needed { Ok(()) } else { Err(Error::Mismatch { name, got, needed }) }
-}
-
-pub(crate) fn has_shape(name: &'static str, got: [usize; 4], needed: [usize; 4]) -> Result<()> {
-    if got == needed { Ok(()) } else { Err(Error::Shape { name, got, needed }) }
-}
-
-pub(crate) fn within(name: &'static str, got: &Range<usize>, limit: usize) -> Result<()> {
-    if got.start <= got.end && got.end <= limit {
-        return Ok(());
-    }
-    Err(Error::Range { name, got: got.clone(), limit })
-}
-
-pub(crate) fn divisible(
-    (name, got): (&'static str, usize),
-    (divisor_name, divisor): (&'static str, usize),
-) -> Result<()> {
-    if got.is_multiple_of(divisor) {
-        return Ok(());
-    }
-    Err(Error::Indivisible { name, got, divisor_name, divisor })
-}
-
-pub(crate) fn all_finite<T: Copy + Into<f32>>(name: &'static str, values: &[T]) -> Result<()> {
-    match values.iter().position(|&value| !value.into().is_finite()) {
-        Some(index) => Err(Error::NotFinite { name, index, got: values[index].into() }),
-        None => Ok(()),
-    }
-}
-
-/// The product of `factors`, if it fits in `isize` as every size and offset must.
-pub(crate) fn product(name: &'static str, factors: &[usize]) -> Result<usize> {
-    let product = factors.iter().try_fold(1_usize, |product, &factor| product.checked_mul(factor));
-    product.filter(|&product| isize::try_from(product).is_ok()).ok_or_else(|| {
-        let factors: Vec<_> = factors.iter().map(usize::to_string).collect();
-        Error::Overflow { name, got: factors.join(" x ") }
-    })
-}
-
-/// A size that was worked out in wider arithmetic, if it fits in `isize`.
-pub(crate) fn addressable(name: &'static str, size: u128) -> Result<usize> {
-    match isize::try_from(size) {
-        Ok(size) => Ok(size.unsigned_abs()),
-        Err(_) => Err(Error::Overflow { name, got: size.to_string() }),
-    }
 }
