@@ -1,7 +1,6 @@
-//! The indirection that GEMM and depthwise kernels read their input through.
+//! The indirection that the GEMM and Winograd kernels read their input through.
 
 use core::marker::PhantomData;
-use core::mem::MaybeUninit;
 use core::{array, slice};
 
 use crate::Matrix;
@@ -9,8 +8,8 @@ use crate::Matrix;
 /// Lines of pointers to pixels, built for one block of work at a time.
 ///
 /// Every line has the same number of entries, and a *width*: how many elements a kernel reads at
-/// each of them. For GEMM a line is a run of the sum and an entry is an output pixel. For depthwise
-/// kernels a line is an input row and an entry is an input column. Padding, dilation, strides and
+/// each of them. For GEMM a line is a run of the sum and an entry is an output pixel. For Winograd's
+/// transforms a line is an input row and an entry is an input column. Padding, dilation, strides and
 /// channel slices are only other pointers, so no kernel knows of them.
 #[derive(Debug)]
 pub struct RowTable<'a, T> {
@@ -52,17 +51,6 @@ impl<'a, T: Copy> RowTable<'a, T> {
         self.least_width = self.least_width.min(width);
         self.total_width = self.total_width.saturating_add(width);
         self.lines += 1;
-    }
-
-    /// Reverses the order of the lines, and of the entries in each.
-    pub fn reverse(&mut self) {
-        // Moving the slots as `MaybeUninit` keeps the pointers' provenance.
-        let (pitch, len) = (self.pitch(), self.lines * self.pitch());
-        // SAFETY: the slots in use exist, and are only moved.
-        let slots: &mut [MaybeUninit<usize>] =
-            unsafe { slice::from_raw_parts_mut(self.slots.as_mut_ptr().cast(), len) };
-        slots.reverse();
-        slots.chunks_exact_mut(pitch).for_each(|line| line.rotate_right(1));
     }
 
     /// The number of lines.

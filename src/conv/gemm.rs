@@ -147,7 +147,8 @@ impl Gemm {
     pub(super) fn can_end_as<Out: Pod>(&self) -> bool {
         let depth = self.panels.depth();
         let sums_at_once = depth <= self.stretch && depth / self.group_inputs <= MOST_LINES;
-        self.kernels.finishes_as::<Out>() && (size_of::<Out>() == 4 || sums_at_once)
+        self.kernels.finishes_as::<Out>(self.panels.columns())
+            && (size_of::<Out>() == 4 || sums_at_once)
     }
 
     pub(super) fn kernel_name(&self, backend: Backend) -> String {
@@ -276,7 +277,10 @@ impl Gemm {
                 first_step,
                 first_column: channels.start - group * outputs,
                 output,
-                epilogue: self.kernels.finishes_as::<Out>().then_some(epilogue),
+                epilogue: self
+                    .kernels
+                    .finishes_as::<Out>(self.panels.columns())
+                    .then_some(epilogue),
             });
         }
     }

@@ -85,6 +85,7 @@ impl<'a, W: Copy + Into<i32>> IntegerFilter<'a, W> {
     }
 
     /// Takes in the weights of some outputs of a group, for inputs in the given range.
+    #[inline(never)]
     fn measure(
         &mut self,
         layer: &Conv2dBuilder,

@@ -1,6 +1,6 @@
 //! Plans layers whose sums are integers.
 //!
-//! Depthwise layers run on the f32 tiles, which are exact while the sums stay within 2^24. All
+//! Depthwise layers have kernels of their own, which are exact while the sums stay within 2^24. All
 //! others run on integer GEMM: on bytes where the CPU has a dot product and the weights fit, else
 //! on `i16`, which leave room for exact Winograd transforms.
 
@@ -44,6 +44,18 @@ pub(super) fn plan_filter<In: Element, Out: Element, W: Copy + Into<i32>>(
 ) -> Result<Conv2d<In, Out>> {
     let backend = Backend::or_selected(layer.backend)?;
     let code = code::<In>(quantization.input_zero_point);
+    let (parameters, adds_bias_late, phases) = pack(layer, backend, filter, (quantization, code))?;
+    assemble(layer, backend, parameters, adds_bias_late, phases)
+}
+
+/// What [`assemble`] takes. Most of planning is here, and is compiled once for all tensor types.
+#[inline(never)]
+fn pack<W: Copy + Into<i32>>(
+    layer: &Conv2dBuilder,
+    backend: Backend,
+    filter: IntegerFilter<'_, W>,
+    (quantization, code): (&Quantization<'_>, Code),
+) -> Result<(Parameters, bool, Vec<Phase>)> {
     let in_f32 = sums_in_f32(layer, filter.extent);
     let adds_bias_late = in_f32 && filter.reach_with_bias > EXACT_IN_F32;
 
@@ -61,7 +73,7 @@ pub(super) fn plan_filter<In: Element, Out: Element, W: Copy + Into<i32>>(
         biases: from_fn("the bias", layer.outputs, |channel| bytemuck::cast(filter.bias(channel)))?,
         integer: Some(IntegerParameters::new(quantization, filter.extent)?),
     };
-    assemble(layer, backend, parameters, adds_bias_late, collect("the list of phases", phases)?)
+    Ok((parameters, adds_bias_late, collect("the list of phases", phases)?))
 }
 
 /// Whether the layer runs on the depthwise kernels.

@@ -55,6 +55,7 @@ impl Words<'_> {
     }
 }
 
+// Out of line, the steps are the same code for many pairs of types, and get merged.
 impl<In: Element, Out: Element> Staged<'_, In, Out> {
     pub(super) fn compute(&self, mut tile: OutputTile<'_, Out>, mut scratch: Scratch<'_>) {
         if let (
@@ -82,6 +83,7 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
         }
     }
 
+    #[inline(never)]
     fn compute_piece(
         &self,
         tile: &mut OutputTile<'_, Out>,
@@ -131,6 +133,7 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
     }
 
     /// The input of a piece as the driver reads it: where it lies, or staged in `scratch`.
+    #[inline(never)]
     fn words<'s>(
         &'s self,
         phase: &Phase,
@@ -184,6 +187,7 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
     }
 
     /// The same for a run of pixels, each of which has a row of `sums`.
+    #[inline(never)]
     pub(super) fn end_run(
         &self,
         tile: &mut OutputTile<'_, Out>,

@@ -12,11 +12,10 @@ pub(crate) mod tile;
 
 use core::ptr;
 
-use bytemuck::{Pod, cast_slice_mut};
+use bytemuck::Pod;
 pub use panels::Panels;
 
 use crate::epilogue::{Sink, Storage};
-use crate::vector::MOST_LANES;
 use crate::{Epilogue, MatrixMut, RowTable};
 use tile::Strip;
 
@@ -62,22 +61,6 @@ pub enum Operands {
     SignedQuads,
 }
 
-impl Operands {
-    /// Puts packed words, which hold their channels in order, into the order that the kernels read.
-    pub fn arrange(self, lanes: usize, words: &mut [u32]) {
-        if self != Self::SplitPairs {
-            return;
-        }
-        let mut pairs = [0; 2 * MOST_LANES];
-        for vector in cast_slice_mut::<u32, i16>(words).chunks_exact_mut(2 * lanes) {
-            pairs[..2 * lanes].copy_from_slice(vector);
-            for (index, half) in vector.iter_mut().enumerate() {
-                *half = pairs[index % lanes * 2 + index / lanes];
-            }
-        }
-    }
-}
-
 /// A block of a product: some rows, some columns, and a stretch of the sum.
 ///
 /// Inputs, biases and sums are typed as f32, whatever the kernels take their bits for.
@@ -113,9 +96,10 @@ impl Gemm {
         self.lanes
     }
 
-    /// Whether their epilogue gives elements of type `T`.
-    pub fn finishes_as<T: Pod>(&self) -> bool {
-        self.results.holds::<T>()
+    /// Whether their epilogue gives elements of type `T`, for a matrix this wide. A lone vector of
+    /// integers has none, since storing part of one as bytes would take the tile's registers.
+    pub fn finishes_as<T: Pod>(&self, columns: usize) -> bool {
+        self.results.holds::<T>() && (size_of::<T>() == 4 || columns > self.lanes)
     }
 
     /// The layout that these kernels need for a weight matrix of the given size.
@@ -197,6 +181,7 @@ impl Gemm {
             // What follows from a panel's width is worked out once for all that have it.
             let mut panel = panels.starting_at(column);
             let (vectors, width) = (panel.vectors, panel.vectors * self.lanes);
+            assert!(!strip.finishes || self.finishes_as::<Out>(width));
             let kernels = self.tiles[vectors - 1];
             let tiles = rows.div_ceil(kernels.len());
             let heights = even_tiles(rows, tiles);

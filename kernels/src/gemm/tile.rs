@@ -77,7 +77,7 @@ impl Strip {
         mut sums: [[V; VECTORS]; ROWS],
         (columns, lanes): ([usize; VECTORS], Lanes),
     ) {
-        if !self.finishes {
+        if !self.finishes || const { S::Result::SCALED && VECTORS == 1 } {
             // SAFETY: without an epilogue to apply, `run` made the sink for words.
             return unsafe { sink.store(sums, columns, lanes) };
         }

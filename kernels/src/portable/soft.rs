@@ -51,7 +51,7 @@ impl<D: Doubles> Soft<D> {
         let mut lanes = [0.0; MOST_LANES];
         // SAFETY: the caller vouches for the CPU and the elements, and a vector fits in `lanes`.
         unsafe {
-            (0..count).for_each(|lane| lanes[lane] = convert(*source.add(lane)));
+            convert_each(source, lanes.as_mut_ptr(), count, convert);
             Self::load(lanes.as_ptr())
         }
     }
@@ -63,9 +63,24 @@ impl<D: Doubles> Soft<D> {
         // SAFETY: a vector fits in `lanes`, and the caller vouches for the elements.
         unsafe {
             self.store(lanes.as_mut_ptr());
-            (0..count).for_each(|lane| target.add(lane).write(convert(lanes[lane])));
+            convert_each(lanes.as_ptr(), target, count, convert);
         }
     }
+}
+
+/// Out of line, since a copy in every unrolled step would double the size of the portable kernels.
+///
+/// # Safety
+/// Both pointers must have `count` elements.
+#[inline(never)]
+unsafe fn convert_each<T: Copy, U>(
+    source: *const T,
+    target: *mut U,
+    count: usize,
+    convert: impl Fn(T) -> U,
+) {
+    // SAFETY: passed on to the caller.
+    (0..count).for_each(|lane| unsafe { target.add(lane).write(convert(*source.add(lane))) });
 }
 
 impl<D: Doubles> Vector for Soft<D> {

@@ -1,14 +1,13 @@
 //! Computes a tile of the output with a [`Winograd`] plan.
 
-use std::array;
 use std::ops::Range;
 
 use bytemuck::cast_slice;
 use isolane_kernels::gemm::Product;
-use isolane_kernels::{Cuts, Matrix, MatrixMut, RowTable};
+use isolane_kernels::{Matrix, MatrixMut, RowTable};
 
-use super::tiling::{Run, runs};
-use super::{LONGEST_RUN, MOST_TILES, Winograd, spaced};
+use super::tiling::{Run, Tiling};
+use super::{Winograd, spaced};
 use crate::Element;
 use crate::conv::staged::Staged;
 use crate::conv::widening::Widening;
@@ -60,24 +59,15 @@ impl Winograd {
             scratch,
         };
 
-        let (side, dilation) = (self.transforms.outputs(), geometry.x.dilation.unsigned_abs());
-        let total = runs(geometry, side, tile.pixels.clone()).map(|run| run.tiles).sum();
-        let (mut coming, mut current) = (runs(geometry, side, tile.pixels.clone()), Run::default());
-        let mut block: [Run; MOST_TILES] = array::from_fn(|_| Run::default());
-        for tiles in Cuts::at_most(total, self.granule(), self.block).iter() {
-            let (mut len, mut left) = (0, tiles.len());
-            while left > 0 {
-                if current.tiles == 0 {
-                    current = coming.next().expect("the tiles were counted");
-                }
-                block[len] = current.split_off(left.min(LONGEST_RUN), side, dilation);
-                (left, len) = (left - block[len].tiles, len + 1);
-            }
-            worker.compute_block(&block[..len], tiles.len(), &mut tile);
-        }
+        let tiling =
+            Tiling { geometry, side: self.transforms.outputs(), pixels: tile.pixels.clone() };
+        tiling.blocks(self.granule(), self.block, &mut |runs, tiles| {
+            worker.compute_block(runs, tiles, &mut tile)
+        });
     }
 }
 
+// Out of line, the steps are the same code for many pairs of types, and get merged.
 impl<In: Element, Out: Element> Worker<'_, In, Out> {
     fn groups(&self) -> Range<usize> {
         self.channels.start / self.plan.outputs..self.channels.end.div_ceil(self.plan.outputs)
@@ -112,6 +102,7 @@ impl<In: Element, Out: Element> Worker<'_, In, Out> {
     }
 
     /// Transforms the inputs of a run, which has the given `place` among a block's `tiles`.
+    #[inline(never)]
     fn transform_inputs(&mut self, run: &Run, place: Range<usize>, tiles: usize) {
         let (plan, geometry, pitch) = (self.plan, self.geometry, self.pitch());
         let words = self.groups().start * plan.depth..self.groups().end * plan.depth;
@@ -175,6 +166,7 @@ impl<In: Element, Out: Element> Worker<'_, In, Out> {
     }
 
     /// Multiplies each position of a block's inputs by its weights for a slice.
+    #[inline(never)]
     fn multiply(&mut self, group: usize, slice: &Range<usize>, tiles: usize) {
         let (plan, pitch, first) =
             (self.plan, self.pitch(), (group - self.groups().start) * self.plan.depth);
@@ -209,6 +201,7 @@ impl<In: Element, Out: Element> Worker<'_, In, Out> {
 
     /// Turns the products of a run, which has the given `place` among a block's `tiles`, into the
     /// wanted outputs.
+    #[inline(never)]
     fn end(
         &mut self,
         run: &Run,

@@ -3,8 +3,12 @@
 //! Tiles are anchored at each image's first pixel. With dilation `d`, a tile's outputs lie `d`
 //! apart, and `d` tiles interleave along each axis.
 
+use std::array;
 use std::ops::Range;
 
+use isolane_kernels::Cuts;
+
+use super::{LONGEST_RUN, MOST_TILES};
 use crate::geometry::{Geometry, Rectangle};
 
 /// Neighbouring tiles in a row, and the part of their outputs that is wanted.
@@ -20,7 +24,7 @@ pub(super) struct Run {
 
 impl Run {
     /// Takes the first `tiles` tiles off.
-    pub(super) fn split_off(&mut self, tiles: usize, side: usize, dilation: usize) -> Self {
+    fn split_off(&mut self, tiles: usize, side: usize, dilation: usize) -> Self {
         let (tiles, mut head) = (tiles.min(self.tiles), self.clone());
         let (Range { start, end }, outputs) = (self.wanted[1].clone(), tiles * side);
         (head.tiles, head.wanted[1]) = (tiles, start..end.min(outputs));
@@ -31,29 +35,55 @@ impl Run {
     }
 }
 
-/// The rows of tiles of `side` x `side` outputs that hold any of `pixels`.
-pub(super) fn runs(
-    geometry: &Geometry,
-    side: usize,
-    pixels: Range<usize>,
-) -> impl Iterator<Item = Run> {
-    let [down, across] = [geometry.y.dilation, geometry.x.dilation].map(isize::unsigned_abs);
-    geometry.rectangles(pixels).flat_map(move |Rectangle { image, rows, columns }| {
-        let tile_rows = phases(rows, side, down).flat_map(move |(top, wanted)| {
-            (0..wanted.end).step_by(side).map(move |first| {
-                let rows = wanted.start.saturating_sub(first)..side.min(wanted.end - first);
-                (top + first * down, rows)
-            })
-        });
-        tile_rows.flat_map(move |(top, rows)| {
-            phases(columns.clone(), side, across).map(move |(left, wanted)| Run {
-                image,
-                corner: [top, left],
-                tiles: wanted.end.div_ceil(side),
-                wanted: [rows.clone(), wanted],
-            })
-        })
-    })
+/// The tiles of `side` x `side` outputs that hold any of `pixels`.
+pub(super) struct Tiling<'a> {
+    pub(super) geometry: &'a Geometry,
+    pub(super) side: usize,
+    pub(super) pixels: Range<usize>,
+}
+
+impl Tiling<'_> {
+    /// Visits them in blocks of about `most`, each as its runs and its count of tiles.
+    pub(super) fn blocks(&self, granule: usize, most: usize, visit: &mut dyn FnMut(&[Run], usize)) {
+        let dilation = self.geometry.x.dilation.unsigned_abs();
+        let total = self.rows().map(|row| row.tiles).sum();
+        let (mut coming, mut current) = (self.rows(), Run::default());
+        let mut block: [Run; MOST_TILES] = array::from_fn(|_| Run::default());
+        for tiles in Cuts::at_most(total, granule, most).iter() {
+            let (mut len, mut left) = (0, tiles.len());
+            while left > 0 {
+                if current.tiles == 0 {
+                    current = coming.next().expect("the tiles were counted");
+                }
+                block[len] = current.split_off(left.min(LONGEST_RUN), self.side, dilation);
+                (left, len) = (left - block[len].tiles, len + 1);
+            }
+            visit(&block[..len], tiles.len());
+        }
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Run> {
+        let Self { geometry, side, .. } = *self;
+        let [down, across] = [geometry.y.dilation, geometry.x.dilation].map(isize::unsigned_abs);
+        geometry.rectangles(self.pixels.clone()).flat_map(
+            move |Rectangle { image, rows, columns }| {
+                let tile_rows = phases(rows, side, down).flat_map(move |(top, wanted)| {
+                    (0..wanted.end).step_by(side).map(move |first| {
+                        let rows = wanted.start.saturating_sub(first)..side.min(wanted.end - first);
+                        (top + first * down, rows)
+                    })
+                });
+                tile_rows.flat_map(move |(top, rows)| {
+                    phases(columns.clone(), side, across).map(move |(left, wanted)| Run {
+                        image,
+                        corner: [top, left],
+                        tiles: wanted.end.div_ceil(side),
+                        wanted: [rows.clone(), wanted],
+                    })
+                })
+            },
+        )
+    }
 }
 
 /// For each phase among `outputs`, the output that starts its first tile, and its own outputs
