@@ -12,7 +12,7 @@ FIRST_GUEST=(
     'avx512-vnni conv narrow::int8_tiles'
     'avx512-vnni conv narrow::int8_products'
     'avx512-vnni conv recorded::'
-    'avx512-vnni conv saved::kept::every'
+    'avx512-vnni conv saved::kept::plans'
     'avx512 conv narrow::int8_tiles'
     'avx512 conv winograd::int8_stays'
     'avx512 conv winograd::int8_equals'

@@ -9,7 +9,7 @@ declare -A CPUS=(
     [neoverse-n1]='aarch64 neon-dotprod(neon,dotprod) neon-dotprod INT8'
     [max]='aarch64 neon-i8mm(neon,dotprod,i8mm) neon-i8mm INT8'
     [Nehalem]='x86_64 portable(sse2) portable SAMPLE'
-    [SandyBridge]='x86_64 portable(avx) portable SAMPLE'
+    [SandyBridge]='x86_64 portable(sse2) portable SAMPLE'
 )
 
 # Whole networks run in the release build, below. The code for files and ranks is the same on every CPU.
@@ -18,10 +18,10 @@ ALL=(--skip network::models:: --skip recorded_digests --skip reports::run_ --ski
     --skip weight_files:: --skip model::any_grid --skip model::frames_of --skip scenarios::they)
 # These back ends take all other kernels from `neon`.
 # shellcheck disable=SC2034
-INT8=(narrow::int8_ winograd::int8_stays saved::kept::every saved::wide narrow::layers_larger recorded::)
+INT8=(narrow::int8_ winograd::int8_stays saved::kept::plans saved::wide narrow::layers_larger recorded::)
 # test.sh runs every form of `portable` in full. This shows that each kind of kernel runs on the CPU.
 # shellcheck disable=SC2034
-SAMPLE=(pitfalls:: saved::kept::every winograd::named activations::errors_are_as_stated_and
+SAMPLE=(pitfalls:: saved::kept::plans winograd::named activations::errors_are_as_stated_and
     properties::every_back_end recorded:: narrow::f16_underflow pooling::nan_wins
     packing::every_back_end transpose::nchw_follows golden::one_process)
 

@@ -56,15 +56,15 @@ impl Backend {
 
     /// The back ends that this CPU can run, the fastest first and `portable` last.
     pub fn available() -> impl Iterator<Item = Self> {
-        USABLE.chunk_by(|a, b| a.name() == b.name()).map(|variants| variants[0])
+        USABLE.iter().copied()
     }
 
-    /// As [`Self::available`], and also the forms of `portable` that older CPUs would get.
+    /// As [`Self::available`], and also the form of `portable` that other architectures get.
     ///
     /// This is for isolane's own tests and `isolane check`, and may change in any release.
     #[doc(hidden)]
     pub fn variants() -> impl Iterator<Item = Self> {
-        USABLE.iter().copied()
+        Kernels::variants().map(Self)
     }
 
     /// The names of the back ends that are built in but that this CPU cannot run.

@@ -1,5 +1,7 @@
 //! The zero points and scales of an int8 convolution.
 
+use std::any::type_name;
+
 use crate::error::{has_length, in_range};
 use crate::{Activation, Element, Error, Result};
 
@@ -159,6 +161,20 @@ impl<'a> Quantization<'a> {
         &self,
         outputs: usize,
     ) -> Result<()> {
+        self.check(
+            [In::RANGE, W::RANGE, Out::RANGE],
+            (type_name::<Out>(), size_of::<Out>()),
+            outputs,
+        )
+    }
+
+    /// Takes the ranges of the three types, and the output type's name and size.
+    fn check(
+        &self,
+        [input, weight, range]: [[i32; 2]; 3],
+        (output, size): (&str, usize),
+        outputs: usize,
+    ) -> Result<()> {
         let per_channel =
             |name, len| if len == 1 { Ok(()) } else { has_length(name, len, outputs) };
         let positive = |name, scales: &[f32]| match scales
@@ -170,19 +186,19 @@ impl<'a> Quantization<'a> {
         };
         let unsupported = |name, got: &str, needed| Err(Error::unsupported(name, got, needed));
 
-        in_range("the input's zero point", self.input_zero_point, In::RANGE)?;
-        in_range("the padding value", self.padding(), In::RANGE)?;
+        in_range("the input's zero point", self.input_zero_point, input)?;
+        in_range("the padding value", self.padding(), input)?;
         per_channel("the weights' zero points", self.weight_zero_points.len())?;
         self.weight_zero_points
             .iter()
-            .try_for_each(|&zero| in_range("a weight zero point", zero, W::RANGE))?;
-        in_range("the output's zero point", self.output_zero_point, Out::RANGE)?;
-        let [low, high] = self.bounds::<Out>();
-        in_range("the clamp's high end", high, Out::RANGE)?;
-        in_range("the clamp's low end", low, [Out::RANGE[0], high])?;
+            .try_for_each(|&zero| in_range("a weight zero point", zero, weight))?;
+        in_range("the output's zero point", self.output_zero_point, range)?;
+        let [low, high] = self.clamp.unwrap_or(range);
+        in_range("the clamp's high end", high, range)?;
+        in_range("the clamp's low end", low, [range[0], high])?;
         if let Some((scale, zero_point)) = self.residual {
             positive("residual scale", &[scale])?;
-            in_range("the residual's zero point", zero_point, Out::RANGE)?;
+            in_range("the residual's zero point", zero_point, range)?;
         }
         if let Some((activation, scale)) = self.activation {
             positive("output scale", &[scale])?;
@@ -198,8 +214,7 @@ impl<'a> Quantization<'a> {
                 );
             }
         }
-        let output = std::any::type_name::<Out>();
-        match (self.rounding, size_of::<Out>()) {
+        match (self.rounding, size) {
             (Rounding::None, 1) => unsupported("the output's type", output, "i32 without a scale"),
             (Rounding::None, _)
                 if self.output_zero_point != 0

@@ -25,7 +25,8 @@ macro_rules! gemm_entry_point {
     };
 }
 
-/// Instantiates the kernels that every table has, for a vector type and perhaps an integer step.
+/// Instantiates the kernels that every table has, for a vector type. With an integer step, also
+/// those that only pay on a hardware FMA or vectors of integers.
 ///
 /// The one feature list both compiles the entry points and, as `FEATURES`, decides whether the
 /// table is usable, so the two cannot disagree.
@@ -35,7 +36,6 @@ macro_rules! entry_points {
         use $crate::epilogue::Sink;
         use $crate::format::{F16, F32, Format, Int8};
         use $crate::gemm::step::{F16Weights, F32Weights};
-        use $crate::gemm::{row, tile::Strip};
         use $crate::{Code, Matrix, MatrixMut, convert};
 
         const FEATURES: &str = concat! $features;
@@ -43,12 +43,14 @@ macro_rules! entry_points {
 
         gemm_entry_point!($features f32_gemm: $vector, F32Weights);
         gemm_entry_point!($features f16_gemm: $vector, F16Weights);
-        entry_point!($features f32_gemm_row[const VECTORS: usize](strip: &Strip)
-            = row::strip::<$vector, F32Weights, VECTORS>(strip));
-        entry_point!($features f16_gemm_row[const VECTORS: usize](strip: &Strip)
-            = row::strip::<$vector, F16Weights, VECTORS>(strip));
         $crate::winograd::transforms!($features WINOGRAD: $vector, float);
         $(
+            use $crate::gemm::{row, tile::Strip};
+
+            entry_point!($features f32_gemm_row[const VECTORS: usize](strip: &Strip)
+                = row::strip::<$vector, F32Weights, VECTORS>(strip));
+            entry_point!($features f16_gemm_row[const VECTORS: usize](strip: &Strip)
+                = row::strip::<$vector, F16Weights, VECTORS>(strip));
             gemm_entry_point!($features int8_gemm: $vector, $pairs);
             $crate::winograd::transforms!($features INT8_WINOGRAD: $vector, integer);
         )?

@@ -12,7 +12,7 @@ use crate::winograd::Winograd;
 
 /// The kernels for one instruction set.
 ///
-/// Other crates get a table only from [`Kernels::usable`], so holding any part of one proves that
+/// Other crates get a table only from [`Kernels::usable`] or `variants`, so holding any part of one proves that
 /// the CPU can run it.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -68,9 +68,8 @@ static TABLES: &[&Kernels] = &[
     #[cfg(neon_kernels)]
     &crate::aarch64::neon::KERNELS,
     #[cfg(x86_kernels)]
-    &crate::portable::avx::KERNELS,
-    #[cfg(x86_kernels)]
     &crate::portable::sse2::KERNELS,
+    #[cfg(not(x86_kernels))]
     &crate::portable::scalar::KERNELS,
 ];
 
@@ -78,6 +77,12 @@ impl Kernels {
     /// The tables that this CPU can run, the fastest first. The last one runs everywhere.
     pub fn usable() -> impl Iterator<Item = &'static Self> {
         TABLES.iter().copied().filter(|table| table.is_usable())
+    }
+
+    /// The same, and then the form of `portable` that other architectures get. Only a program that
+    /// calls this links it.
+    pub fn variants() -> impl Iterator<Item = &'static Self> {
+        Self::usable().chain(cfg!(x86_kernels).then_some(&crate::portable::scalar::KERNELS))
     }
 
     /// The back end and features of each table that is built in but that this CPU cannot run.

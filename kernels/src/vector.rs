@@ -15,6 +15,9 @@ pub(crate) const MOST_LANES: usize = 16;
 pub(crate) trait Vector: Copy {
     const LANES: usize;
 
+    /// Whether its arithmetic is so slow that unrolling gains nothing.
+    const IS_SOFT: bool = false;
+
     /// Four consecutive scalars, held in whatever way makes [`Self::splat_lane`] cheapest.
     type Quad: Copy;
 

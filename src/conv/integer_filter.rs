@@ -167,6 +167,10 @@ pub(super) fn check_quantization<In: Element, W: Element, Out: Element>(
     quantization: &Quantization<'_>,
 ) -> Result<()> {
     quantization.validate::<In, W, Out>(layer.outputs)?;
+    check_options(layer, quantization)
+}
+
+fn check_options(layer: &Conv2dBuilder, quantization: &Quantization<'_>) -> Result<()> {
     if layer.activation != Activation::None {
         let needed = "None for int8, which has `Quantization::clamp` and `activation`";
         return Err(Error::unsupported(

@@ -241,7 +241,7 @@ impl Layout {
     }
 
     /// Writes a line of integers, which fit in its elements, to the packed `bytes`.
-    #[inline]
+    #[inline(never)]
     pub(super) fn write(
         &self,
         (layer, line): (&Conv2dBuilder, Line),

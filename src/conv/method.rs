@@ -56,11 +56,11 @@ impl Method {
     pub(super) fn filled(
         self,
         taps: [PhaseTaps; 2],
-        bias: impl Fn(usize) -> f32,
-        fill: impl FnOnce(&Layout, &mut [u8]) -> Result<()>,
+        bias: &dyn Fn(usize) -> f32,
+        fill: &mut dyn FnMut(&Layout, &mut [u8]) -> Result<()>,
     ) -> Result<Phase> {
         let Layout { form, len, .. } = self.layout;
-        let fill =
+        let mut fill =
             |words: &mut [u32]| fill(&self.layout, &mut cast_slice_mut(words)[..len * form.size]);
         let driver = if let Some(transforms) = self.transforms {
             let mut winograd = Winograd::blank(&self.words, transforms, self.kernels, bias)?;

@@ -41,15 +41,28 @@ pub(super) fn plan<In: Element, Out: Element, W: FloatElement>(
     let filter = layer.float_filter(weights, bias)?;
     let layer = &layer.resolved::<W>();
     let backend = Backend::or_selected(layer.backend)?;
-    let bias = |channel: usize| bias.map_or(0.0, |bias| bias[channel]);
+    let biases =
+        from_fn("the bias", layer.outputs, |channel| bias.map_or(0.0, |bias| bias[channel]))?;
+    let phases = pack(layer, (backend, widening::<In>()), filter, &biases)?;
+    assemble(layer, backend, biases, phases)
+}
+
+/// Most of planning is here, and is compiled once for all tensor types.
+#[inline(never)]
+fn pack<W: FloatElement>(
+    layer: &Conv2dBuilder,
+    input: (Backend, Widening),
+    filter: Filter<'_, W>,
+    biases: &[f32],
+) -> Result<Vec<Phase>> {
+    let bias = |channel: usize| biases[channel];
     let phases = layer.phases().map(|(phase, taps)| {
         let filter = filter.phase(taps);
         if is_depthwise(layer) {
             let weight = |tap, group, output| filter.weight(tap, group, 0, output);
-            let input = (backend, widening::<In>());
             return Phase::depthwise((&phase, taps), input, weight, |weight| weight, bias);
         }
-        let method = method::<In>(&phase, backend, size_of::<W>())?;
+        let method = method(&phase, input, size_of::<W>())?;
         let driver = if let Some(transforms) = method.transforms {
             let weights = |group, input, output| {
                 let kernel = filter.kernel(group, input, output).map(|row| row.map(W::into));
@@ -62,8 +75,7 @@ pub(super) fn plan<In: Element, Out: Element, W: FloatElement>(
         };
         Ok(method.phase(taps, driver))
     });
-    let phases = collect("the list of phases", phases)?;
-    assemble(layer, backend, from_fn("the bias", layer.outputs, bias)?, phases)
+    collect("the list of phases", phases)
 }
 
 /// Whether a layer whose algorithm is resolved runs on the depthwise kernels.
@@ -72,8 +84,12 @@ pub(super) fn is_depthwise(layer: &Conv2dBuilder) -> bool {
 }
 
 /// The method of any other layer's phase, for weights of `size` bytes.
-pub(super) fn method<In>(layer: &Conv2dBuilder, backend: Backend, size: usize) -> Result<Method> {
-    let (tables, input) = (backend.kernels(), (*layer, widening::<In>()));
+pub(super) fn method(
+    layer: &Conv2dBuilder,
+    (backend, widening): (Backend, Widening),
+    size: usize,
+) -> Result<Method> {
+    let (tables, input) = (backend.kernels(), (*layer, widening));
     match layer.algorithm.tile() {
         Some(side) => {
             let (transforms, form) = (&tables.winograd[side / 4], Form::of_tile(side, 4));
@@ -86,7 +102,7 @@ pub(super) fn method<In>(layer: &Conv2dBuilder, backend: Backend, size: usize) -
     }
 }
 
-fn widening<In>() -> Widening {
+pub(super) fn widening<In>() -> Widening {
     if size_of::<In>() == 2 { Widening::Half } else { Widening::None }
 }
 

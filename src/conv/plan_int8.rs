@@ -191,7 +191,7 @@ impl IntegerMethod {
             }
         }
         let bias = self.biases(|channel| filter.bias(channel), |channel| sums[channel]);
-        self.method.filled(taps, bias, |layout, packed| {
+        self.method.filled(taps, &bias, &mut |layout, packed| {
             if layout.form.tile > 0 {
                 return pack_transformed(layer, &filter, layout, packed);
             }

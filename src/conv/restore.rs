@@ -8,11 +8,13 @@
 //! | int8, in another layout | unpacked and planned again, since the method may differ too |
 
 use bytemuck::cast_slice;
+use isolane_kernels::Code;
 
 use super::integer_filter::{IntegerFilter, check_quantization};
 use super::layout::{Layout, Line};
 use super::plan_int8::IntegerMethod;
-use super::{Conv2d, Conv2dBuilder, Parameters, plan_float, plan_int8, winograd};
+use super::widening::Widening;
+use super::{Conv2d, Conv2dBuilder, Extent, Parameters, Phase, plan_float, plan_int8, winograd};
 use crate::element::code;
 use crate::error::damaged;
 use crate::geometry::{PhaseTaps, taps};
@@ -66,28 +68,14 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
         check_quantization::<In, i8, Out>(layer, &quantization)?;
         let biases: &[i32] = cast_slice(&parameters.biases);
         let code = code::<In>(quantization.input_zero_point);
-        let method =
-            |saved: &SavedPhase<'_>| IntegerMethod::new(&saved.layer, backend, extent, code);
-
-        let mut fits = !plan_int8::sums_in_f32(layer, extent);
-        for saved in saved {
-            fits = fits && method(saved)?.method.layout == saved.layout;
-        }
-        if !fits {
+        let Some(phases) = integer_phases(layer, saved, (backend, extent, code), biases)? else {
             let weights = unpack_integers(layer, saved)?;
             let weights = Weights::hwio(&weights);
             let filter =
                 IntegerFilter::of_centered::<In, Out>(layer, weights, biases, &quantization)?;
             let repacked = !plan_int8::sums_in_f32(layer, filter.extent);
             return Ok(Self { repacked, ..plan_int8::plan_filter(layer, filter, &quantization)? });
-        }
-        let phases = saved.iter().map(|saved| {
-            let chosen = method(saved)?;
-            let sum = |channel: usize| i32::from_le_bytes(saved.sums[channel]);
-            let bias = chosen.biases(|channel| biases[channel], sum);
-            chosen.method.filled(saved.taps, bias, |layout, target| saved.write(layout, target))
-        });
-        let phases = collect("the list of phases", phases)?;
+        };
         plan_int8::assemble(layer, backend, parameters, false, phases)
     }
 
@@ -107,19 +95,48 @@ impl<In: Element, Out: Element> Conv2d<In, Out> {
                 plan_float::plan(layer, Weights::hwio(&weights), Some(&biases))
             };
         }
-        let mut repacked = false;
-        let phases = saved.iter().map(|saved| {
-            let method = plan_float::method::<In>(&saved.layer, backend, size)?;
-            repacked |= method.layout != saved.layout;
-            method.filled(
-                saved.taps,
-                |channel| biases[channel],
-                |layout, target| saved.write(layout, target),
-            )
-        });
-        let phases = collect("the list of phases", phases)?;
+        let (phases, repacked) =
+            float_phases(saved, (backend, plan_float::widening::<In>()), &biases)?;
         Ok(Self { repacked, ..plan_float::assemble(layer, backend, biases, phases)? })
     }
+}
+
+/// The phases of a float layer that is not depthwise, and whether any was repacked.
+fn float_phases(
+    saved: &[SavedPhase<'_>],
+    input: (Backend, Widening),
+    biases: &[f32],
+) -> Result<(Vec<Phase>, bool)> {
+    let mut repacked = false;
+    let phases = saved.iter().map(|saved| {
+        let method = plan_float::method(&saved.layer, input, saved.layout.form.size)?;
+        repacked |= method.layout != saved.layout;
+        method.filled(saved.taps, &|channel| biases[channel], &mut |layout, target| {
+            saved.write(layout, target)
+        })
+    });
+    Ok((collect("the list of phases", phases)?, repacked))
+}
+
+/// The phases of an int8 layer, if the back end wants all its weights as they were saved.
+fn integer_phases(
+    layer: &Conv2dBuilder,
+    saved: &[SavedPhase<'_>],
+    (backend, extent, code): (Backend, Extent, Code),
+    biases: &[i32],
+) -> Result<Option<Vec<Phase>>> {
+    let method = |saved: &SavedPhase<'_>| IntegerMethod::new(&saved.layer, backend, extent, code);
+    let mut fits = !plan_int8::sums_in_f32(layer, extent);
+    for saved in saved {
+        fits = fits && method(saved)?.method.layout == saved.layout;
+    }
+    let phases = saved.iter().map(|saved| {
+        let chosen = method(saved)?;
+        let sum = |channel: usize| i32::from_le_bytes(saved.sums[channel]);
+        let bias = chosen.biases(|channel| biases[channel], sum);
+        chosen.method.filled(saved.taps, &bias, &mut |layout, target| saved.write(layout, target))
+    });
+    fits.then(|| collect("the list of phases", phases)).transpose()
 }
 
 impl SavedPhase<'_> {

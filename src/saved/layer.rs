@@ -32,7 +32,15 @@ pub(super) fn read<In: Element, Out: Element>(
     reader: &mut Reader<'_>,
     backend: Backend,
 ) -> Result<Conv2d<In, Out>> {
-    let (whole, input) = (read_layer(reader)?, Type::of::<In>());
+    let (layer, parameters, phases) = read_parts(reader, Type::of::<In>())?;
+    Conv2d::restore(&layer, parameters, &phases, backend)
+}
+
+fn read_parts<'a>(
+    reader: &mut Reader<'a>,
+    input: Type,
+) -> Result<(Conv2dBuilder, Parameters, Vec<SavedPhase<'a>>)> {
+    let whole = read_layer(reader)?;
     let parameters = Parameters {
         biases: read_words(reader, "the array of biases", whole.outputs)?,
         integer: (!input.is_float()).then(|| read_integer(reader)).transpose()?,
@@ -47,7 +55,7 @@ pub(super) fn read<In: Element, Out: Element>(
         let (sums, _) = reader.take("the array of sums", count, size_of::<i32>())?.as_chunks();
         push("the list of phases", &mut phases, SavedPhase { layer, taps, layout, weights, sums })?;
     }
-    Conv2d::restore(&whole, parameters, &phases, backend)
+    Ok((whole, parameters, phases))
 }
 
 /// Checks that a layer with this input can have such weights. `first` is that of an earlier phase.

@@ -11,7 +11,7 @@ use crate::narrow::check_int8;
 pub(crate) fn tables() -> impl Iterator<Item = (Backend, &'static Kernels)> {
     Backend::unavailable().for_each(|name| println!("skipped: this CPU cannot run {name}"));
     Backend::variants()
-        .zip(Kernels::usable())
+        .zip(Kernels::variants())
         .filter(|(backend, _)| crate::backends::tested().any(|tested| tested == *backend))
 }
 

@@ -38,7 +38,7 @@ fn check<T: Pod + PartialEq + Debug>(
     }
     for edge in [Edge::Start, Edge::End] {
         let (source, mut target) = (Guarded::new(&source, edge), Guarded::new(&before, edge));
-        for kernels in Kernels::usable().filter(|kernels| {
+        for kernels in Kernels::variants().filter(|kernels| {
             crate::backends::tested().any(|tested| tested.name() == kernels.backend)
         }) {
             target.copy_from_slice(&before);

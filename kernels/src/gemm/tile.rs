@@ -128,7 +128,8 @@ pub(crate) unsafe fn strip<V: Vector, S: Step<V>, const ROWS: usize, const VECTO
                     weights = weights.add(width * row_len);
                     continue;
                 }
-                let (end_of_quads, end) = (k + width / 4 * 4, k + width);
+                let (end_of_quads, end) =
+                    (if V::IS_SOFT { k } else { k + width / 4 * 4 }, k + width);
                 while k < end_of_quads {
                     prefetch(upcoming);
                     upcoming = opaque(upcoming.wrapping_add(strip.upcoming_step));

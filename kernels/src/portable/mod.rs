@@ -1,7 +1,5 @@
 //! The `portable` back end: exact on any CPU, with or without a fused multiply-add.
 
-#[cfg(x86_kernels)]
-pub(crate) mod avx;
 mod depthwise;
 mod integers;
 pub(crate) mod scalar;
@@ -19,8 +17,8 @@ macro_rules! portable_table {
             backend: "portable",
             features: FEATURES,
             software_fma: true,
-            gemm: gemm!(f32_gemm and f32_gemm_row, f32 to F32, usually 2: 1 => [1, 2, 3], 2 => [1, 2], 3 => [1]),
-            f16_gemm: gemm!(f16_gemm and f16_gemm_row, u16 to F32, usually 2: 1 => [1], 2 => [1, 2], 3 => [1]),
+            gemm: gemm!(f32_gemm, f32 to F32, usually 2: 1 => [1, 2, 3], 2 => [1, 2], 3 => [1]),
+            f16_gemm: gemm!(f16_gemm, u16 to F32, usually 2: 1 => [1], 2 => [1, 2], 3 => [1]),
             int8_gemms: &[$crate::portable::integers::GEMM],
             depthwise: depthwise::F32,
             f16_depthwise: depthwise::F16,

@@ -85,6 +85,7 @@ unsafe fn convert_each<T: Copy, U>(
 
 impl<D: Doubles> Vector for Soft<D> {
     const LANES: usize = D::LANES;
+    const IS_SOFT: bool = true;
 
     type Quad = *const f32;
 
@@ -182,7 +183,7 @@ impl<D: Doubles> Vector for Soft<D> {
         let side = error.mul(sum);
         let zero = self.double(0.0);
         let (overshot, undershot) = (side.less(zero), zero.less(side));
-        // Taking away 2^-53 of a number rounds to its neighbour towards zero. AVX has no integers.
+        // Taking away 2^-53 of a number rounds to its neighbour towards zero.
         let truncated = sum.sub(sum.mul(self.double(f64::EPSILON / 2.0)).and(overshot));
         let last_bit = overshot.or(undershot).and(self.double(f64::from_bits(1)));
         Self(truncated.or(last_bit).round_to_f32())

@@ -23,6 +23,7 @@ fn evaluate<const POINTS: usize>(kernel: [[f64; 3]; 3], points: [f64; POINTS]) -
 }
 
 /// The f32 weights for tiles of `side` x `side` outputs, worked out in f64.
+#[inline(never)]
 pub(crate) fn of_floats(side: usize, kernel: [[f32; 3]; 3]) -> Transformed<f32> {
     let (kernel, [a, b]) = (kernel.map(|row| row.map(f64::from)), POINTS.map(f64::from));
     // A point's divisor is the product of its distances from the others.
