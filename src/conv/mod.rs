@@ -62,7 +62,8 @@ pub struct Conv2d<In = f32, Out = In> {
     /// Whether the padding value adds nothing to a sum.
     pads_with_zero: bool,
     /// One, unless the layer is transposed. The first has the most taps.
-    phases: Arc<[Phase]>,
+    /// In a `Vec`, since moving them to a slice would allocate without a way to fail.
+    phases: Arc<Vec<Phase>>,
     /// The biases as sums, if a transposed layer has outputs that no tap reaches.
     bias_of_gaps: Option<Vec<f32>>,
     /// Integer biases that are too large to start an f32 sum with.

@@ -70,7 +70,7 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
             if let Some(bias) = &self.conv.bias_of_gaps {
                 self.fill_with_bias(&mut tile, &rectangle, bias, scratch.reborrow());
             }
-            for phase in &*self.conv.phases {
+            for phase in self.conv.phases.iter() {
                 self.conv.staging.pieces(
                     &self.placement,
                     phase,

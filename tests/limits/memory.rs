@@ -120,7 +120,6 @@ fn planning_and_running() {
 }
 
 #[test]
-#[ignore = "the plan copies its phases into an `Arc`, which cannot fail"]
 fn a_transposed_layer_with_many_phases() {
     let layer = Conv2d::builder([32, 32], 1, 1).stride([32, 32]).transposed([0, 0]);
     survives(|| Conv2d::<f32>::load(&layer.plan(Weights::hwio(&[1.0; 32 * 32]), None)?.save()?));

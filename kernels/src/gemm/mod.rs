@@ -133,6 +133,7 @@ impl Gemm {
         );
         assert!(weights.as_ptr().addr() & (self.weight_bytes - 1) == 0);
         assert!(first_step.saturating_add(steps) <= panels.depth && end_column <= panels.columns);
+        assert!(panels.granule() == self.usual_vectors * self.lanes);
         assert!(product.first_column.is_multiple_of(panels.granule()));
 
         assert!(first_step == 0 || Storage::WORDS.holds::<Out>());
