@@ -150,6 +150,18 @@ impl Sink {
         self.advanced(self.distance(row))
     }
 
+    /// The part from `column` on, of a sink that was made for `F`, with no residual.
+    #[inline(always)]
+    pub(crate) fn without_residual<F: Format>(self, column: usize) -> Self {
+        Self {
+            output: self.output.wrapping_add(column * size_of::<F::Element>()),
+            residual: ptr::null(),
+            strides: [self.strides[0], 0],
+            scales: self.scales.wrapping_add(column),
+            ..self
+        }
+    }
+
     /// Every `step`-th row.
     #[inline]
     pub(crate) fn step_by(self, step: usize) -> Self {

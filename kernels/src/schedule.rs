@@ -83,3 +83,16 @@ pub(crate) fn fresh<T>(pointer: *const T) -> *const T {
     #[cfg(not(any(x86_kernels, neon_kernels)))]
     pointer
 }
+
+/// A jump that does nothing, for a loop that runs only a few times.
+///
+/// Without a second taken branch, such a loop can be 8% slower on Zen 3, depending on its address.
+/// The time goes at its exit, as if that were mispredicted.
+#[inline(always)]
+pub(crate) fn taken_branch() {
+    #[cfg(x86_kernels)]
+    // SAFETY: it continues at the end of the template, and changes nothing.
+    unsafe {
+        core::arch::asm!("jmp 2f", "int3", "2:", options(nomem, nostack, preserves_flags));
+    }
+}

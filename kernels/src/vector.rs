@@ -15,6 +15,9 @@ pub(crate) const MOST_LANES: usize = 16;
 pub(crate) trait Vector: Copy {
     const LANES: usize;
 
+    /// The sums in the largest GEMM tiles, which get a second, leaner loop.
+    const MOST_SUMS: usize = 0;
+
     /// Whether its arithmetic is so slow that unrolling gains nothing.
     const IS_SOFT: bool = false;
 

@@ -241,6 +241,7 @@ impl Gemm {
         let granule = if has_rows { width } else { self.tile()[0] };
         let blocks = Cuts::at_most(end - start, granule, self.block_pixels).iter();
         let mut blocks = blocks.map(|block| start + block.start..start + block.end).peekable();
+        task.pads_with_zero = false; // There is nothing to skip.
         let first_input = task.channels.start / self.panels.columns() * self.group_inputs;
         while let Some(model) = blocks.peek().cloned() {
             let (table, shape) = (runs.table(model.clone(), slots), runs.shape(&model));

@@ -153,6 +153,7 @@ impl Gemm {
             widths: inputs.widths(),
             lines: inputs.lines(),
             pitch: inputs.pitch(),
+            is_one_run: inputs.lines() == 1 && steps > 0 && steps.is_multiple_of(4),
             input_offset: product.input_offset,
             zeros: [product.zeros.as_ptr().addr(), size_of_val(product.zeros)],
             depth: panels.depth,

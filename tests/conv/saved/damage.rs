@@ -111,6 +111,7 @@ fn bytes_need_no_alignment() {
 #[test]
 fn a_right_checksum_does_not_excuse_a_wrong_field() {
     let (bytes, huge) = (small(), &(1_u64 << 28).to_le_bytes()[..]);
+    let large = &(1_u64 << 20).to_le_bytes()[..];
     for (offset, field, message) in [
         (VERSION, &[0][..], "its format version is 0"),
         (KERNEL, &[0], "the kernel height is 0"),
@@ -122,9 +123,10 @@ fn a_right_checksum_does_not_excuse_a_wrong_field() {
         (LAYOUT + 2, &[0], "bundle or block is 0"),
         (RUN, &[1], "a run of outputs is 1..2"),
         (RUN + 16, huge, "the index of a run's last weight"),
-        (KERNEL, huge, "but must be at least 536870912"),
-        (INPUTS, huge, "but must be at least 268435456"),
-        (OUTPUTS, huge, "the array of biases is 1073741824 bytes long"),
+        (KERNEL, huge, "but must be at most 16777216"),
+        (KERNEL, large, "but must be at least 2097152"),
+        (INPUTS, large, "but must be at least 1048576"),
+        (OUTPUTS, large, "the array of biases is 4194304 bytes long"),
         (WEIGHT_COUNT, huge, "the array of weights is 1073741824 bytes long"),
         (RUN_COUNT, huge, "a run of outputs is 8 bytes long"),
     ] {

@@ -12,6 +12,7 @@ pub(crate) struct F32x16(pub(crate) __m512);
 
 impl Vector for F32x16 {
     const LANES: usize = 16;
+    const MOST_SUMS: usize = 24;
 
     /// A broadcast from memory is a plain load, so the values stay there.
     type Quad = *const f32;
