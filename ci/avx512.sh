@@ -10,7 +10,7 @@ BACKENDS=(avx512 avx512-vnni)
 # second on one core, so the work is shared between two guests, which should take about equally long.
 FIRST_GUEST=(
     'avx512-vnni conv narrow::int8_tiles'
-    'avx512-vnni conv narrow::int8_products'
+    'avx512-vnni conv narrow::int8_values::int8_products'
     'avx512-vnni conv recorded::'
     'avx512-vnni conv saved::kept::plans'
     'avx512 conv narrow::int8_tiles'
