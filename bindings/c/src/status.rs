@@ -37,6 +37,13 @@ thread_local! {
 
 /// Runs the body of an entry point.
 pub(crate) fn enter(body: impl FnOnce(&mut Call) -> Result<()>) -> Status {
+    let mut body = Some(body);
+    guarded(&mut |call| body.take().map_or(Ok(()), |body| body(call)))
+}
+
+/// One copy serves every entry point, which keeps the library small.
+#[inline(never)]
+fn guarded(body: &mut dyn FnMut(&mut Call) -> Result<()>) -> Status {
     let shielded = AssertUnwindSafe(|| float_env::with_defaults(|| body(&mut Call::new())));
     match panic::catch_unwind(shielded) {
         Ok(Ok(())) => Status::Ok,
@@ -51,6 +58,12 @@ pub(crate) fn c_string(text: &str) -> CString {
 
 impl Failure {
     pub(crate) fn argument(name: impl Display, got: impl Display, needed: impl Display) -> Self {
+        Self::mismatch(&name, &got, &needed)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn mismatch(name: &dyn Display, got: &dyn Display, needed: &dyn Display) -> Self {
         let message = format!("{name} is {got}, but must be {needed}");
         Self { status: Status::Argument, message }
     }
@@ -61,10 +74,13 @@ impl Failure {
 
     /// For `map_err`: says which argument a general message is about.
     pub(crate) fn about<E: Into<Self>>(name: &str) -> impl Fn(E) -> Self {
-        move |error| {
-            let Self { status, message } = error.into();
-            Self { status, message: format!("{name}: {message}") }
-        }
+        move |error| error.into().prefixed(name)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn prefixed(self, name: &str) -> Self {
+        Self { message: format!("{name}: {}", self.message), ..self }
     }
 
     fn of_panic(payload: &(dyn Any + Send)) -> Self {
@@ -81,6 +97,7 @@ impl Failure {
 }
 
 impl From<isolane::Error> for Failure {
+    #[cold]
     fn from(error: isolane::Error) -> Self {
         use isolane::Error;
         let status = match error {
@@ -96,6 +113,7 @@ impl From<isolane::Error> for Failure {
 }
 
 impl From<codec::Error> for Failure {
+    #[cold]
     fn from(error: codec::Error) -> Self {
         match error {
             codec::Error::Argument(error) => error.into(),
@@ -105,6 +123,7 @@ impl From<codec::Error> for Failure {
 }
 
 impl From<pvp::Error> for Failure {
+    #[cold]
     fn from(error: pvp::Error) -> Self {
         use pvp::Error;
         let status = match error {

@@ -103,6 +103,7 @@ growable!(RawTensor, first ended with layout: i32);
 
 impl RawTensor {
     /// The description and the layout of a tensor that must have `needed` elements.
+    #[inline(never)]
     unsafe fn load(name: &str, tensor: *const Self, needed: Type) -> Result<(Self, Layout)> {
         // SAFETY: the caller keeps the header's rules for pointers.
         let tensor = unsafe { load(name, tensor) }?;
@@ -144,6 +145,7 @@ impl<In: Typed, Out: Typed> Operands<'_, In, Out> {
     }
 }
 
+#[inline(never)]
 unsafe fn readable<'a, T: Typed>(
     call: &mut Call,
     [name, data_name]: [&'static str; 2],
@@ -164,6 +166,7 @@ unsafe fn readable<'a, T: Typed>(
     view.map_err(Failure::about(name))
 }
 
+#[inline(never)]
 unsafe fn writable<'a, T: Typed>(
     call: &mut Call,
     tensor: *const RawTensor,
