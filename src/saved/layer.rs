@@ -10,7 +10,7 @@ use crate::conv::layout::{Form, Layout, Run};
 use crate::conv::restore::{SavedPhase, copy_little_endian};
 use crate::error::damaged;
 use crate::memory::push;
-use crate::{Algorithm, Backend, Conv2d, Conv2dBuilder, Element, Result};
+use crate::{Algorithm, Backend, Conv2d, Conv2dBuilder, Element, Result, f16};
 
 pub(super) fn write<In: Element, Out: Element>(writer: &mut Writer<'_>, conv: &Conv2d<In, Out>) {
     write_layer(writer, &conv.layer);
@@ -51,11 +51,32 @@ fn read_parts<'a>(
         check_form(&whole, input, layout.form, phases.first().map(|first| first.layout.form))?;
         let weights = reader.take("the array of weights", layout.len, layout.form.size)?;
         layout.validate(&layer)?;
+        if input.is_float() && layout.form.tile == 0 && !are_finite(weights, layout.form.size) {
+            return Err(damaged("a weight", "infinite or NaN", "finite"));
+        }
         let count = if layout.form.size == 1 { layer.outputs } else { 0 };
         let (sums, _) = reader.take("the array of sums", count, size_of::<i32>())?.as_chunks();
         push("the list of phases", &mut phases, SavedPhase { layer, taps, layout, weights, sums })?;
     }
     Ok((whole, parameters, phases))
+}
+
+/// Whether little-endian f32 or f16 are all finite, which direct kernels rely on to skip padding.
+fn are_finite(bytes: &[u8], size: usize) -> bool {
+    // Without an early exit, these compile to vectors.
+    if size == 4 {
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .fold(true, |all, &each| all & f32::from_le_bytes(each).is_finite())
+    } else {
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .fold(true, |all, &each| all & f16::from_le_bytes(each).is_finite())
+    }
 }
 
 /// Checks that a layer with this input can have such weights. `first` is that of an earlier phase.

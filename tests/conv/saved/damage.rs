@@ -128,6 +128,7 @@ fn a_right_checksum_does_not_excuse_a_wrong_field() {
         (INPUTS, large, "but must be at least 1048576"),
         (OUTPUTS, large, "the array of biases is 4194304 bytes long"),
         (WEIGHT_COUNT, huge, "the array of weights is 1073741824 bytes long"),
+        (bytes.len() - 8, &[0xff; 4], "a weight is infinite or NaN, but must be finite"),
         (RUN_COUNT, huge, "a run of outputs is 8 bytes long"),
     ] {
         refused(load(&altered(&bytes, offset, field)), message);
