@@ -60,35 +60,23 @@ macro_rules! instruction {
 }
 
 macro_rules! pairs {
-    ($vector:ident, $class:ident, $feature:literal) => {
+    ($vector:ident, $class:ident, $feature:literal $(, $method:item)?) => {
         step!(Pairs, $vector, $feature: |sum, weights, input| {
-                let products = instruction!("vpmaddwd", $class, lateout input, input, weights);
-                instruction!("vpaddd", $class, lateout sum, sum, products)
-            },
-            /// All of a row's products before any of its additions: 5% faster on Zen 3.
-            #[inline]
-            #[target_feature(enable = $feature)]
-            unsafe fn add_lane<const LANE: i32, const VECTORS: usize>(
-                sums: &mut [$vector; VECTORS],
-                mut row: [$vector; VECTORS],
-                quad: *const f32,
-            ) {
-                // SAFETY: passed on to the caller.
-                let input = unsafe { $vector::splat_lane::<LANE>(quad) };
-                for v in 0..VECTORS {
-                    row[v] = instruction!("vpmaddwd", $class, lateout input, input, row[v]);
-                }
-                for v in 0..VECTORS {
-                    // SAFETY: the instruction is enabled, and touches only its operands.
-                    unsafe {
-                        asm!(
-                            "vpaddd {0}, {0}, {1}", inout($class) sums[v].0, in($class) row[v].0,
-                            options(nomem, nostack, preserves_flags),
-                        );
-                    }
-                }
+            // One block, or LLVM finds a tall tile too long to unroll. Discarded with `_`, a ZMM
+            // operand gets a register of the wrong class.
+            let (mut sum, mut spare) = (sum, sum);
+            // SAFETY: the instructions are enabled, and touch only their operands.
+            unsafe {
+                asm!(
+                    "vpmaddwd {1}, {2}, {3}",
+                    "vpaddd {0}, {0}, {1}",
+                    inout($class) sum.0, out($class) spare.0, in($class) input.0, in($class) weights.0,
+                    options(nomem, nostack, preserves_flags),
+                );
             }
-        );
+            let _ = spare;
+            sum
+        } $(, $method)?);
     };
 }
 
@@ -99,7 +87,34 @@ macro_rules! vnni {
     };
 }
 
-pairs!(F32x8, ymm_reg, "avx2");
+pairs!(
+    F32x8,
+    ymm_reg,
+    "avx2",
+    /// All of a row's products before any of its additions: 5% faster on Zen 3.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn add_lane<const LANE: i32, const VECTORS: usize>(
+        sums: &mut [F32x8; VECTORS],
+        mut row: [F32x8; VECTORS],
+        quad: *const f32,
+    ) {
+        // SAFETY: passed on to the caller.
+        let input = unsafe { F32x8::splat_lane::<LANE>(quad) };
+        for v in 0..VECTORS {
+            row[v] = instruction!("vpmaddwd", ymm_reg, lateout input, input, row[v]);
+        }
+        for v in 0..VECTORS {
+            // SAFETY: the instruction is enabled, and touches only its operands.
+            unsafe {
+                asm!(
+                    "vpaddd {0}, {0}, {1}", inout(ymm_reg) sums[v].0, in(ymm_reg) row[v].0,
+                    options(nomem, nostack, preserves_flags),
+                );
+            }
+        }
+    }
+);
 pairs!(F32x16, zmm_reg, "avx512bw");
 // Without the prefix the assembler would pick AVX-512's encoding.
 vnni!(VnniPairs, F32x8, ymm_reg, "avxvnni", "{{vex}} vpdpwssd");
