@@ -143,7 +143,8 @@ def tool(command: list[str], text: str) -> str:
 
 def share_of_limit(loop: Loop, backend: Backend, cpu: str, suffix: str) -> float:
     """The least cycles that the multiplies need, over the modelled cycles."""
-    instructions = "\n".join(line for line in loop.lines if re.match(r"\s+[a-z{]", line))
+    # The `int3` of `schedule::taken_branch` is always jumped over.
+    instructions = "\n".join(line for line in loop.lines if re.match(r"\s+(?!int3)[a-z{]", line))
     options = [f"-mtriple={backend.architecture.name}", f"-mcpu={cpu}", f"-iterations={ITERATIONS}"]
     report = tool([f"llvm-mca{suffix}", *options], instructions)
     cycles = int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / ITERATIONS
