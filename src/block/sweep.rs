@@ -162,7 +162,7 @@ impl<T: Element> Sweep<'_, T> {
         let (band, results) =
             (row_of_pixels(band, project.layer.inputs), scratch.take(count * channels));
         if grid.runs == 1 {
-            return tile.write(self.copier(), (grid.run, count), scratch, |pixels| {
+            return tile.write(self.copier(), (grid.run, count), scratch, |pixels, _| {
                 let mut target = dense_mut(results, [1, 1, count, channels]);
                 target.pixels = pixels;
                 run_pointwise(project, band, residual, target, spare.workspace);
@@ -172,7 +172,7 @@ impl<T: Element> Sweep<'_, T> {
         let target = dense_mut(results, [1, 1, count, channels]);
         run_pointwise(project, band, residual, target, spare.workspace);
         for (run, pixels) in grid.iter().zip(results.chunks(grid.len * channels)) {
-            tile.write(self.copier(), (run, grid.len), scratch.reborrow(), |target| {
+            tile.write(self.copier(), (run, grid.len), scratch.reborrow(), |target, _| {
                 self.copier().copy(Matrix::new(pixels, grid.len, channels, channels), target);
             });
         }

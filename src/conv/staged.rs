@@ -107,7 +107,7 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
                 let (mut scratch, run) = (scratch.reborrow(), (run, rows.len()));
 
                 let residual = self.residual(run, &channels, &mut scratch);
-                tile.write_with(&kernels.transpose, run, scratch, |output, scratch| {
+                tile.write(&kernels.transpose, run, scratch, |output, scratch| {
                     let pixels = first + rows.start..first + rows.end;
                     let ending = (output, Epilogue { residual, ..epilogue });
                     gemm.compute(words.task(pixels, channels.clone(), ending), scratch);
@@ -199,7 +199,7 @@ impl<In: Element, Out: Element> Staged<'_, In, Out> {
             (self.conv.backend.kernels(), tile.channels.clone(), (run, sums.rows()));
         let mut scratch = scratch.reborrow();
         let residual = self.residual(run, &channels, &mut scratch);
-        tile.write(&kernels.transpose, run, scratch, |output| {
+        tile.write(&kernels.transpose, run, scratch, |output, _| {
             self.conv.ending.apply(kernels, (sums, channels), residual, output)
         });
     }

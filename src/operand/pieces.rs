@@ -134,19 +134,8 @@ impl<'a, T: Pod> OutputTile<'a, T> {
     }
 
     /// Has `fill` write a row for each of `count` pixels: in place, or to be transposed from
-    /// `scratch`.
+    /// `scratch`, of which it gets the rest.
     pub(crate) fn write(
-        &mut self,
-        kernels: &Transpose,
-        run: (PixelRun, usize),
-        scratch: Scratch<'_>,
-        fill: impl FnOnce(MatrixMut<'_, T>),
-    ) {
-        self.write_with(kernels, run, scratch, |pixels, _| fill(pixels));
-    }
-
-    /// The same, and gives `fill` the rest of `scratch`.
-    pub(crate) fn write_with(
         &mut self,
         kernels: &Transpose,
         (run, count): (PixelRun, usize),
