@@ -14,8 +14,8 @@ const QUADS: IntegerGemm = IntegerGemm {
     operands: Operands::UnsignedQuads,
     gemm: gemm! { int8_quads_gemm, u32 to Int8, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
-        2 => [1, 2, 3, 4, 5, 6, 7, 8],
-        3 => [1, 2, 3, 4, 5, 6, 7],
+        2 => [1, 2, 3, 4, 5, 6],
+        3 => [1, 2, 3, 4, 5, 6],
         4 => [1, 2, 3, 4, 5, 6],
     },
 };
@@ -24,8 +24,8 @@ const PAIRS: IntegerGemm = IntegerGemm {
     operands: Operands::Pairs,
     gemm: gemm! { int8_pairs_gemm, u32 to Int8, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
-        2 => [1, 2, 3, 4, 5, 6, 7, 8],
-        3 => [1, 2, 3, 4, 5, 6, 7],
+        2 => [1, 2, 3, 4, 5, 6],
+        3 => [1, 2, 3, 4, 5, 6],
         4 => [1, 2, 3, 4, 5, 6],
     },
 };

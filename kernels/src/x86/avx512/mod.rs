@@ -18,8 +18,8 @@ pub(super) const PAIRS: IntegerGemm = IntegerGemm {
     operands: Operands::Pairs,
     gemm: gemm! { int8_gemm, u32 to Int8, usually 4:
         1 => [1, 2, 3, 4, 5, 6, 7, 8],
-        2 => [1, 2, 3, 4, 5, 6, 7, 8],
-        3 => [1, 2, 3, 4, 5, 6, 7],
+        2 => [1, 2, 3, 4, 5, 6],
+        3 => [1, 2, 3, 4, 5, 6],
         4 => [1, 2, 3, 4, 5, 6],
     },
 };
