@@ -3,11 +3,10 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
+pub(crate) use isolane_kernels::CACHE_LINE;
+
 use crate::error::product;
 use crate::{Error, Result};
-
-/// The bytes in a cache line. A vector load that crosses one costs double.
-pub(crate) const CACHE_LINE: usize = 64;
 
 /// The bytes that blocking tries to keep in L1 and in L2. They suit the smallest caches in use (32
 /// KiB, and 256 to 512 KiB for each core), and affect only speed.

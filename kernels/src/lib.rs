@@ -58,3 +58,6 @@ pub use matrix::{Matrix, MatrixMut};
 pub use row_table::{Line, RowTable};
 pub use table::Kernels;
 pub use tiles::{Cuts, Tile, Tiles};
+
+/// The bytes in a cache line. A vector load that crosses one costs double.
+pub const CACHE_LINE: usize = 64;

@@ -24,26 +24,42 @@ macro_rules! unroll {
 
 pub(crate) use unroll;
 
+/// Passes a pointer through an empty assembly block with these further options.
+macro_rules! hidden {
+    ($pointer:ident $(, $option:ident)?) => {{
+        #[cfg(any(x86_kernels, neon_kernels))]
+        let mut $pointer = $pointer;
+        #[cfg(any(x86_kernels, neon_kernels))]
+        // SAFETY: the template holds no instruction.
+        #[allow(clippy::pointers_in_nomem_asm_block)]
+        unsafe {
+            core::arch::asm!(
+                "/* {} */", inout(reg) $pointer, options($($option,)? nomem, nostack, preserves_flags)
+            );
+        }
+        $pointer
+    }};
+}
+
 /// Returns `pointer`, hiding from the optimizer where it came from.
 ///
 /// Otherwise LLVM gives each row of a tile an induction variable of its own, more than there are
 /// registers, and updates them on the stack. One addition per row is cheaper.
 #[inline(always)]
 pub(crate) fn opaque<T>(pointer: *const T) -> *const T {
-    #[cfg(any(x86_kernels, neon_kernels))]
-    {
-        let mut pointer = pointer;
-        // SAFETY: the template holds no instruction.
-        #[allow(clippy::pointers_in_nomem_asm_block)]
-        unsafe {
-            core::arch::asm!(
-                "/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags)
-            );
-        }
-        pointer
-    }
-    #[cfg(not(any(x86_kernels, neon_kernels)))]
-    pointer
+    hidden!(pointer, pure)
+}
+
+/// As [`opaque`], and unlike any other result too, so that what it points at is loaded again.
+#[inline(always)]
+pub(crate) fn fresh<T>(pointer: *const T) -> *const T {
+    hidden!(pointer)
+}
+
+/// As [`fresh`], for a number.
+#[inline(always)]
+pub(crate) fn fresh_number(number: usize) -> usize {
+    fresh(core::ptr::without_provenance::<u8>(number)).addr()
 }
 
 /// Asks for the cache line at `address`, which need not be valid.
@@ -63,25 +79,6 @@ pub(crate) fn prefetch<T>(address: *const T) {
         );
     }
     let _ = address;
-}
-
-/// As [`opaque`], and unlike any other result too, so that what it points at is loaded again.
-#[inline(always)]
-pub(crate) fn fresh<T>(pointer: *const T) -> *const T {
-    #[cfg(any(x86_kernels, neon_kernels))]
-    {
-        let mut pointer = pointer;
-        // SAFETY: the template holds no instruction.
-        #[allow(clippy::pointers_in_nomem_asm_block)]
-        unsafe {
-            core::arch::asm!(
-                "/* {} */", inout(reg) pointer, options(nomem, nostack, preserves_flags)
-            );
-        }
-        pointer
-    }
-    #[cfg(not(any(x86_kernels, neon_kernels)))]
-    pointer
 }
 
 /// A jump that does nothing, for a loop that runs only a few times.

@@ -13,12 +13,12 @@ use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use isolane_kernels::Matrix;
-use isolane_kernels::depthwise::{Block, Depthwise as Kernels, Lattice};
+use isolane_kernels::depthwise::{Block, Border, Depthwise as Kernels, Lattice};
 
 use super::Conv2dBuilder;
 use super::driver::Task;
 use crate::exec::{Scratch, Split};
-use crate::geometry::{Axis, Phases, Rectangle, Source, Stretch, taps};
+use crate::geometry::{Axis, Geometry, Phases, Rectangle, Source, Stretch, taps};
 use crate::memory::{Aligned, CACHE_LINE, L1_BUDGET, L2_BUDGET};
 use crate::{Backend, PadMode, Result};
 
@@ -217,6 +217,11 @@ impl Depthwise {
         let input = Source::new(&task.input, task.padding, first).pixels;
         let crowded = self.is_crowded::<In>(input.stride(), [geometry.y.input, geometry.x.input]);
         let copies_all = self.multiplier > 1 || crowded && self.copies_crowds();
+        let kernels = self.backend.depthwise_for::<In>();
+        let border =
+            task.border().filter(|&border| kernels.takes(border, self.kernel, task.channels.len()));
+        // Without one, the patches that are read in place meet no border.
+        let source = (input, border.unwrap_or(Border::Zeros));
         let phases = [&geometry.y, &geometry.x].map(Phases::of);
         let mut compute = |task: &mut Task<'_, In, Out>, rows, columns: Range<usize>, copies| {
             let block = match size_of::<In>() {
@@ -230,12 +235,12 @@ impl Depthwise {
                     let patch = Patch { image, phases, rows, columns, weights };
                     match copies {
                         true => self.compute_copied(task, patch, room),
-                        false => self.compute_in_place(task, patch, input, crowded, room.ring),
+                        false => self.compute_in_place(task, patch, source, crowded, room.ring),
                     }
                 }
             }
         };
-        if copies_all || task.is_bordered_by_zeros() {
+        if copies_all || border.is_some() {
             return compute(task, whole.rows.clone(), whole.columns.clone(), copies_all);
         }
         let [top, rows, bottom] = borders(&geometry.y, &whole.rows, 2);
@@ -255,7 +260,7 @@ impl Depthwise {
         &self,
         task: &mut Task<'_, In, Out>,
         patch: Patch<'_>,
-        matrix: Matrix<'_, In>,
+        (matrix, border): (Matrix<'_, In>, Border),
         crowded: bool,
         ring: &mut [u32],
     ) {
@@ -270,7 +275,8 @@ impl Depthwise {
             steps: [walks[0].step.saturating_mul(geometry.x.input), walks[1].step],
         };
         let live = walks.map(|walk| walk.inside.clone());
-        self.run_kernel(task, patch, Inputs { matrix, lattice, live, crowded }, ring);
+
+        self.run_kernel(task, patch, Inputs { matrix, lattice, live, border, crowded }, ring);
     }
 
     /// Computes a patch of the task.
@@ -304,6 +310,7 @@ impl Depthwise {
             input: inputs.matrix,
             inputs: inputs.lattice,
             margins,
+            border: inputs.border,
             code: task.code,
             kernel: self.kernel,
             stride: phases.map(|phases| phases.stride),
@@ -336,8 +343,21 @@ impl Backend {
 }
 
 impl<In, Out> Task<'_, In, Out> {
-    fn is_bordered_by_zeros(&self) -> bool {
-        self.pads_with_zero && self.geometry.y.mode == PadMode::Constant
+    /// The padding, if the kernels can make it from the inputs under any one window.
+    fn border(&self) -> Option<Border> {
+        let is_near = |axis: &Axis| {
+            let last = axis.position(axis.output - 1, axis.taps - 1);
+            let reach =
+                (-axis.origin).max(last - (axis.input.cast_signed() - 1)).max(0).unsigned_abs();
+            reach == 0 || axis.dilation == 1 && reach < axis.taps.div_ceil(2).min(axis.input)
+        };
+        let Geometry { y, x, .. } = self.geometry;
+        match y.mode {
+            PadMode::Constant => self.pads_with_zero.then_some(Border::Zeros),
+            _ if !(is_near(y) && is_near(x)) => None,
+            PadMode::Edge => Some(Border::Edge),
+            PadMode::Reflect => Some(Border::Reflect),
+        }
     }
 }
 
@@ -355,8 +375,9 @@ struct Patch<'a> {
 struct Inputs<'a, In> {
     matrix: Matrix<'a, In>,
     lattice: Lattice,
-    /// The steps of the patch's walks that the lattice has. The others are zeros.
+    /// The steps of the patch's walks that the lattice has. The others are the border.
     live: [Range<usize>; 2],
+    border: Border,
     crowded: bool,
 }
 

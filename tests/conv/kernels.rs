@@ -37,7 +37,7 @@ pub(crate) fn gemm_cases(kernels: &Gemm, per_word: usize) -> Vec<Case> {
     (1..=2 * widest + 1).flat_map(of_width).collect()
 }
 
-/// Every tile, with every tail of channels, and with and without zeros around its inputs.
+/// Every tile, with every tail of channels, and with each kind of border and none.
 pub(crate) fn depthwise_cases(kernels: &Depthwise) -> Vec<Case> {
     let mut cases = family_cases(kernels);
     cases.extend(kernels.ring(Ring::GROUP).into_iter().flat_map(ring_cases));
@@ -49,6 +49,11 @@ pub(crate) fn depthwise_cases(kernels: &Depthwise) -> Vec<Case> {
         let input = [batch, height - top - bottom, width - left - right, channels];
         let padding = Padding::Explicit([top, left, bottom, right].map(usize::cast_signed));
         (!input.contains(&0)).then_some(Case { input, padding, ..*case })
+    });
+    let padded = padded.enumerate().flat_map(|(index, case)| {
+        let can_reflect = (0..2).all(|axis| case.input[1 + axis] > case.kernel[axis] / 2);
+        let pad_mode = if can_reflect && index % 7 < 4 { PadMode::Reflect } else { PadMode::Edge };
+        [case, Case { pad_mode, ..case }]
     });
     padded.chain(cases.iter().copied()).collect()
 }
@@ -178,7 +183,7 @@ fn int8_depthwise_with_huge_scales() {
     }
 }
 
-/// Borders that are not zeros are copied, and so are pixels that crowd the cache.
+/// Borders that are dilated, lopsided or another constant are copied, as are crowded pixels.
 #[test]
 fn copied_depthwise_inputs() {
     let plain = [
@@ -186,11 +191,31 @@ fn copied_depthwise_inputs() {
         Case { stride: [2, 2], ..Case::depthwise([1, 40, 13, 17], [5, 5]).same() },
         Case { dilation: [2, 3], ..Case::depthwise([1, 11, 19, 33], [3, 4]).same() },
         Case::depthwise([1, 1, 300, 20], [1, 11]).same(),
+        Case::depthwise([1, 6, 7, 24], [4, 4]).same(),
     ];
     for case in plain {
         let crowded = Case { gaps: [512 - case.input[3], 0, 0], ..case };
         let modes = [PadMode::Edge, PadMode::Reflect].map(|pad_mode| Case { pad_mode, ..case });
         for case in [crowded, Case { pad_value: 0.5, ..case }].into_iter().chain(modes) {
+            case.check();
+            check_int8::<u8, u8, i8>(Case { seed: 22, ..case }, crate::backends::tested());
+        }
+    }
+}
+
+/// Tall tiles leave the rows at such a border to others, on images of every small height.
+#[test]
+fn depthwise_borders_on_small_images() {
+    for (size, stride) in [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1), (7, 3), (8, 1), (9, 1)] {
+        for (height, pad_mode) in
+            (1..=size + 4).flat_map(|h| [(h, PadMode::Edge), (h, PadMode::Reflect)])
+        {
+            if height <= size / 2 && (pad_mode == PadMode::Reflect || size % 2 == 0) {
+                continue;
+            }
+            let plain = Case::depthwise([1, height, 9 * stride + height % 3, 19], [size; 2]);
+            let padding = Padding::Explicit([((size - 1) / 2).cast_signed(); 4]);
+            let case = Case { stride: [stride; 2], padding, pad_mode, ..plain };
             case.check();
             check_int8::<u8, u8, i8>(Case { seed: 22, ..case }, crate::backends::tested());
         }

@@ -1,9 +1,10 @@
 //! Chooses the tiles for a block, and calls them a row of tiles at a time.
 
+use core::array;
 use core::ops::Range;
 
-use super::tile::{ANY, KernelRows, SQUARE, Strip, is_square};
-use super::{Depthwise, GRANULE, Job};
+use super::tile::{ANY, KernelRows, LINE_HOPS, SIDE_HOPS, SQUARE, Strip, is_square};
+use super::{Border, Depthwise, GRANULE, Job};
 use crate::Cuts;
 use crate::gemm::even_tiles;
 
@@ -30,7 +31,7 @@ pub struct Shape {
     pub stride: [usize; 2],
     /// Output pixels down and across.
     pub pixels: [usize; 2],
-    /// The most columns of zeros on one side.
+    /// The most columns of the border on one side.
     pub margin: usize,
     /// The channels to compute.
     pub channels: usize,
@@ -64,6 +65,15 @@ impl Family {
         pixels.div_ceil(self.largest_tile()[1])
     }
 
+    /// The output rows that it takes of a job. Of the tall tiles, only the square ones can reach
+    /// stand-ins above and below.
+    fn rows_for(&self, job: &Job) -> Range<usize> {
+        let takes_all =
+            self.rows == 1 || job.border == Border::Zeros || is_square(self.width, self.rows);
+        let rows = if takes_all { 0..job.pixels[0] } else { job.interior(0) };
+        rows.start..rows.end - rows.len() % self.rows
+    }
+
     pub(super) fn takes(&self, shape: Shape) -> bool {
         let is_symmetric = shape.kernel[0] == shape.kernel[1] && shape.stride[0] == shape.stride[1];
         (self.vectors <= 1 || shape.crowded)
@@ -90,80 +100,139 @@ impl Depthwise {
         let cuts = Cuts::at_most(job.channels, GRANULE, most_channels);
         // No family is wider than a granule, and no cut narrower unless the job is.
         let channels = job.channels.min(GRANULE);
-        let shape = Shape { kernel, stride, pixels, margin: job.margin(), channels, crowded };
-        // A row that does not fill a tall tile goes to another family.
+        let shape = Shape { kernel, stride, pixels, margin: job.margin(1), channels, crowded };
         let main = self.family(shape);
-        let whole = pixels[0] - pixels[0] % main.rows;
-        let rest =
-            (whole < pixels[0]).then(|| self.family(Shape { pixels: [1, pixels[1]], ..shape }));
+        // The rows that do not suit a tall tile go to another family.
+        let Range { start, end } = main.rows_for(job);
+        let rest = match start > 0 || end < pixels[0] {
+            true => self.family(Shape { pixels: [1, pixels[1]], ..shape }),
+            false => main,
+        };
+        let mut strip = Strip::new(job);
         for channels in cuts.iter() {
-            // SAFETY: owning `self` proves the CPU's features, and each family takes its rows.
-            unsafe {
-                run_rows(main, job, 0..whole, &channels);
-                if let Some(rest) = rest {
-                    run_rows(rest, job, whole..pixels[0], &channels);
+            (strip.first_channel, strip.end_channel) = (channels.start, channels.end);
+            for (family, rows) in [(rest, 0..start), (main, start..end), (rest, end..pixels[0])] {
+                // SAFETY: owning `self` proves the CPU's features, and each family takes its rows.
+                unsafe {
+                    match job.border {
+                        _ if rows.is_empty() => {}
+                        Border::Zeros => run_rows::<false>(family, job, rows, &mut strip),
+                        _ => run_rows::<true>(family, job, rows, &mut strip),
+                    }
                 }
             }
         }
     }
 }
 
-#[inline]
-unsafe fn run_rows(family: &Family, job: &Job, rows: Range<usize>, channels: &Range<usize>) {
-    let tiles = even_tiles(job.pixels[1], family.tiles_across(job.pixels[1]));
-    let mut strip = Strip {
-        tiles: 0,
-        corner: job.corner,
-        steps: job.steps,
-        following: job.corner,
-        code: job.code,
-        live_lines: 0,
-        live: [0; 2],
-        kernel_rows: Default::default(),
-        kernel_width: job.kernel[1],
-        stride: job.stride,
-        first_channel: channels.start,
-        end_channel: channels.end,
-        bias: job.bias,
-        weights: job.weights,
-        tap_stride: job.tap_stride,
-        clamps: job.sink.clamp != [f32::NEG_INFINITY, f32::INFINITY],
-        sink: job.sink,
-        down: job.down,
-    };
-    for row in rows.step_by(family.rows) {
-        let top = row * job.stride[0];
-        if is_square(family.width, family.rows) {
-            let below = |line: usize| (1 << line.saturating_sub(top).min(2 * SQUARE)) - 1;
-            strip.live_lines = below(job.live[0].end) - below(job.live[0].start);
-        } else {
-            strip.kernel_rows = kernel_rows(job, top, family.rows);
-        }
-        let mut pixel = 0;
-        for (count, size) in tiles.clone() {
-            let entry = pixel * job.stride[1];
-            strip.tiles = count;
-            strip.corner = job.input(top, entry);
-            strip.live = [job.live[1].start, job.live[1].end]
-                .map(|end| end.wrapping_sub(entry).cast_signed());
-            strip.sink = job.sink(row).skip(pixel);
-            pixel += count * size;
-            strip.following = match pixel < job.pixels[1] {
-                true => job.input(top, pixel * job.stride[1]),
-                false => job.input(top.wrapping_add(family.rows.wrapping_mul(job.stride[0])), 0),
-            };
-            // SAFETY: passed on to the caller. The sizes add up to the row.
-            unsafe { family.tiles[size - family.fewest_pixels](&strip) };
+impl Strip {
+    /// Has what all the strips of a job share.
+    #[inline]
+    fn new(job: &Job) -> Self {
+        Self {
+            tiles: 0,
+            corner: job.corner,
+            steps: job.steps,
+            line_hops: [job.steps[0]; LINE_HOPS],
+            side_hops: [[job.steps[1]; SIDE_HOPS]; 2],
+            bounce: None,
+            following: job.corner,
+            code: job.code,
+            live_lines: 0,
+            live: [0; 2],
+            kernel_rows: Default::default(),
+            kernel_width: job.kernel[1],
+            stride: job.stride,
+            first_channel: 0,
+            end_channel: 0,
+            bias: job.bias,
+            weights: job.weights,
+            tap_stride: job.tap_stride,
+            clamps: job.sink.clamp != [f32::NEG_INFINITY, f32::INFINITY],
+            sink: job.sink,
+            down: job.down,
         }
     }
 }
 
-/// The kernel rows that meet no zeros, for a tile of `rows` rows whose first line is `top`. In
+/// # Safety
+/// The CPU must have the family's features, and the family must take the job and these rows. The
+/// strip must be the job's, and `STAND_INS` say whether its border is other than zeros.
+unsafe fn run_rows<const STAND_INS: bool>(
+    family: &Family,
+    job: &Job,
+    rows: Range<usize>,
+    strip: &mut Strip,
+) {
+    let tiles = even_tiles(job.pixels[1], family.tiles_across(job.pixels[1]));
+    let hops_sideways = STAND_INS && family.width != ANY;
+    let (lines, live) =
+        (job.filled(0), if hops_sideways { job.filled(1) } else { job.live[1].clone() });
+    let interior = STAND_INS.then(|| [0, 1].map(|axis| job.interior(axis)));
+    for row in rows.step_by(family.rows) {
+        let top = row * job.stride[0];
+        if is_square(family.width, family.rows) {
+            let below = |line: usize| (1 << line.saturating_sub(top).min(2 * SQUARE)) - 1;
+            strip.live_lines = below(lines.end) - below(lines.start);
+        } else {
+            strip.kernel_rows = kernel_rows(job, &lines, top, family.rows);
+        }
+        let mut first_line = top;
+        if STAND_INS {
+            first_line = job.stand_in(0, top);
+            let last = top + (family.rows - 1) * job.stride[0] + job.kernel[0] - 1;
+            strip.line_hops = array::from_fn(|up| job.hop(0, last.saturating_sub(up)));
+        }
+        let mut pixel = 0;
+        for (mut left, size) in tiles.clone() {
+            while left > 0 {
+                let entry = pixel * job.stride[1];
+                (strip.tiles, strip.corner) = (left, job.input(first_line, entry));
+                if let Some([rows, columns]) = &interior {
+                    // A tile that meets the border at a side is a strip of its own.
+                    let clear =
+                        if columns.contains(&pixel) { (columns.end - pixel) / size } else { 0 };
+                    strip.tiles = clear.clamp(1, left);
+                    strip.bounce =
+                        job.border.bounce().filter(|_| clear == 0 || !rows.contains(&row));
+                }
+                if hops_sideways {
+                    strip.corner = job.input(first_line, job.stand_in(1, entry));
+                    strip.side_hops = side_hops(job, entry, size);
+                }
+                strip.live =
+                    [live.start, live.end].map(|end| end.wrapping_sub(entry).cast_signed());
+                strip.sink = job.sink(row).skip(pixel);
+                (pixel, left) = (pixel + strip.tiles * size, left - strip.tiles);
+                strip.following = match pixel < job.pixels[1] {
+                    true => job.input(top, pixel * job.stride[1]),
+                    false => {
+                        job.input(top.wrapping_add(family.rows.wrapping_mul(job.stride[0])), 0)
+                    }
+                };
+                // SAFETY: passed on to the caller. The sizes add up to the row.
+                unsafe { family.tiles[size - family.fewest_pixels](strip) };
+            }
+        }
+    }
+}
+
+/// The hops at the sides of a tile of `pixels` pixels whose first column is `entry`.
+#[inline]
+fn side_hops(job: &Job, entry: usize, pixels: usize) -> [[usize; SIDE_HOPS]; 2] {
+    let last = entry + (pixels - 1) * job.stride[1] + job.kernel[1] - 1;
+    [
+        array::from_fn(|column| job.hop(1, entry + column)),
+        array::from_fn(|column| job.hop(1, last.saturating_sub(column + 1))),
+    ]
+}
+
+/// The kernel rows that meet these `lines`, for a tile of `rows` rows whose first line is `top`. In
 /// order: for its second row alone, for both, and for its first row alone.
 #[inline]
-fn kernel_rows(job: &Job, top: usize, rows: usize) -> [KernelRows; 3] {
+fn kernel_rows(job: &Job, lines: &Range<usize>, top: usize, rows: usize) -> [KernelRows; 3] {
     let live = |top: usize| {
-        [job.live[0].start, job.live[0].end].map(|line| line.saturating_sub(top).min(job.kernel[0]))
+        [lines.start, lines.end].map(|line| line.saturating_sub(top).min(job.kernel[0]))
     };
     let first = live(top);
     let second = if rows > 1 { live(top + job.stride[0]) } else { [0; 2] };

@@ -1,9 +1,10 @@
-//! Depthwise convolution over a grid of input pixels with zeros around it.
+//! Depthwise convolution over a grid of input pixels with a [`Border`] around it.
 //!
 //! The grid holds only the rows and columns that a dilation reaches, so every kernel here is
 //! undilated. Vectors run across channels. A [`Family`] of tiles reads its inputs where they lie.
 //! Bytes are faster widened once, into a [`Ring`] of rows.
 
+mod border;
 pub(crate) mod entry;
 mod family;
 mod ring;
@@ -18,10 +19,9 @@ use bytemuck::Pod;
 
 use crate::epilogue::{Sink, Storage};
 use crate::{Code, Epilogue, Matrix, MatrixMut};
+pub use border::Border;
 pub use family::{Family, Shape};
 pub use ring::Ring;
-
-const CACHE_LINE: usize = 64;
 
 /// Cuts of the channels are multiples of this, but for the last.
 const GRANULE: usize = Ring::GROUP;
@@ -72,9 +72,10 @@ pub struct Block<'a, In, Out> {
     pub input: Matrix<'a, In>,
     /// The pixels that the windows cover. There may be none.
     pub inputs: Lattice,
-    /// The zeros down and across from the corner of the first window to the first of `inputs`.
-    /// Zeros also follow the last.
+    /// The pixels down and across from the corner of the first window to the first of `inputs`.
     pub margins: [usize; 2],
+    /// What lies there, and after the last of `inputs`.
+    pub border: Border,
     /// What int8 inputs stand for.
     pub code: Code,
     /// The kernel's height and width.
@@ -106,8 +107,9 @@ pub(crate) struct Job {
     /// Where the corner of the first window would lie. Only `live` inputs exist.
     corner: *const u8,
     steps: [usize; 2],
-    /// The lines and the entries in each that are not zeros, counted from the corner.
+    /// The lines and the entries in each that are not the border, counted from the corner.
     live: [Range<usize>; 2],
+    border: Border,
     /// The lines and entries under all windows together.
     extent: [usize; 2],
     code: Code,
@@ -130,12 +132,6 @@ impl Job {
     fn input(&self, line: usize, entry: usize) -> *const u8 {
         let [down, across] = self.steps;
         self.corner.wrapping_add(line.wrapping_mul(down)).wrapping_add(entry.wrapping_mul(across))
-    }
-
-    /// The most columns of zeros on one side.
-    #[inline]
-    fn margin(&self) -> usize {
-        self.live[1].start.max(self.extent[1] - self.live[1].end)
     }
 
     /// The sink of an output row.
@@ -168,6 +164,12 @@ impl Depthwise {
         self.ring.as_ref().filter(|_| channels >= Ring::GROUP)
     }
 
+    /// Whether it can compute so many channels of such a kernel within `border`.
+    #[inline]
+    pub fn takes(&self, border: Border, kernel: [usize; 2], channels: usize) -> bool {
+        border == Border::Zeros || kernel[0] <= tile::LINE_HOPS && channels >= self.lanes
+    }
+
     /// Computes a block. Only a [`Ring`] needs `scratch`, and it says how much.
     pub fn run<In: Pod, Out: Pod>(&self, mut block: Block<'_, In, Out>, scratch: &mut [u32]) {
         assert!(self.storage.holds::<In>());
@@ -198,6 +200,7 @@ impl Depthwise {
                 .cast(),
             steps: steps.map(bytes),
             live: [0, 1].map(|axis| margins[axis]..margins[axis] + inputs.size[axis]),
+            border: block.border,
             extent,
             code: block.code,
             kernel,
@@ -210,6 +213,8 @@ impl Depthwise {
             sink: sink.skip(first_output).step_by(across),
             down: sink.distance(down),
         };
+        assert!(self.takes(job.border, kernel, channels));
+        assert!((0..2).all(|axis| job.border.fills(job.margin(axis), inputs.size[axis])));
         // SAFETY: owning `self` proves the CPU's features, and the assertions keep the job inside
         // every view.
         unsafe {

@@ -8,15 +8,15 @@
 //!         list where its taps lie, and call the tiles
 //! ```
 //!
-//! A row is stored as one run for each phase of the stride, with its zeros. Neighbouring windows
+//! A row is stored as one run for each phase of the stride, with its border. Neighbouring windows
 //! are then neighbours in memory, so one tile serves every kernel and stride.
 
 use core::ops::Range;
 use core::slice;
 
-use super::Job;
 use super::square::{self, Squares};
 use super::words::{Finish, GROUP, Groups, Levels, Run, Strip};
+use super::{Border, Job};
 use crate::Cuts;
 use crate::gemm::even_tiles;
 
@@ -92,10 +92,10 @@ impl Ring {
     }
 
     /// The line of a word at which the windows of an output row start. Words are counted from the
-    /// first live line, so that zeros above it fill whole words, which are left out.
+    /// first line that is not zeros, so that those above it fill whole words, which are left out.
     #[inline]
     fn alignment(&self, job: &Job, row: usize) -> usize {
-        row.wrapping_mul(job.stride[0]).wrapping_sub(job.live[0].start) & (self.lines - 1)
+        row.wrapping_mul(job.stride[0]).wrapping_sub(job.filled(0).start) & (self.lines - 1)
     }
 
     /// # Safety
@@ -122,7 +122,7 @@ impl Ring {
 
         // Nothing overwrites the zeros beside the rows.
         let groups = (words.len() / pitch).min(job.channels.div_ceil(GROUP));
-        for entry in (0..job.live[1].start).chain(job.live[1].end..job.extent[1]) {
+        for entry in margins(job).filter(|_| job.border == Border::Zeros) {
             let (index, phase) = (entry / stride, entry % stride);
             for row in 0..if phase < width { layout.depth } else { 0 } {
                 let place = layout.first_row + row * layout.row + phase * layout.phase + index;
@@ -140,6 +140,8 @@ impl Ring {
         }
     }
 
+    /// # Safety
+    /// As for [`Self::run`], and the groups must hold the job's weights in this layout.
     unsafe fn run_rows(
         &self,
         job: &Job,
@@ -150,7 +152,7 @@ impl Ring {
     ) {
         let Job { kernel: [height, width], stride, pixels, .. } = *job;
         let tiles = even_tiles(pixels[1], pixels[1].div_ceil(self.most_pixels()));
-        let phases = Phases::new(job);
+        let (phases, all) = (Phases::new(job), job.filled(0));
         let next = |slot: usize| if slot + 1 < layout.depth { slot + 1 } else { 0 };
         let (columns, taps) = taps.split_at_mut(width);
         for (kx, column) in columns.iter_mut().enumerate() {
@@ -160,13 +162,12 @@ impl Ring {
         let (mut held, mut first_slot) = (0..0, 0);
         for row in 0..pixels[0] {
             let top = row * stride[0];
-            let lines = top.max(job.live[0].start)..(top + height).min(job.live[0].end);
+            let lines = top.max(all.start)..(top + height).min(all.end);
             let needed = match lines.is_empty() {
                 true => held.end..held.end,
                 false => {
                     let [first, last] = [lines.start, lines.end - 1];
-                    self.row_of(first - job.live[0].start)
-                        ..self.row_of(last - job.live[0].start) + 1
+                    self.row_of(first - all.start)..self.row_of(last - all.start) + 1
                 }
             };
             first_slot = (held.start..needed.start.min(held.end)).fold(first_slot, |s, _| next(s));
@@ -186,7 +187,7 @@ impl Ring {
             held = needed;
 
             let alignment = self.alignment(job, row);
-            let skipped = self.row_of(job.live[0].start.saturating_sub(top) + alignment);
+            let skipped = self.row_of(all.start.saturating_sub(top) + alignment);
             let mut strip = Strip {
                 tiles: 0,
                 taps: &taps[..count],
@@ -208,6 +209,9 @@ impl Ring {
     }
 
     /// Widens row `index` of the words into the slot that starts at `first`.
+    ///
+    /// # Safety
+    /// As for [`Self::run_rows`], and the job must have that row and the layout that slot.
     #[inline]
     unsafe fn widen_row(
         &self,
@@ -218,27 +222,42 @@ impl Ring {
         first: usize,
         phase_len: usize,
     ) {
-        let line = job.live[0].start + index * self.lines;
-        let has_second = self.lines > 1 && line + 1 < job.live[0].end;
-        let [mut place, mut phase] = phases.first;
-        for (run, entry) in phases.entries.clone().enumerate() {
+        let line = job.filled(0).start + index * self.lines;
+        let upper = job.stand_in(0, line);
+        let lower =
+            (self.lines > 1 && line + 1 < job.filled(0).end).then(|| job.stand_in(0, line + 1));
+        let widen = |entry: usize, count: usize, [place, phase]: [usize; 2]| {
+            let run = Run {
+                lines: (job.input(upper, entry), lower.map(|lower| job.input(lower, entry))),
+                step: job.steps[1].wrapping_mul(job.stride[1]),
+                count,
+                code: job.code,
+                target: (first + phase * phase_len + place) * GROUP,
+            };
             if phase < job.kernel[1] {
-                let run = Run {
-                    lines: (job.input(line, entry), has_second.then(|| job.input(line + 1, entry))),
-                    step: job.steps[1].wrapping_mul(job.stride[1]),
-                    count: phases.share + usize::from(run < phases.long_runs),
-                    code: job.code,
-                    target: (first + phase * phase_len + place) * GROUP,
-                };
                 // SAFETY: passed on to the caller. The run has only live entries.
                 unsafe { (self.widen)(groups, &run) };
             }
+        };
+        let [mut place, mut phase] = phases.first;
+        for (run, entry) in phases.entries.clone().enumerate() {
+            widen(entry, phases.share + usize::from(run < phases.long_runs), [place, phase]);
             phase += 1;
             if phase == job.stride[1] {
                 (phase, place) = (0, place + 1);
             }
         }
+        if job.border != Border::Zeros {
+            for entry in margins(job) {
+                widen(job.stand_in(1, entry), 1, [entry / job.stride[1], entry % job.stride[1]]);
+            }
+        }
     }
+}
+
+/// The entries of a line that are the border.
+fn margins(job: &Job) -> impl Iterator<Item = usize> {
+    (0..job.live[1].start).chain(job.live[1].end..job.extent[1])
 }
 
 /// How the live entries of a line fall into runs, one for each phase of the stride.

@@ -8,8 +8,8 @@
 //! stride 2:  lines 0 and 1,  line 2,  lines 3 and 4   for the first row, for both, for the second
 //! ```
 
-use super::Job;
 use super::words::{GROUP, Groups, Levels, Words};
+use super::{Border, Job};
 use crate::Code;
 use crate::epilogue::Sink;
 use crate::gemm::even_tiles;
@@ -71,7 +71,7 @@ pub(super) fn takes(job: &Job) -> bool {
     job.kernel == [SIZE; 2]
         && (job.stride == [2, 2] || job.stride == [1, 1] && is_small)
         && job.code == Code::default()
-        && job.margin() <= SIZE / 2
+        && job.margin(1) <= SIZE / 2
         && job.pixels[1] >= FEWEST_PIXELS
 }
 
@@ -85,12 +85,15 @@ pub(super) unsafe fn run(squares: &Squares, job: &Job, groups: &Groups, levels: 
     let most_pixels = FEWEST_PIXELS + squares.len() - 1;
     let tiles = even_tiles(job.pixels[1], job.pixels[1].div_ceil(most_pixels));
     for row in (0..job.pixels[0]).step_by(2) {
-        let is_live = |line: usize| job.live[0].contains(&(row * job.stride[0] + line));
+        let top = row * job.stride[0];
+        let is_live = |line: usize| job.filled(0).contains(&(top + line));
+        let offset =
+            |line: usize| job.stand_in(0, top + line).wrapping_sub(top).wrapping_mul(job.steps[0]);
         let step = |line: usize, is_pair: bool| {
             let [upper, lower] = [is_live(line), is_pair && is_live(line + 1)];
             Step {
-                upper: (line + usize::from(!upper)).wrapping_mul(job.steps[0]),
-                gap: if upper && lower { job.steps[0] } else { 0 },
+                upper: offset(line + usize::from(!upper)),
+                gap: if upper && lower { offset(line + 1).wrapping_sub(offset(line)) } else { 0 },
                 mask: u32::from(upper) * 0xffff + u32::from(lower) * 0xffff_0000,
             }
         };
@@ -122,6 +125,7 @@ pub(crate) unsafe fn strip<V: Pairs, const STRIDE: usize, const PIXELS: usize>(
     };
     let Strip { job, row, pixel, levels, .. } = *strip;
     let (across, last_column) = (job.steps[1], (PIXELS - 1) * STRIDE + SIZE - 1);
+    let bounce = job.border.bounce().unwrap_or(0).wrapping_mul(across);
     let mut corner = job.input(row * STRIDE, pixel * STRIDE);
     let Sink { mut output, strides: [hop, _], scales, .. } = job.sink(row).skip(pixel);
     // A second row that does not exist is written first, where the first overwrites it.
@@ -130,6 +134,11 @@ pub(crate) unsafe fn strip<V: Pairs, const STRIDE: usize, const PIXELS: usize>(
     for tile in 0..strip.tiles {
         let entry = (pixel + tile * PIXELS) * STRIDE;
         let margins = [entry < job.live[1].start, entry + last_column >= job.live[1].end];
+        // A margin that is not zeros changes only where a line starts, and its outermost hops.
+        let [left, right] = margins.map(|is_margin| if is_margin { bounce } else { 0 });
+        let zeros = margins.map(|is_margin| is_margin && job.border == Border::Zeros);
+        let (first, hops) =
+            (corner.wrapping_add(left), [left, right].map(|bounce| across.wrapping_sub(bounce)));
         for (channel, words) in groups.vectors(V::LANES) {
             // SAFETY: the job has every live input, and all its views have these channels.
             unsafe {
@@ -152,12 +161,16 @@ pub(crate) unsafe fn strip<V: Pairs, const STRIDE: usize, const PIXELS: usize>(
                                 *weight = weight.masked(mask);
                             }
                         }
-                        let mut source = corner.wrapping_add(upper).wrapping_add(channel);
+                        let mut source = first.wrapping_add(upper).wrapping_add(channel);
                         unroll!(COLUMN in 0..(PIXELS - 1) * STRIDE + SIZE, at most 24 => {
-                            if COLUMN != 0 {
-                                source = opaque(source.wrapping_add(across));
-                            }
-                            if !(COLUMN == 0 && margins[0] || COLUMN == last_column && margins[1]) {
+                            let hop = match COLUMN {
+                                0 => 0,
+                                1 => hops[0],
+                                _ if COLUMN == last_column => hops[1],
+                                _ => across,
+                            };
+                            source = opaque(source.wrapping_add(hop));
+                            if !(COLUMN == 0 && zeros[0] || COLUMN == last_column && zeros[1]) {
                                 let input = match is_pair {
                                     true => V::load_pair(source, gap),
                                     false => V::load_upper(source),

@@ -1,8 +1,8 @@
-//! Copies the inputs that the kernels cannot read well where they lie: those with a border that is
-//! not zeros, those that a depth multiplier repeats, and those that crowd the cache.
+//! Copies the inputs that the kernels cannot read well where they lie: those with a border that the
+//! kernels lack, those that a depth multiplier repeats, and those that crowd the cache.
 
 use bytemuck::Pod;
-use isolane_kernels::depthwise::Lattice;
+use isolane_kernels::depthwise::{Border, Lattice};
 use isolane_kernels::{Cuts, Matrix, MatrixMut};
 
 use super::{Depthwise, Inputs, LINE, Patch, Room};
@@ -29,7 +29,7 @@ impl Depthwise {
         let (geometry, multiplier) = (task.geometry, self.multiplier);
         let walks = [&patch.rows.inputs, &patch.columns.inputs];
         // Zeros are not copied, since the kernels skip them.
-        let live = walks.map(|walk| match task.is_bordered_by_zeros() {
+        let live = walks.map(|walk| match task.border() == Some(Border::Zeros) {
             true => walk.inside.clone(),
             false => 0..walk.count,
         });
@@ -65,6 +65,7 @@ impl Depthwise {
                 matrix: Matrix::new(room.copy, size[0] * pitch, width, width),
                 lattice: Lattice { first: 0, size, steps: [pitch, 1] },
                 live: live.clone(),
+                border: Border::Zeros,
                 crowded: false,
             };
             let part = &mut task.part(task.pixels.clone(), first..first + width);

@@ -1,8 +1,11 @@
 //! The steps of the tiles that take a kernel of any width.
 
-use super::{ANY, Strip, Tile, vectors_in_line};
+use core::hint::select_unpredictable as select;
+
+use super::{ANY, LINE_HOPS, Strip, Tile, vectors_in_line};
+use crate::depthwise::border::stand_in;
 use crate::format::Format;
-use crate::schedule::{opaque, prefetch, unroll};
+use crate::schedule::{fresh_number, opaque, prefetch, unroll};
 use crate::vector::Vector;
 
 /// The taps that share their loads.
@@ -53,6 +56,35 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
             }
             line = opaque(line.wrapping_add(self.strip.steps[0]));
             row = opaque(row.wrapping_add(kernel_width * tap_stride));
+        }
+    }
+
+    /// The same where the windows meet a border that is not zeros, whose
+    /// [`bounce`](crate::depthwise::Border::bounce) this is.
+    #[inline(always)]
+    pub(super) unsafe fn add_stand_ins<const VECTORS: usize>(
+        &self,
+        sums: &mut [[V; VECTORS]; PIXELS],
+        bounce: usize,
+    ) {
+        let (mut line, mut weights) = (self.corner, self.weights);
+        let [first, last] = [self.live[0], self.live[1] - 1];
+        for left in (0..self.strip.kernel_rows[2].count).rev() {
+            for tap in 0..self.strip.kernel_width {
+                // SAFETY: passed on to the caller.
+                let [weight] = unsafe { self.next_taps(&mut weights) };
+                unroll!(P in 0..PIXELS, at most 8 => {
+                    let entry = fresh_number(tap + P * self.strip.stride[1]);
+                    // Without branches the loop stays small.
+                    let mut nearest = select(entry.cast_signed() < first, first, entry.cast_signed());
+                    nearest = select(nearest > last, last, nearest);
+                    let source = stand_in(entry, nearest.cast_unsigned(), bounce);
+                    let pixel = line.wrapping_add(source.wrapping_mul(self.across));
+                    // SAFETY: a stand-in is live.
+                    sums[P][0] = sums[P][0].add_product(unsafe { self.input(pixel, 0) }, weight);
+                });
+            }
+            line = line.wrapping_add(self.strip.line_hops[left % LINE_HOPS]);
         }
     }
 

@@ -12,13 +12,16 @@
 //!
 //! Rows and columns ascend, so each sum meets its taps in the contract's order. A sum is one chain
 //! of dependent additions, and it takes about ten to fill two FMA units: hence tiles of two rows.
+//!
+//! A border of zeros is skipped. Any other costs no instruction if the width is fixed: near its
+//! sides a tile moves between inputs by hops that it is given, which can stand still or turn back.
 
 mod any_width;
 
 use core::array;
 use core::marker::PhantomData;
 
-use super::CACHE_LINE;
+use crate::CACHE_LINE;
 use crate::epilogue::Sink;
 use crate::format::{Code, Format};
 use crate::schedule::{fresh, opaque, prefetch, unroll};
@@ -30,6 +33,12 @@ pub(crate) const ANY: usize = 0;
 /// The size of the square kernels that some tiles are made for.
 pub(super) const SQUARE: usize = 3;
 
+/// The lines that can each have a hop of their own.
+pub(super) const LINE_HOPS: usize = 8;
+
+/// The same for the columns at each side of a tile, which is half of the widest fixed kernel.
+pub(super) const SIDE_HOPS: usize = 3;
+
 /// Whether a tile takes only square kernels at equal strides. It then loads each input just once.
 pub(super) const fn is_square(width: usize, rows: usize) -> bool {
     width == SQUARE && rows > 1
@@ -38,9 +47,15 @@ pub(super) const fn is_square(width: usize, rows: usize) -> bool {
 /// A row of tiles. Its pointers are all to channel 0, and its steps in bytes.
 pub(crate) struct Strip {
     pub(super) tiles: usize,
-    /// Where the corner of the first window would lie.
+    /// Where the corner of the first window would lie, or its stand-in.
     pub(super) corner: *const u8,
     pub(super) steps: [usize; 2],
+    /// From each line to the next, counted up from the last. A taller kernel goes round them.
+    pub(super) line_hops: [usize; LINE_HOPS],
+    /// For tiles of a fixed width, from each column to the next, counted inwards from each side.
+    pub(super) side_hops: [[usize; SIDE_HOPS]; 2],
+    /// For the others, the border's bounce if they meet it and it is not zeros.
+    pub(super) bounce: Option<usize>,
     /// The corner of the next strip, to prefetch.
     pub(super) following: *const u8,
     pub(super) code: Code,
@@ -48,7 +63,8 @@ pub(crate) struct Strip {
     pub(super) live_lines: u32,
     /// For the others, what to add to the second row alone, to both, and to the first alone.
     pub(super) kernel_rows: [KernelRows; 3],
-    /// The entries outside this range, counted from the corner, are zeros and do not exist.
+    /// The entries outside this range, counted from the corner, do not exist. Without a bounce
+    /// they are zeros.
     pub(super) live: [isize; 2],
     pub(super) kernel_width: usize,
     pub(super) stride: [usize; 2],
@@ -94,6 +110,7 @@ pub(crate) unsafe fn strip<
     strip: &Strip,
 ) {
     const { assert!(ROWS <= 2 && (WIDTH != ANY || ROWS * VECTORS == 1)) };
+    const { assert!(WIDTH / 2 <= SIDE_HOPS) };
     let stride = if STRIDE == ANY { strip.stride[1] } else { STRIDE };
     // The last tile steps back to end with the channels, and computes some of them again.
     let (lanes, last_channel) = if NARROW {
@@ -141,14 +158,19 @@ pub(crate) unsafe fn strip<
                 if const { is_square(WIDTH, ROWS) } {
                     tile.add_square(&mut sums);
                 } else if const { WIDTH == ANY } {
-                    tile.add_any_kernel(&mut sums[0]);
+                    match strip.bounce {
+                        Some(bounce) if const { !NARROW } => {
+                            tile.add_stand_ins(&mut sums[0], bounce)
+                        }
+                        _ => tile.add_any_kernel(&mut sums[0]),
+                    }
                 } else {
                     let [second, both, first] = &strip.kernel_rows;
                     if const { ROWS > 1 } {
-                        tile.add_kernel_rows::<WIDTH, VECTORS>(&mut sums[1..], second);
-                        tile.add_kernel_rows::<WIDTH, VECTORS>(&mut sums, both);
+                        tile.add_kernel_rows::<WIDTH, ROWS, VECTORS>(&mut sums[1..], second);
+                        tile.add_kernel_rows::<WIDTH, ROWS, VECTORS>(&mut sums, both);
                     }
-                    tile.add_kernel_rows::<WIDTH, VECTORS>(&mut sums[..1], first);
+                    tile.add_kernel_rows::<WIDTH, ROWS, VECTORS>(&mut sums[..1], first);
                 }
                 let clamps = F::SCALED || WIDTH == ANY || strip.clamps;
                 finish::<V, F, PIXELS, VECTORS>(&sink, sums[0], channels, lanes, clamps);
@@ -223,9 +245,11 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
         sums: &mut [[[V; VECTORS]; PIXELS]; ROWS],
     ) {
         let mut kernel = [[sums[0][0][0]; SQUARE]; SQUARE];
-        let mut line = self.corner.wrapping_sub(self.strip.steps[0]);
+        let mut line = self.corner;
         unroll!(LINE in 0..(ROWS - 1) * STRIDE + SQUARE, at most 8 => {
-            line = opaque(line.wrapping_add(self.strip.steps[0]));
+            if LINE != 0 {
+                line = opaque(line.wrapping_add(self.strip.line_hops[(ROWS - 1) * STRIDE + SQUARE - LINE]));
+            }
             // At stride 1 a kernel row serves the next line too. At stride 2, keeping it would
             // spill.
             let keeps = STRIDE == 1 && VECTORS == 1;
@@ -256,7 +280,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
                         if VECTOR == 0 {
                             self.prefetch(pixel, COLUMN, SQUARE, VECTORS);
                         }
-                        pixel = opaque(pixel.wrapping_add(self.across));
+                        pixel = opaque(pixel.wrapping_add(self.hop(COLUMN, SQUARE)));
                     });
                     for row in 0..ROWS {
                         if LINE.wrapping_sub(row * STRIDE) < SQUARE {
@@ -270,9 +294,9 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
         });
     }
 
-    /// Adds some rows of a kernel of `WIDTH` to one or two rows of sums.
+    /// Adds some rows of a kernel of `WIDTH` to some of a tile's `ROWS` rows of sums.
     #[inline(always)]
-    unsafe fn add_kernel_rows<const WIDTH: usize, const VECTORS: usize>(
+    unsafe fn add_kernel_rows<const WIDTH: usize, const ROWS: usize, const VECTORS: usize>(
         &self,
         sums: &mut [[[V; VECTORS]; PIXELS]],
         rows: &KernelRows,
@@ -280,7 +304,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
         let down = self.strip.steps[0].wrapping_mul(self.strip.stride[0]);
         let mut line = self.corner.wrapping_add(rows.input);
         let mut weights = self.weights.wrapping_add(rows.weights);
-        for _ in 0..rows.count {
+        for left in (0..rows.count).rev() {
             let first_tap = weights;
             unroll!(VECTOR in 0..VECTORS, at most 4 => {
                 weights = first_tap.wrapping_add(VECTOR * V::LANES);
@@ -300,7 +324,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
                         let lowest = pixel.wrapping_add((sums.len() - 1) * down);
                         self.prefetch(lowest, COLUMN, WIDTH, 1);
                     }
-                    pixel = opaque(pixel.wrapping_add(self.across));
+                    pixel = opaque(pixel.wrapping_add(self.hop(COLUMN, WIDTH)));
                 });
                 if VECTORS > 1 {
                     for sums in &mut sums[0] {
@@ -309,8 +333,20 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
                 }
             });
             weights = weights.wrapping_sub((VECTORS - 1) * V::LANES);
-            line = opaque(line.wrapping_add(self.strip.steps[0]));
+            // Tall tiles meet no stand-ins above or below.
+            let hop =
+                if ROWS > 1 { self.strip.steps[0] } else { self.strip.line_hops[left % LINE_HOPS] };
+            line = opaque(line.wrapping_add(hop));
         }
+    }
+
+    /// The bytes from `column` to the next, for a kernel of this `width`.
+    #[inline(always)]
+    fn hop(&self, column: usize, width: usize) -> usize {
+        let [left, right] = &self.strip.side_hops;
+        let from_right = ((PIXELS - 1) * STRIDE + width - 2).wrapping_sub(column);
+        let hop = left[..width / 2].get(column).or(right[..width / 2].get(from_right));
+        hop.copied().unwrap_or(self.across)
     }
 
     /// Whether `column` is zeros. Tiles of a fixed `width` have those only in their outer half
