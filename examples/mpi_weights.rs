@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! cargo build --release --features mpi --example mpi_weights
-//! mpirun -np 4 target/release/examples/mpi_weights weights.pvp
+//! mpirun --oversubscribe -np 4 target/release/examples/mpi_weights weights.pvp
 //! ```
 //!
 //! The file is the same on any number of ranks that divides 48.

@@ -275,7 +275,6 @@ impl Depthwise {
             steps: [walks[0].step.saturating_mul(geometry.x.input), walks[1].step],
         };
         let live = walks.map(|walk| walk.inside.clone());
-
         self.run_kernel(task, patch, Inputs { matrix, lattice, live, border, crowded }, ring);
     }
 

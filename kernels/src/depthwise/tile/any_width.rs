@@ -76,7 +76,8 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
                 unroll!(P in 0..PIXELS, at most 8 => {
                     let entry = fresh_number(tap + P * self.strip.stride[1]);
                     // Without branches the loop stays small.
-                    let mut nearest = select(entry.cast_signed() < first, first, entry.cast_signed());
+                    let mut nearest = entry.cast_signed();
+                    nearest = select(nearest < first, first, nearest);
                     nearest = select(nearest > last, last, nearest);
                     let source = stand_in(entry, nearest.cast_unsigned(), bounce);
                     let pixel = line.wrapping_add(source.wrapping_mul(self.across));

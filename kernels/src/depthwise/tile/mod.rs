@@ -248,7 +248,8 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
         let mut line = self.corner;
         unroll!(LINE in 0..(ROWS - 1) * STRIDE + SQUARE, at most 8 => {
             if LINE != 0 {
-                line = opaque(line.wrapping_add(self.strip.line_hops[(ROWS - 1) * STRIDE + SQUARE - LINE]));
+                let hop = self.strip.line_hops[(ROWS - 1) * STRIDE + SQUARE - LINE];
+                line = opaque(line.wrapping_add(hop));
             }
             // At stride 1 a kernel row serves the next line too. At stride 2, keeping it would
             // spill.
