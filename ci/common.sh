@@ -13,7 +13,7 @@ BUILDS=${CARGO_TARGET_DIR:-$PWD/target}
 MINIMUM_RUST=$(sed -n 's/^rust-version = "\(.*\)"/\1.0/p' Cargo.toml)
 # shellcheck disable=SC2034
 if [ "$HOST" = x86_64 ]; then FOREIGN=aarch64; else FOREIGN=x86_64; fi
-# The folders of the crates that are published, each after those that it depends on.
+# The folders of the workspace's published crates, each after those that it depends on.
 # shellcheck disable=SC2034
 PUBLISHED=(kernels . cli)
 
@@ -25,6 +25,18 @@ fail() {
 # crate_in FOLDER: the name of the crate there.
 crate_in() {
     sed -n '/^\[package\]/,/^name/ s/^name = "\(.*\)"/\1/p' "$1/Cargo.toml"
+}
+
+# check_api CRATE RECORD [--write]: compares the API in the crate's rustdoc pages with its record, or
+# rewrites that.
+check_api() {
+    local api
+    [[ ${3:-} =~ ^(--write)?$ ]] || fail "the option is $3, but must be --write or absent"
+    api=$(python3 ci/api.py "$CARGO_TARGET_DIR/doc/$1")
+    [ -z "${3:-}" ] || echo "$api" >"$2"
+    diff -u --show-function-line='^isolane' "$2" - <<<"$api" ||
+        fail "the public API differs from $2; if that is meant, run $0 --write"
+    echo "$(grep -c ^isolane "$2") public items are as recorded."
 }
 
 # For the rest of the script, in a build folder of its own.

@@ -17,8 +17,11 @@ for folder in "${PUBLISHED[@]}"; do
     options+=(--package "$(crate_in "$folder")")
 done
 cargo package "${options[@]}"
+# The candle layers are another workspace, which would look for isolane in the registry.
+cargo package --no-verify --allow-dirty --target-dir "$work/target" \
+    --manifest-path bindings/candle/Cargo.toml --config 'patch.crates-io.isolane.path="."'
 
-for folder in "${PUBLISHED[@]}"; do
+for folder in "${PUBLISHED[@]}" bindings/candle; do
     crate=$(crate_in "$folder")
     archive=$(echo "$work/target/package/$crate"-[0-9]*.crate)
     [ "$(stat -c %s "$archive")" -le $MOST_BYTES ] || fail "$crate is over $MOST_BYTES bytes"
