@@ -130,6 +130,15 @@ impl Layout {
         memory::push("the weights' layout", &mut self.runs, run)
     }
 
+    /// The elements of the buffer, less its gaps and repeats.
+    pub(super) fn weight_count(&self, layer: &Conv2dBuilder) -> Result<usize> {
+        let [height, width] = self.form.grid(layer);
+        product(
+            "the number of weights",
+            &[height, width, layer.inputs / layer.groups, layer.outputs],
+        )
+    }
+
     /// Checks that it has a place inside the buffer for every weight of a valid `layer`.
     pub(crate) fn validate(&self, layer: &Conv2dBuilder) -> Result<()> {
         let Form { tile, tap_steps: [down, across], bundle, block, .. } = self.form;
@@ -142,7 +151,7 @@ impl Layout {
         let [height, width] = self.form.grid(layer);
         let (inputs, outputs) = (layer.inputs / layer.groups, layer.outputs / layer.groups);
         // Runs could overlap in the buffer, and let a few bytes claim a layer of any size.
-        let weights = product("the number of weights", &[height, width, inputs, layer.outputs])?;
+        let weights = self.weight_count(layer)?;
         if self.len < weights {
             return Err(damaged("the number of weights", self.len, format!("at least {weights}")));
         }

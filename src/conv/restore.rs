@@ -3,7 +3,7 @@
 //! | the saved weights | are |
 //! |---|---|
 //! | depthwise | planned again |
-//! | in the layout that the back end wants | copied |
+//! | in the layout that the back end wants | copied, and checked if it has gaps or repeats |
 //! | float, in another layout | moved a line at a time, since Winograd's have no way back |
 //! | int8, in another layout | unpacked and planned again, since the method may differ too |
 
@@ -35,8 +35,28 @@ pub(crate) struct SavedPhase<'a> {
 /// Copies elements of `size` bytes, from this machine's byte order to little-endian or back.
 pub(crate) fn copy_little_endian(source: &[u8], size: usize, target: &mut [u8]) {
     target.copy_from_slice(source);
+    swap_if_big_endian(target, size);
+}
+
+fn swap_if_big_endian(bytes: &mut [u8], size: usize) {
     if cfg!(target_endian = "big") {
-        target.chunks_exact_mut(size).for_each(<[u8]>::reverse);
+        bytes.chunks_exact_mut(size).for_each(<[u8]>::reverse);
+    }
+}
+
+/// Copies `count` elements of `size` bytes. Each side has its own spacing, in elements.
+fn copy_spaced(
+    (source, from): (&[u8], usize),
+    (target, to): (&mut [u8], usize),
+    count: usize,
+    size: usize,
+) {
+    if from == 1 && to == 1 {
+        return target[..count * size].copy_from_slice(&source[..count * size]);
+    }
+    for (source, target) in source.chunks(from * size).zip(target.chunks_mut(to * size)).take(count)
+    {
+        target[..size].copy_from_slice(&source[..size]);
     }
 }
 
@@ -140,25 +160,34 @@ fn integer_phases(
 }
 
 impl SavedPhase<'_> {
-    /// Writes the weights in `layout`, which is their own, or else they are floats, whose outputs
-    /// lie side by side.
+    /// Writes the weights over the zeros of `target`, in `layout`.
     fn write(&self, layout: &Layout, target: &mut [u8]) -> Result<()> {
-        let (layer, size) = (&self.layer, layout.form.size);
-        if *layout == self.layout {
+        let (layer, size, is_own) = (&self.layer, layout.form.size, *layout == self.layout);
+        if is_own && layout.len == layout.weight_count(layer)? {
             copy_little_endian(self.weights, size, target);
             return Ok(());
         }
         let mut values = filled("a line of weights", 0, layer.outputs / layer.groups * size)?;
         for line in layout.lines(layer) {
-            self.layout.spans(layer, line, |outputs, index, _| {
-                let span = &mut values[outputs.start * size..outputs.end * size];
-                span.copy_from_slice(&self.weights[index * size..][..span.len()]);
+            self.layout.spans(layer, line, |outputs, index, spacing| {
+                let (source, span) =
+                    (&self.weights[index * size..], &mut values[outputs.start * size..]);
+                copy_spaced((source, spacing), (span, 1), outputs.len(), size);
             });
-            layout.spans(layer, line, |outputs, index, _| {
-                let span = &values[outputs.start * size..outputs.end * size];
-                copy_little_endian(span, size, &mut target[index * size..][..span.len()]);
+            layout.spans(layer, line, |outputs, index, spacing| {
+                let (span, target) = (&values[outputs.start * size..], &mut target[index * size..]);
+                copy_spaced((span, 1), (target, spacing), outputs.len(), size);
             });
         }
+        // The kernels multiply the gaps by whatever the workspace holds, and take either repeat.
+        if is_own && target != self.weights {
+            return Err(damaged(
+                "a gap or a repeat among the weights",
+                "another value",
+                "zero, or the weight that it repeats",
+            ));
+        }
+        swap_if_big_endian(target, size);
         Ok(())
     }
 

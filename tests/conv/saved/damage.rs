@@ -1,6 +1,6 @@
 //! Bytes that are not what was saved.
 
-use isolane::{Algorithm, Backend, Block, Conv2d, Error, Weights, f16};
+use isolane::{Algorithm, Backend, Block, Conv2d, Error, Quantization, Tensor, Weights, f16};
 
 use super::sample::{Sample, block, of_f16, of_f32, of_int8};
 use crate::backends::tested;
@@ -132,6 +132,40 @@ fn a_right_checksum_does_not_excuse_a_wrong_field() {
         (RUN_COUNT, huge, "a run of outputs is 8 bytes long"),
     ] {
         refused(load(&altered(&bytes, offset, field)), message);
+    }
+}
+
+/// The one weight of these layers is 77, so every other element of their buffers is a gap.
+#[test]
+fn a_weight_in_a_gap_is_refused() {
+    for backend in tested() {
+        let layer = Conv2d::builder([1, 1], 1, 1).backend(backend);
+        let conv: Conv2d<u8, i32> =
+            layer.plan_int8(Weights::hwio(&[77_i8]), None, &Quantization::unscaled()).unwrap();
+        let bytes = conv.save().unwrap();
+        let weight = (RUN..bytes.len()).find(|&index| bytes[index] == 77).unwrap();
+        let load = |index| Conv2d::<u8, i32>::load_on(&altered(&bytes, index, &[5]), backend);
+        assert_eq!(
+            load(weight).unwrap().run(Tensor::nhwc(&[3], [1; 4]).unwrap()).unwrap().data(),
+            [15]
+        );
+        refused(load(weight + 2), "a gap or a repeat among the weights");
+    }
+}
+
+/// The last vector of 17 outputs steps back, so the buffer has the last but one of them twice.
+#[test]
+fn a_repeat_that_differs_is_refused() {
+    let weights: Vec<f32> = (1..=17).map(|weight| weight as f32 + 0.5).collect();
+    let bytes =
+        Conv2d::builder([1, 1], 1, 17).plan(Weights::hwio(&weights), None).unwrap().save().unwrap();
+    let places: Vec<_> = (RUN..bytes.len())
+        .filter(|&at| bytes[at..].starts_with(&weights[15].to_le_bytes()))
+        .collect();
+    // A back end with one lane repeats nothing.
+    assert!(places.len() == 2 || Backend::fastest().has_software_fma());
+    for &place in &places[1..] {
+        refused(load(&altered(&bytes, place, &[1])), "a gap or a repeat among the weights");
     }
 }
 
