@@ -168,7 +168,8 @@ unsafe fn run_rows<const STAND_INS: bool>(
     let hops_sideways = STAND_INS && family.width != ANY;
     let (lines, live) =
         (job.filled(0), if hops_sideways { job.filled(1) } else { job.live[1].clone() });
-    let interior = STAND_INS.then(|| [0, 1].map(|axis| job.interior(axis)));
+    let [inner_rows, inner_columns] =
+        [0, 1].map(|axis| if STAND_INS { job.interior(axis) } else { 0..0 });
     for row in rows.step_by(family.rows) {
         let top = row * job.stride[0];
         if is_square(family.width, family.rows) {
@@ -177,28 +178,32 @@ unsafe fn run_rows<const STAND_INS: bool>(
         } else {
             strip.kernel_rows = kernel_rows(job, &lines, top, family.rows);
         }
-        let mut first_line = top;
+        let is_inner = inner_rows.start <= row && row + family.rows <= inner_rows.end;
+        let first_line = if STAND_INS { job.stand_in(0, top) } else { top };
         if STAND_INS {
-            first_line = job.stand_in(0, top);
             let last = top + (family.rows - 1) * job.stride[0] + job.kernel[0] - 1;
-            strip.line_hops = array::from_fn(|up| job.hop(0, last.saturating_sub(up)));
+            strip.line_hops = match is_inner {
+                true => [job.steps[0]; LINE_HOPS],
+                false => array::from_fn(|up| job.hop(0, last.saturating_sub(up))),
+            };
         }
         let mut pixel = 0;
         for (mut left, size) in tiles.clone() {
             while left > 0 {
                 let entry = pixel * job.stride[1];
                 (strip.tiles, strip.corner) = (left, job.input(first_line, entry));
-                if let Some([rows, columns]) = &interior {
+                if STAND_INS {
                     // A tile that meets the border at a side is a strip of its own.
-                    let clear =
-                        if columns.contains(&pixel) { (columns.end - pixel) / size } else { 0 };
-                    strip.tiles = clear.clamp(1, left);
-                    strip.bounce =
-                        job.border.bounce().filter(|_| clear == 0 || !rows.contains(&row));
-                }
-                if hops_sideways {
-                    strip.corner = job.input(first_line, job.stand_in(1, entry));
-                    strip.side_hops = side_hops(job, entry, size);
+                    let is_clear =
+                        inner_columns.start <= pixel && pixel + size <= inner_columns.end;
+                    strip.tiles =
+                        if is_clear { left.min((inner_columns.end - pixel) / size) } else { 1 };
+                    strip.bounce = job.border.bounce().filter(|_| !(is_clear && is_inner));
+                    strip.side_hops = [[job.steps[1]; SIDE_HOPS]; 2];
+                    if hops_sideways && !is_clear {
+                        strip.corner = job.input(first_line, job.stand_in(1, entry));
+                        strip.side_hops = side_hops(job, entry, size);
+                    }
                 }
                 strip.live =
                     [live.start, live.end].map(|end| end.wrapping_sub(entry).cast_signed());
