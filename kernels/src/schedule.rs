@@ -34,7 +34,8 @@ macro_rules! hidden {
         #[allow(clippy::pointers_in_nomem_asm_block)]
         unsafe {
             core::arch::asm!(
-                "/* {} */", inout(reg) $pointer, options($($option,)? nomem, nostack, preserves_flags)
+                "/* {} */", inout(reg) $pointer,
+                options($($option,)? nomem, nostack, preserves_flags)
             );
         }
         $pointer
