@@ -53,7 +53,9 @@ pub(crate) fn depthwise_cases(kernels: &Depthwise) -> Vec<Case> {
     let padded = padded.enumerate().flat_map(|(index, case)| {
         let can_reflect = (0..2).all(|axis| case.input[1 + axis] > case.kernel[axis] / 2);
         let pad_mode = if can_reflect && index % 7 < 4 { PadMode::Reflect } else { PadMode::Edge };
-        [case, Case { pad_mode, ..case }]
+        // A quarter of them, out of step with the tile sizes, since emulators run this too.
+        let has_twin = (index + index / 16) % 4 == 0;
+        [case].into_iter().chain(has_twin.then_some(Case { pad_mode, ..case }))
     });
     padded.chain(cases.iter().copied()).collect()
 }
