@@ -29,7 +29,8 @@ impl Depthwise {
         let (geometry, multiplier) = (task.geometry, self.multiplier);
         let walks = [&patch.rows.inputs, &patch.columns.inputs];
         // Zeros are not copied, since the kernels skip them.
-        let live = walks.map(|walk| match task.border() == Some(Border::Zeros) {
+        let has_zeros = task.border() == Some(Border::Zeros);
+        let live = walks.map(|walk| match has_zeros {
             true => walk.inside.clone(),
             false => 0..walk.count,
         });

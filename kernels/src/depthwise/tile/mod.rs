@@ -13,7 +13,7 @@
 //! Rows and columns ascend, so each sum meets its taps in the contract's order. A sum is one chain
 //! of dependent additions, and it takes about ten to fill two FMA units: hence tiles of two rows.
 //!
-//! A border of zeros is skipped. Any other costs no instruction if the width is fixed: near its
+//! A border of zeros is skipped. Any other takes no extra branch if the width is fixed: near its
 //! sides a tile moves between inputs by hops that it is given, which can stand still or turn back.
 
 mod any_width;
