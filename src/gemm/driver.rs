@@ -43,7 +43,8 @@ pub(crate) struct Gemm {
     rows_per_block: usize,
     steps_per_pass: usize,
     prefetches: bool,
-    /// Whether a tap has so few channels that a kernel row is best read as one line.
+    /// Whether a kernel row is best read as one line, with no padding: if a tap has few channels,
+    /// or if a matrix unit needs evenly spaced rows.
     pub(crate) joins_taps: bool,
 }
 
@@ -73,6 +74,7 @@ impl Gemm {
         let (tuning, budget) = (backend.tuning().gemm, backend.caches().l2_budget());
         let FilterShape { kernel: [_, width], groups, inputs, outputs } = shape;
         let panels = kernels.panels(shape.taps() * inputs, outputs);
+        let tile = kernels.main_tile(outputs);
         let padded = outputs.next_multiple_of(kernels.lanes());
         let mut packed = Aligned::filled("the packed biases", 0.0, padded.saturating_mul(groups))?;
         for (packed, biases) in packed.chunks_exact_mut(padded).zip(biases.chunks_exact(outputs)) {
@@ -83,24 +85,27 @@ impl Gemm {
         }
 
         let granule = if inputs <= tuning.steps_per_pass { inputs } else { LINE_WORDS };
-        let steps_per_pass =
-            Cuts::at_most(panels.depth(), granule, tuning.steps_per_pass).longest();
+        let steps_per_pass = match kernels.is_matrix_unit() {
+            true => panels.depth(),
+            false => Cuts::at_most(panels.depth(), granule, tuning.steps_per_pass).longest(),
+        };
         // Neighbouring windows overlap, so a block reads about two pixels of input for each output.
         let row_bytes = steps_per_pass.min(2 * inputs) * size_of::<f32>();
+        let (most_rows, gains_from_joining) = match kernels.is_matrix_unit() {
+            true => (tuning.rows_per_matrix_block, shape.taps() > 1),
+            false => (tuning.rows_per_block, inputs < tuning.few_channels && width > 1),
+        };
         Ok(Self {
             backend,
             kernels,
             shape,
             panels,
-            tile: kernels.main_tile(outputs),
+            tile,
             biases: packed,
-            rows_per_block: (budget / row_bytes).min(tuning.rows_per_block),
+            rows_per_block: (budget / row_bytes).clamp(tile[0], most_rows),
             steps_per_pass,
             prefetches: weights.bytes().len() > budget / tuning.prefetch_divisor,
-            joins_taps: taps_are_neighbours
-                && groups == 1
-                && inputs < tuning.few_channels
-                && width > 1,
+            joins_taps: taps_are_neighbours && groups == 1 && gains_from_joining,
             weights,
         })
     }
@@ -118,6 +123,11 @@ impl Gemm {
         let has_one_pass = self.panels.depth() <= self.steps_per_pass && lines <= MOST_LINES;
         self.kernels.finishes_as(element, self.shape.outputs)
             && (has_one_pass || element == ElementType::F32)
+    }
+
+    /// Whether its kernels apply an epilogue's curve.
+    pub(crate) fn takes_curve(&self) -> bool {
+        self.kernels.is_matrix_unit()
     }
 
     pub(crate) fn kernel_name(&self) -> String {
@@ -148,6 +158,7 @@ impl Gemm {
 
     pub(crate) fn scratch_bytes(&self) -> usize {
         Scratch::bytes::<usize>(self.table_slots())
+            .saturating_add(Scratch::bytes::<f32>(self.kernels.room(self.panels)))
     }
 
     /// Where a target's channels may start and end: among all, and within one group.
@@ -176,8 +187,9 @@ impl Gemm {
         mut scratch: Scratch<'_>,
     ) {
         let slots = scratch.take(self.table_slots());
+        let room = scratch.take(self.kernels.room(self.panels));
         if let Some(runs) = self.shared_table(input, target.pixels.len()) {
-            return self.compute_unpadded((runs, input.geometry.x.output), target, slots);
+            return self.compute_unpadded((runs, input.geometry.x.output), target, (slots, room));
         }
         let (FilterShape { inputs, outputs, .. }, start) = (self.shape, target.pixels.start);
         for block in Cuts::at_most(target.pixels.len(), self.tile[0], self.rows_per_block).iter() {
@@ -189,7 +201,7 @@ impl Gemm {
                 let end = ((held.end / inputs).max(first / outputs + 1) * outputs)
                     .min(target.channels.end);
                 let part = target.part(start + block.start..start + block.end, first..end);
-                self.compute_block(input, part, slots);
+                self.compute_block(input, part, (slots, room));
                 first = end;
             }
         }
@@ -207,7 +219,7 @@ impl Gemm {
         &self,
         input: &WindowedInput<'_>,
         mut target: Target<'_>,
-        slots: &mut [usize],
+        (slots, room): (&mut [usize], &mut [f32]),
     ) {
         let (inputs, depth) = (self.shape.inputs, self.panels.depth());
         let first_input = target.channels.start / self.shape.outputs * inputs;
@@ -229,7 +241,7 @@ impl Gemm {
                 });
                 step += width;
             }
-            self.multiply(&mut target, (&table, 0, zeros), first_step);
+            self.multiply(&mut target, (&table, 0, zeros), first_step, room);
         }
     }
 
@@ -238,7 +250,7 @@ impl Gemm {
         &self,
         (runs, width): (Unpadded<'_>, usize),
         mut target: Target<'_>,
-        slots: &mut [usize],
+        (slots, room): (&mut [usize], &mut [f32]),
     ) {
         let Range { start, end } = target.pixels;
         let first_input = target.channels.start / self.shape.outputs * self.shape.inputs;
@@ -247,6 +259,7 @@ impl Gemm {
                 &mut target,
                 (&runs.table(start..end, slots), first_input, &[]),
                 0,
+                room,
             );
         }
         let has_rows = width <= self.rows_per_block
@@ -263,6 +276,7 @@ impl Gemm {
                     &mut target.part(block, target.channels.clone()),
                     (&table, offset, &[]),
                     0,
+                    room,
                 );
             }
         }
@@ -275,6 +289,7 @@ impl Gemm {
         target: &mut Target<'_>,
         (table, offset, zeros): (&RowTable<'_, f32>, usize, &[f32]),
         first_step: usize,
+        room: &mut [f32],
     ) {
         let (outputs, packing) = (self.shape.outputs, &self.weights.packing);
         let group_bytes = packing.group_pitch * packing.form.format.size();
@@ -300,6 +315,7 @@ impl Gemm {
                 first_column: channels.start - group * outputs,
                 output,
                 epilogue: finishes.then_some(epilogue),
+                room,
             });
         }
     }
@@ -324,5 +340,6 @@ pub(crate) fn kernel_name(
         winograd.map_or(String::new(), |[down, across]| format!("_winograd{down}x{across}"));
     let is_narrow = kernels.lanes() < backend.kernels().gemm.lanes();
     let width = if is_narrow { "_narrow" } else { "" };
-    format!("{kind}{algorithm}{width}_gemm_{rows}x{columns}_{backend}")
+    let unit = if kernels.is_matrix_unit() { "_matrix" } else { "" };
+    format!("{kind}{algorithm}{width}{unit}_gemm_{rows}x{columns}_{backend}")
 }

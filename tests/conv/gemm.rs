@@ -1,6 +1,7 @@
 //! The GEMM driver's shortcuts, at sizes that reach them.
 
 use isolane::{Padding, f16};
+use isolane_kernels::gemm::Operands;
 
 use crate::backends::tested;
 use crate::case::Case;
@@ -64,7 +65,7 @@ fn bytes_are_read_in_place_if_they_start_on_a_word() {
     let (weights, quantization) =
         (Weights::hwio(&weights), Quantization::scaled(&[2e-4]).input_zero_point(9));
     let words = Vec::from_iter((0..=30 * 16_u32).map(|index| index.wrapping_mul(0x9e37_79b9)));
-    for backend in crate::backends::tested() {
+    for (backend, kernels) in crate::kernels::tables() {
         let conv: Conv2d<u8> =
             layer.backend(backend).plan_int8(weights, None, &quantization).unwrap();
         for offset in 0..4 {
@@ -74,7 +75,8 @@ fn bytes_are_read_in_place_if_they_start_on_a_word() {
             let expected =
                 reference::conv2d_int8::<u8, u8>(&layer, weights, None, &quantization, input, None);
             assert_eq!(conv.run(input).unwrap().data(), expected.unwrap().data(), "{backend}");
-            let is_in_place = offset == 0 && backend.name().ends_with("vnni");
+            let is_in_place =
+                offset == 0 && kernels.int8_gemms[0].operands == Operands::UnsignedQuads;
             assert_eq!(
                 conv.explain(input).unwrap().contains("GEMM in place"),
                 is_in_place,

@@ -16,6 +16,7 @@ mod gemm;
 mod guarded;
 mod kernels;
 mod layouts;
+mod matrix_unit;
 mod memory;
 mod narrow;
 mod packing;

@@ -1,7 +1,5 @@
 //! What happens past the largest sizes, when memory runs out, and past 4 GiB.
 
-#![allow(unexpected_cfgs, reason = "ci/sanitize.sh sets `sanitized`")]
-
 mod allocator;
 mod large;
 mod memory;

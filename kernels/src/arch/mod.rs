@@ -1,10 +1,11 @@
 //! The back ends: a vector, a table and a tuning for each.
 
-/// Defines an architecture's `FEATURES` and `has`, given its macro in `std::arch`.
+/// Defines an architecture's `FEATURES` and `has`, given its macro in `std::arch`, and a test for
+/// each feature that the macro does not know.
 macro_rules! known_features {
-    ($detected:ident: $($name:tt),*) => {
+    ($detected:ident: $($name:tt),* $(; $other:literal if $test:expr)*) => {
         /// The features that matter to kernels on this architecture, by their Rust names.
-        pub const FEATURES: &[&str] = &[$($name),*];
+        pub const FEATURES: &[&str] = &[$($name),* $(, $other)*];
 
         /// Whether the CPU has `feature`. A name outside [`FEATURES`] counts as absent.
         pub fn has(feature: &str) -> bool {
@@ -15,6 +16,7 @@ macro_rules! known_features {
                     #[cfg(not(feature = "std"))]
                     $name => cfg!(target_feature = $name),
                 )*
+                $($other => $test,)*
                 _ => false,
             }
         }

@@ -87,7 +87,7 @@ impl Kernels {
             assert!(features.as_bytes()[index] == self.features.as_bytes()[index]);
             index += 1;
         }
-        assert!(features.as_bytes()[index] == b',');
+        assert!(index == features.len() || features.as_bytes()[index] == b',');
         let tuning = Tuning { measured_on: None, ..self.tuning };
         Self { backend, features, int8_gemms, tuning, ..self }
     }

@@ -50,6 +50,8 @@ pub struct Gemm {
     pub steps_per_pass: usize,
     /// The most rows that share a table.
     pub rows_per_block: usize,
+    /// The same for a matrix unit.
+    pub rows_per_matrix_block: usize,
     /// With fewer channels than this, one tap is too short a line of the table.
     pub few_channels: usize,
     /// Weights are prefetched if they take more than the L2 budget over this.
@@ -206,6 +208,8 @@ impl Tuning {
             // Each block costs a table and a call for each panel, which sums of 16 to 32 steps
             // notice: 4 to 8% faster than 96.
             rows_per_block: 384,
+            // Each block also configures the unit. On Emerald Rapids, 4% faster than 384.
+            rows_per_matrix_block: 2048,
             // These two were not measured.
             few_channels: 16,
             prefetch_divisor: 4,

@@ -3,6 +3,7 @@
 use core::ops::Range;
 use core::ptr;
 
+use crate::ops::convert::ScaledCurve;
 use crate::simd::floats::{ByteRange, Lanes, Vector};
 use crate::simd::format::Format;
 use crate::simd::schedule::{opaque, unroll};
@@ -15,6 +16,8 @@ pub struct Epilogue<'a> {
     pub scaling: Option<Scaling<'a>>,
     /// Added element by element. It has the output's shape and type.
     pub residual: Option<AnyMatrix<'a>>,
+    /// Only some kernels have the registers for one, and say so.
+    pub curve: Option<ScaledCurve>,
     /// The lowest and the highest result. For int8, less the zero point.
     pub clamp: [f32; 2],
 }
@@ -34,8 +37,12 @@ pub struct Scaling<'a> {
 
 impl Epilogue<'_> {
     /// Leaves every sum as it is.
-    pub const NONE: Self =
-        Self { scaling: None, residual: None, clamp: [f32::NEG_INFINITY, f32::INFINITY] };
+    pub const NONE: Self = Self {
+        scaling: None,
+        residual: None,
+        curve: None,
+        clamp: [f32::NEG_INFINITY, f32::INFINITY],
+    };
 
     /// The epilogue of a rectangle of the output.
     #[inline]

@@ -117,6 +117,12 @@ impl<'a, T: Copy> RowTable<'a, T> {
         self.slots.as_ptr()
     }
 
+    /// The address of each entry in a line.
+    #[inline]
+    pub(crate) fn addresses(&self, line: usize) -> &[usize] {
+        &self.slots[line * self.pitch() + 1..][..self.entries]
+    }
+
     /// The first line's first entry.
     pub(crate) fn pointers(&self) -> *const *const T {
         self.slots.as_ptr().wrapping_add(1).cast()

@@ -93,8 +93,7 @@ impl Epilogue {
         self.curve
     }
 
-    /// The epilogue of some channels as tiles apply it, which is without the curve, or why they
-    /// cannot.
+    /// The epilogue of some channels as tiles apply it, or why they cannot.
     #[inline]
     pub(crate) fn in_tiles<'a>(
         &'a self,
@@ -104,22 +103,24 @@ impl Epilogue {
         if self.late_biases.is_some() {
             return Err("a bias is too large to start a sum with");
         }
-        self.around_curve(channels, residual).ok_or("tiles only round as scales in f32 do")
+        self.in_floats(channels, residual).ok_or("tiles only round as scales in f32 do")
     }
 
     #[inline]
-    fn around_curve<'a>(
+    fn in_floats<'a>(
         &'a self,
         channels: Range<usize>,
         residual: Option<AnyMatrix<'a>>,
     ) -> Option<TileEpilogue<'a>> {
         match self.steps {
-            Steps::Float { clamp } => Some(TileEpilogue { scaling: None, residual, clamp }),
+            Steps::Float { clamp } => {
+                Some(TileEpilogue { scaling: None, residual, curve: self.curve, clamp })
+            }
             Steps::Scaled { ref scales, residual: coding, clamp, zero_point } => {
                 let (scales, (residual_scale, residual_code)) =
                     (&scales[channels], coding.unwrap_or_default());
                 let scaling = Some(Scaling { scales, residual_code, residual_scale, zero_point });
-                Some(TileEpilogue { scaling, residual, clamp })
+                Some(TileEpilogue { scaling, residual, curve: self.curve, clamp })
             }
             Steps::Unscaled | Steps::Requantized { .. } => None,
         }
@@ -143,8 +144,8 @@ impl Epilogue {
         residual: Option<AnyMatrix<'_>>,
         output: AnyMatrixMut<'_>,
     ) {
-        if let Some(epilogue) = self.around_curve(channels.clone(), residual) {
-            kernels.convert.finish(sums, epilogue, self.curve, output);
+        if let Some(epilogue) = self.in_floats(channels.clone(), residual) {
+            kernels.convert.finish(sums, epilogue, output);
         } else if let Steps::Requantized { ref factors, clamp, zero_point } = self.steps {
             let multipliers = match factors {
                 Factors::F64(factors) => Multipliers::F64(&factors[channels]),

@@ -77,7 +77,7 @@ pub(super) fn average(
             let sums = long_sums(kernels, window, grid);
             let means: Totals = array::from_fn(|channel| sums[channel] / count as f32);
             let means = Matrix::repeat(&means[..output.columns()], 1);
-            kernels.convert.finish(means, Epilogue::NONE, None, output);
+            kernels.convert.finish(means, Epilogue::NONE, output);
         }
     }
 }

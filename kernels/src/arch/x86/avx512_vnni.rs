@@ -28,11 +28,11 @@ kernels! { ["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni"] F32x1
     );
 }
 
-const QUADS: IntegerGemm = IntegerGemm {
+pub(super) const QUADS: IntegerGemm = IntegerGemm {
     operands: Operands::UnsignedQuads,
     gemm: int8_quads_gemm::KERNELS.with_narrow(&int8_quads_narrow_gemm::KERNELS),
 };
-const PAIRS: IntegerGemm = IntegerGemm {
+pub(super) const PAIRS: IntegerGemm = IntegerGemm {
     operands: Operands::Pairs,
     gemm: int8_pairs_gemm::KERNELS.with_narrow(&int8_pairs_narrow_gemm::KERNELS),
 };

@@ -7,8 +7,40 @@ use crate::ops::gemm::Core;
 
 known_features!(is_x86_feature_detected:
     "sse2", "avx", "avx2", "fma", "f16c", "avxvnni",
-    "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni"
+    "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni";
+    "amx-int8" if may_use_amx()
 );
+
+/// Whether the CPU has the matrix unit, and Linux lets this process use it. Asking is what grants
+/// that, for good and for all threads.
+#[cfg(all(feature = "std", target_os = "linux"))]
+fn may_use_amx() -> bool {
+    const TILES_AND_INT8: u32 = 0b11 << 24;
+    const ARCH_PRCTL: usize = 158;
+    const REQUEST_PERMISSION: usize = 0x1023;
+    const TILE_DATA: usize = 18;
+    static IS_GRANTED: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        if !has("avx512f") || __cpuid_count(7, 0).edx & TILES_AND_INT8 != TILES_AND_INT8 {
+            return false;
+        }
+        let error: usize;
+        // SAFETY: this call reads and writes no memory of the process.
+        unsafe {
+            core::arch::asm!(
+                "syscall",
+                inout("rax") ARCH_PRCTL => error, in("rdi") REQUEST_PERMISSION, in("rsi") TILE_DATA,
+                out("rcx") _, out("r11") _, options(nomem, nostack),
+            );
+        }
+        error == 0
+    });
+    *IS_GRANTED
+}
+
+#[cfg(not(all(feature = "std", target_os = "linux")))]
+fn may_use_amx() -> bool {
+    false
+}
 
 /// The caches of the core that asks, if the CPU describes them.
 pub fn caches() -> Option<Caches> {

@@ -2,14 +2,25 @@
 
 mod avx2;
 mod avx512;
+mod avx512_amx;
 mod avx512_vnni;
 mod avx_vnni;
 pub(super) mod controls;
 pub mod cpu;
 mod hints;
+#[cfg(sanitized)]
+mod matrix_model;
 mod sse2;
 
 use super::table::Kernels;
 
-pub(super) static TABLES: &[&Kernels] =
-    &[&avx512_vnni::KERNELS, &avx512::KERNELS, &avx_vnni::KERNELS, &avx2::KERNELS, &sse2::KERNELS];
+pub(super) static TABLES: &[&Kernels] = &[
+    &avx512_amx::KERNELS,
+    &avx512_vnni::KERNELS,
+    &avx512::KERNELS,
+    #[cfg(sanitized)]
+    &matrix_model::KERNELS,
+    &avx_vnni::KERNELS,
+    &avx2::KERNELS,
+    &sse2::KERNELS,
+];

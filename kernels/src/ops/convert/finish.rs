@@ -100,39 +100,44 @@ unsafe fn finish_vector<V: Vector, F: Format, const ROWS: usize>(
                 false => lanes.load(sums),
             };
         }
-        finish_tile::<V, F, ROWS>(tile, sink, curve, column, lanes);
+        finish_tile::<V, F, ROWS, 1>(tile, sink, curve, [column], lanes);
     }
 }
 
-/// [`Sink::finish`] with a curve, for one vector in each row.
+/// [`Sink::finish`] with a curve.
 ///
 /// # Safety
 /// As for that.
 #[inline(always)]
-pub(crate) unsafe fn finish_tile<V: Vector, F: Format, const ROWS: usize>(
-    mut tile: [[V; 1]; ROWS],
+pub(crate) unsafe fn finish_tile<V: Vector, F: Format, const ROWS: usize, const VECTORS: usize>(
+    mut tile: [[V; VECTORS]; ROWS],
     sink: &Sink,
     curve: Option<ScaledCurve>,
-    column: usize,
+    columns: [usize; VECTORS],
     lanes: Lanes,
 ) {
     // SAFETY: passed on to the caller.
     unsafe {
-        sink.scale_and_add::<V, F, ROWS, 1>(&mut tile, [column], lanes);
+        sink.scale_and_add::<V, F, ROWS, VECTORS>(&mut tile, columns, lanes);
         if let Some(ScaledCurve { curve, output_scale }) = curve {
-            let (scale, mut values) = (V::splat(output_scale), [tile[0][0]; ROWS]);
-            for row in 0..ROWS {
-                let [value] = tile[row];
-                // A slope of 0 would turn minus infinity into a NaN, which no byte stands for.
-                values[row] =
-                    if F::SCALED { value.mul(scale).at_least(V::splat(f32::MIN)) } else { value };
-            }
-            curve.apply(&mut values);
-            for row in 0..ROWS {
-                tile[row][0] = if F::SCALED { values[row].div(scale) } else { values[row] };
+            for v in 0..VECTORS {
+                let (scale, mut values) = (V::splat(output_scale), [tile[0][v]; ROWS]);
+                for row in 0..ROWS {
+                    let value = tile[row][v];
+                    // A slope of 0 would turn minus infinity into a NaN, which no byte stands for.
+                    values[row] = if F::SCALED {
+                        value.mul(scale).at_least(V::splat(f32::MIN))
+                    } else {
+                        value
+                    };
+                }
+                curve.apply(&mut values);
+                for row in 0..ROWS {
+                    tile[row][v] = if F::SCALED { values[row].div(scale) } else { values[row] };
+                }
             }
         }
-        sink.clamp_and_store::<V, F, ROWS, 1>(tile, [column], lanes);
+        sink.clamp_and_store::<V, F, ROWS, VECTORS>(tile, columns, lanes);
     }
 }
 

@@ -58,19 +58,13 @@ impl Convert {
     /// Applies `epilogue` to `sums` and stores them as f32, f16 or bytes. For bytes the sums hold
     /// the bits of i32.
     #[inline]
-    pub fn finish(
-        &self,
-        sums: Matrix<'_, f32>,
-        epilogue: Epilogue<'_>,
-        curve: Option<ScaledCurve>,
-        output: AnyMatrixMut<'_>,
-    ) {
+    pub fn finish(&self, sums: Matrix<'_, f32>, epilogue: Epilogue<'_>, output: AnyMatrixMut<'_>) {
         assert!(sums.rows() == output.rows() && sums.columns() == output.columns());
         let storage = output.element().storage();
         let kernel = self.finish[storage as usize];
         // SAFETY: owning `self` proves the CPU's features. The sink has the kernel's format and the
         // shape of `sums`.
-        unsafe { kernel(sums, &Sink::new(storage, output, epilogue), curve) }
+        unsafe { kernel(sums, &Sink::new(storage, output, epilogue), epilogue.curve) }
     }
 
     /// Replaces each value by its image under `curve`, in which a zero is `+0`.

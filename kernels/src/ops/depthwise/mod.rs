@@ -101,10 +101,8 @@ pub struct Block<'a> {
     pub output: AnyMatrixMut<'a>,
     /// The pixels to compute.
     pub outputs: Lattice,
-    /// Applied to each sum.
+    /// Applied to each sum. Only a [`Ring`], and what takes its place, can have a curve.
     pub epilogue: Epilogue<'a>,
-    /// Applied within the epilogue. Only a [`Ring`], and what takes its place, can have one.
-    pub curve: Option<ScaledCurve>,
 }
 
 /// A block whose views have been checked against each other. Steps are in bytes, and all pointers
@@ -244,7 +242,7 @@ impl Depthwise {
             channels,
             pixels: outputs.size,
             sink: sink.skip(first_output).step_by(across),
-            curve: block.curve,
+            curve: block.epilogue.curve,
             down: sink.distance(down),
         };
         assert!(self.takes(job.border, kernel, channels));

@@ -342,11 +342,11 @@ pub(crate) unsafe fn finish<V: Words>(
                     for pixel in 0..PIXELS {
                         tile[pixel][0] = V::load(sums[first + pixel].as_ptr().add(lane));
                     }
-                    finish_tile::<V, Int8, PIXELS>(
+                    finish_tile::<V, Int8, PIXELS, 1>(
                         tile,
                         &sink.skip(first),
                         curve,
-                        channel + lane,
+                        [channel + lane],
                         Lanes::All,
                     );
                 }

@@ -1,6 +1,6 @@
 //! Models the time of a product, to choose the width of its vectors.
 
-use super::Gemm;
+use super::{Gemm, matrix};
 
 /// What a family of CPUs can start in a cycle. No choice that rests on it changes a bit.
 #[derive(Clone, Copy, Debug)]
@@ -42,9 +42,28 @@ impl Gemm {
         Self { narrow: Some(narrow), ..self }
     }
 
-    /// These kernels, and then those of half the width if there are any.
+    /// These kernels, with a matrix unit's for the same operands.
+    pub(crate) const fn with_matrix_unit(self, unit: &'static Self) -> Self {
+        Self { matrix_unit: Some(unit), ..self }
+    }
+
+    /// The matrix unit's kernels, if there are any and they are the faster for an output of so many
+    /// rows and columns, whose sums are so many lines of so many steps.
+    pub fn matrix_unit_for(
+        &self,
+        [rows, columns]: [usize; 2],
+        [lines, steps]: [usize; 2],
+        core: &Core,
+    ) -> Option<&Self> {
+        let of_vectors = self.for_columns(columns, core).cycles_per_step(columns, core);
+        let is_faster = matrix::cycles_per_row([rows, columns], [lines, steps])
+            < of_vectors * (lines * steps) as f32;
+        self.matrix_unit.filter(|_| is_faster)
+    }
+
+    /// These kernels, and then those of half the width and a matrix unit's, if there are any.
     pub fn widths(&self) -> impl Iterator<Item = &Self> {
-        [self].into_iter().chain(self.narrow)
+        [self].into_iter().chain(self.narrow).chain(self.matrix_unit)
     }
 
     /// The one of those that suits a matrix of so many columns.

@@ -6,6 +6,7 @@
 //! rows are spread over several tiles, and a leftover vector joins the last panel.
 
 mod cost;
+pub(crate) mod matrix;
 mod panels;
 pub(crate) mod row;
 pub(crate) mod step;
@@ -64,7 +65,11 @@ pub struct Gemm {
     widest: usize,
     /// Computes one row of [`row::PANELS`] ordinary panels.
     row: Option<Microkernel>,
+    /// Computes whole products, instead of any tiles.
+    matrix: Option<unsafe fn(matrix::Job<'_, '_>)>,
+    /// Other kernels for the same operands.
     narrow: Option<&'static Self>,
+    matrix_unit: Option<&'static Self>,
 }
 
 /// GEMM kernels whose 32-bit words hold several small integers, and whose sums wrap around in i32.
@@ -134,6 +139,8 @@ pub struct Product<'a> {
     pub output: AnyMatrixMut<'a>,
     /// Applied if no steps remain. Without one, the sums are stored as they are.
     pub epilogue: Option<Epilogue<'a>>,
+    /// As many words as [`Gemm::room`] says. They are read fastest if they start a cache line.
+    pub room: &'a mut [f32],
 }
 
 impl Gemm {
@@ -161,7 +168,9 @@ impl Gemm {
             tiles,
             widest,
             row,
+            matrix: None,
             narrow: None,
+            matrix_unit: None,
         }
     }
 
@@ -200,17 +209,21 @@ impl Gemm {
 
     /// The rows and columns of the tallest tile of each width.
     pub fn main_tiles(&self) -> impl Iterator<Item = [usize; 2]> {
-        (1..=self.widest).map(|vectors| [self.tiles[vectors - 1].most, vectors * self.lanes])
+        (1..=self.widest).map(|vectors| [self.tallest(vectors), vectors * self.lanes])
     }
 
     /// The rows and columns of the tile that does most of the work on a matrix this wide.
     pub fn main_tile(&self, columns: usize) -> [usize; 2] {
         let vectors = self.panels(0, columns).starting_at(0).vectors;
-        [self.tiles[vectors - 1].most, vectors * self.lanes]
+        [self.tallest(vectors), vectors * self.lanes]
+    }
+
+    fn tallest(&self, vectors: usize) -> usize {
+        if self.is_matrix_unit() { matrix::ROWS } else { self.tiles[vectors - 1].most }
     }
 
     /// Computes a block, panel by panel.
-    pub fn run(&self, product: Product<'_>) {
+    pub fn run(&self, mut product: Product<'_>) {
         let Product { inputs, panels, weights, biases, first_step, resumes, .. } = product;
         let (rows, steps) = (product.output.rows(), inputs.total_width());
         let end_column = product.first_column.saturating_add(product.output.columns());
@@ -234,7 +247,17 @@ impl Gemm {
         let epilogue = product.epilogue.filter(|_| is_last);
         assert!(epilogue.is_none() || self.finishes_as(element, panels.columns));
         let storage = if epilogue.is_some() { element.storage() } else { Storage::Words };
-        let sink = Sink::new(storage, product.output, epilogue.unwrap_or(Epilogue::NONE));
+        let sink =
+            Sink::new(storage, product.output.reborrow(), epilogue.unwrap_or(Epilogue::NONE));
+        if let Some(kernel) = self.matrix {
+            let (columns, finishes) = (product.first_column..end_column, epilogue.is_some());
+            assert!(steps > 0);
+            // SAFETY: owning `self` proves the CPU's features, and all else was checked above.
+            return unsafe {
+                kernel(matrix::Job { product: &mut product, sink, columns, finishes })
+            };
+        }
+        assert!(epilogue.is_none_or(|epilogue| epilogue.curve.is_none()));
         let address = |column: usize, step: usize, width: usize| {
             weights
                 .as_ptr()

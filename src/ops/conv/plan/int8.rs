@@ -5,7 +5,7 @@
 //! on `i16`, which leave room for exact Winograd transforms.
 
 use bytemuck::{cast, cast_slice};
-use isolane_kernels::gemm::{IntegerGemm, Operands};
+use isolane_kernels::gemm::{Gemm, IntegerGemm, Operands};
 use isolane_kernels::winograd::Winograd as Transforms;
 use isolane_kernels::{Code, ElementType, float_env};
 
@@ -17,11 +17,14 @@ use crate::ops::conv::layer::{Algorithm, Conv2dBuilder};
 use crate::ops::conv::route::{Bundling, Setup, Widening};
 use crate::ops::epilogue::Epilogue;
 use crate::tensor::geometry::{Decomposition, PhaseTaps, Strands};
-use crate::weights::{AnyWeights, Form, PackedWeights, Reach, WeightFormat, winograd};
+use crate::weights::{AnyWeights, FilterShape, Form, PackedWeights, Reach, WeightFormat, winograd};
 use crate::{Backend, Error, Quantization, Result};
 
 /// f32 holds every integer up to this.
 const EXACT_IN_F32: i32 = 1 << 24;
+
+/// A matrix unit's multiplications over those of pairs.
+const MATRIX_UNIT_SPEED: u128 = 16;
 
 impl AnyConv2d {
     /// Plans an int8 layer with this input and output.
@@ -125,10 +128,16 @@ pub(super) fn method(
     let is_one_row = layer.size_hint == Some([1, 1]) && window.taps() == 1;
     let fastest = if has_dot_product || is_one_row { bytes } else { pairs };
     let direct = if reach.fits_bytes { fastest } else { pairs };
-    let transforms = transforms(&layer, backend, reach, has_dot_product && reach.fits_bytes);
+    let matrix_unit = matrix_unit(&layer, backend, direct);
+    let speed = match matrix_unit {
+        Some(_) => MATRIX_UNIT_SPEED,
+        None => 1 + u128::from(has_dot_product && reach.fits_bytes),
+    };
+    let transforms = transforms(&layer, backend, reach, speed);
     let &IntegerGemm { operands, gemm: ref kernels, .. } =
         if transforms.is_ok() { pairs } else { direct };
-    let kernels = kernels.for_columns(shape.outputs, backend.core());
+    let kernels = (matrix_unit.filter(|_| transforms.is_err()))
+        .unwrap_or(kernels.for_columns(shape.outputs, backend.core()));
     let passed_over = match transforms {
         Ok(_) => None,
         Err(_) if layer.is_depthwise() => {
@@ -168,14 +177,29 @@ pub(super) fn method(
     Method { layer, taps, widening, products, form, passed_over }
 }
 
-/// The transforms of the fastest exact form of Winograd's algorithm, or why none is used.
+/// The matrix unit's form of some kernels, if there is one and it suits the layer.
+fn matrix_unit(
+    layer: &Conv2dBuilder,
+    backend: Backend,
+    kernels: &'static IntegerGemm,
+) -> Option<&'static Gemm> {
+    let shape @ FilterShape { kernel: [height, width], groups, inputs, outputs } =
+        layer.filter_shape();
+    let words = inputs.div_ceil(kernels.operands.per_word());
+    let lines = if groups == 1 { [height, width * words] } else { [shape.taps(), words] };
+    let rows = layer.size_hint.map_or(usize::MAX, |[down, across]| down.saturating_mul(across));
+    kernels.gemm.matrix_unit_for([rows, outputs], lines, backend.core())
+}
+
+/// The transforms of the fastest exact form of Winograd's algorithm, or why none is used. The direct
+/// algorithm multiplies `speed` times as fast as they do.
 fn transforms(
     layer: &Conv2dBuilder,
     backend: Backend,
     reach: Reach,
-    has_dot_product: bool,
+    speed: u128,
 ) -> Result<&'static Transforms, &'static str> {
-    let algorithms = layer.algorithms(if has_dot_product { 2 } else { 1 });
+    let algorithms = layer.algorithms(speed);
     let mut sides = algorithms.into_iter().map_while(Algorithm::tile).peekable();
     sides.peek().ok_or(layer.why_direct(true))?;
     let all =

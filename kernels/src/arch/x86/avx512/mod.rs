@@ -65,6 +65,11 @@ kernels! { ["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"] vector::F32x16;
     kernel!(interleave_5x5(job: &Job) = interleave::square::<5>(job));
 }
 
+pub(super) const PAIRS: IntegerGemm = IntegerGemm {
+    operands: Operands::Pairs,
+    gemm: int8_pairs_gemm::KERNELS.with_narrow(&avx2::PAIRS.gemm),
+};
+
 pub(super) const KERNELS: Kernels = Kernels {
     backend: "avx512",
     features: FEATURES,
@@ -72,13 +77,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     tuning: TUNING,
     gemm: f32_gemm::KERNELS.with_narrow(&f32_narrow_gemm::KERNELS),
     f16_gemm: f16_gemm::KERNELS.with_narrow(&f16_narrow_gemm::KERNELS),
-    int8_gemms: &[
-        avx2::BYTE_PAIRS,
-        IntegerGemm {
-            operands: Operands::Pairs,
-            gemm: int8_pairs_gemm::KERNELS.with_narrow(&avx2::PAIRS.gemm),
-        },
-    ],
+    int8_gemms: &[avx2::BYTE_PAIRS, PAIRS],
     depthwise: f32_depthwise::KERNELS.with_narrow(&avx2::KERNELS.depthwise),
     f16_depthwise: f16_depthwise::KERNELS.with_narrow(&avx2::KERNELS.f16_depthwise),
     int8_depthwise: int8_depthwise::KERNELS

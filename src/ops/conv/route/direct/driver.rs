@@ -64,6 +64,14 @@ impl Driver {
         matches!(self, Self::Gemm(gemm) if gemm.joins_taps)
     }
 
+    /// Whether its kernels apply a curve themselves, to such an output of this input.
+    pub(super) fn takes_curve(&self, input: &WindowedInput<'_>, output: ElementType) -> bool {
+        match self {
+            Self::Gemm(gemm) => gemm.takes_curve(),
+            Self::Depthwise(depthwise) => output.is_byte() && depthwise.takes_curve(input),
+        }
+    }
+
     pub(super) fn scratch_bytes(&self) -> usize {
         match self {
             Self::Gemm(gemm) => gemm.scratch_bytes(),
@@ -108,7 +116,7 @@ impl Driver {
     ) {
         match self {
             Self::Gemm(gemm) => gemm.compute(input, target, scratch),
-            Self::Depthwise(depthwise) => depthwise.compute(input, (target, None), scratch),
+            Self::Depthwise(depthwise) => depthwise.compute(input, target, scratch),
         }
     }
 }

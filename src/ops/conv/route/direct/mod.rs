@@ -10,7 +10,7 @@ mod staged;
 pub(crate) use depthwise::Depthwise;
 pub(crate) use driver::{Driver, Phase};
 use isolane_kernels::curve::Curve;
-use isolane_kernels::{Cuts, ElementType};
+use isolane_kernels::{Cuts, ElementType, Epilogue};
 
 use super::job::{Job, Setup};
 use super::patch;
@@ -69,12 +69,9 @@ impl Direct {
                 return Err("with so few channels, a kernel row is best read from a padded copy");
             }
         }
-        let takes_curve = || match (self.driver(), job.setup.output) {
-            (Driver::Depthwise(depthwise), output) if output.is_byte() => {
-                depthwise.takes_curve(&input)
-            }
-            (_, output) => output == ElementType::F32,
-        };
+        let output = job.setup.output;
+        let takes_curve =
+            || output == ElementType::F32 || self.driver().takes_curve(&input, output);
         if job.setup.epilogue.curve().is_some() && !takes_curve() {
             return Err(
                 "the activation needs the sums in f32, and more registers than a tile has left",
@@ -113,14 +110,12 @@ impl Direct {
         };
         let OutputTile { pixels, channels, matrix: output, .. } = tile;
         let target = Target { pixels, channels, output, epilogue };
-        match (self.driver(), job.setup.epilogue.curve()) {
-            (Driver::Depthwise(depthwise), curve) if job.setup.output.is_byte() => {
-                depthwise.compute(&input, (target, curve), scratch)
-            }
-            (_, Some(curve)) => {
+        match epilogue.curve {
+            Some(curve) if !self.driver().takes_curve(&input, job.setup.output) => {
+                let target = Target { epilogue: Epilogue { curve: None, ..epilogue }, ..target };
                 self.compute_with_curve(job, (&input, curve.curve), target, scratch)
             }
-            (driver, None) => driver.compute(&input, target, scratch),
+            _ => self.driver().compute(&input, target, scratch),
         }
     }
 

@@ -111,7 +111,8 @@ fn compute_cut(
         }
         Driver::Depthwise(_) => is_f32 && piece.runs().nth(1).is_none(),
     };
-    let curve = setup.epilogue.curve();
+    // The curve that is left for afterwards.
+    let curve = setup.epilogue.curve().filter(|_| !phase.driver.takes_curve(input, setup.output));
     if can_finish
         && (is_f32 || curve.is_none())
         && let Ok(epilogue) = setup.epilogue.in_tiles(channels.clone(), None)
@@ -120,6 +121,7 @@ fn compute_cut(
             let mut scratch = scratch.reborrow();
             let epilogue = Epilogue {
                 residual: job.residual(run, channels.clone(), &mut scratch),
+                curve: epilogue.curve.filter(|_| curve.is_none()),
                 ..epilogue
             };
             let (pixels, channels) = (first + rows.start..first + rows.end, channels.clone());

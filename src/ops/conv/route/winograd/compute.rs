@@ -211,6 +211,7 @@ impl Worker<'_> {
                     ElementType::F32,
                 ),
                 epilogue: None,
+                room: &mut [],
             });
         }
     }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use isolane_kernels::convert::ScaledCurve;
 use isolane_kernels::depthwise::{Block, Border, Lattice};
 use isolane_kernels::{AnyMatrix, Matrix};
 
@@ -17,7 +16,7 @@ impl Depthwise {
     pub(crate) fn compute(
         &self,
         input: &WindowedInput<'_>,
-        (mut target, curve): (Target<'_>, Option<ScaledCurve>),
+        mut target: Target<'_>,
         mut scratch: Scratch<'_>,
     ) {
         let weights = self.weights_of(target.channels.clone(), scratch.take(self.widened_len()));
@@ -31,7 +30,7 @@ impl Depthwise {
             let end = target.channels.end.min(held.end * self.multiplier);
             let part = &mut target.part(target.pixels.clone(), first..end);
             for whole in input.geometry.rectangles(part.pixels.clone()) {
-                self.compute_rectangle((input, pixels), part, (whole, weights, curve), room);
+                self.compute_rectangle((input, pixels), part, (whole, weights), room);
             }
             first = end;
         }
@@ -42,7 +41,7 @@ impl Depthwise {
         &self,
         (input, pixels): (&WindowedInput<'_>, AnyMatrix<'_>),
         target: &mut Target<'_>,
-        (whole, weights, curve): (Rectangle, Matrix<'_, f32>, Option<ScaledCurve>),
+        (whole, weights): (Rectangle, Matrix<'_, f32>),
         room: &mut Room<'_>,
     ) {
         let (reading, crowded) = self.reading(input, pixels, target.channels.len());
@@ -59,7 +58,6 @@ impl Depthwise {
                         rows: &rows,
                         columns: &columns,
                         weights,
-                        curve,
                     };
                     if let Some(border) = border {
                         let inputs = in_place(&input.geometry, area, pixels, (border, crowded));
@@ -96,7 +94,7 @@ impl Depthwise {
         &self,
         geometry: &Geometry,
         target: &mut Target<'_>,
-        (Area { image, strands, rows, columns, weights, curve }, inputs): (Area<'_>, Inputs<'_>),
+        (Area { image, strands, rows, columns, weights }, inputs): (Area<'_>, Inputs<'_>),
         ring: &mut [u32],
     ) {
         let (element, tuning) = (inputs.matrix.element(), &self.backend.tuning().depthwise);
@@ -142,7 +140,6 @@ impl Depthwise {
                 steps: [strands[0].period.saturating_mul(geometry.x.output), strands[1].period],
             },
             epilogue: target.epilogue,
-            curve,
             output: target.output.reborrow(),
         };
         self.backend

@@ -14,7 +14,6 @@ mod reading;
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice};
-use isolane_kernels::convert::ScaledCurve;
 use isolane_kernels::depthwise::{Border, Lattice, QuadFamily};
 use isolane_kernels::{AnyMatrix, Code, Matrix, MatrixMut};
 
@@ -67,7 +66,6 @@ struct Area<'a> {
     rows: &'a Stretch,
     columns: &'a Stretch,
     weights: Matrix<'a, f32>,
-    curve: Option<ScaledCurve>,
 }
 
 /// Where the kernels find the inputs of an area.
