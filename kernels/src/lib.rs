@@ -47,7 +47,8 @@ pub use arch::{cpu, float_env, tuning};
 pub use handoff::Handoff;
 pub use ops::epilogue::{Epilogue, Scaling};
 pub use ops::{
-    codec, convert, copy as transpose, depthwise, gemm, interleave as lanes, planar, pool, winograd,
+    codec, convert, copy as transpose, depthwise, gemm, interleave as lanes, planar, planewise,
+    pool, winograd,
 };
 pub use simd::CACHE_LINE;
 pub use view::{

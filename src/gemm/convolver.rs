@@ -201,6 +201,10 @@ pub(super) fn spans<'a, T: Copy>(
     }
     let [ky, kx] = kernel_position(geometry, tap);
     for rectangle in geometry.rectangles(rows) {
+        if geometry.x.output == 1 {
+            geometry.spans_down(source, (rectangle.image, rectangle.rows), [ky, kx], &mut visit);
+            continue;
+        }
         let walk = geometry.x.under_tap(rectangle.columns, kx);
         for y in rectangle.rows {
             let row = geometry.input_row(rectangle.image, geometry.y.position(y, ky));

@@ -9,6 +9,7 @@
 
 pub mod convolver;
 mod driver;
+mod frame;
 mod unpadded;
 
 pub(crate) use driver::{Gemm, MOST_LINES, kernel_name};

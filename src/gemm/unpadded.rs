@@ -23,10 +23,17 @@ impl<'a> Unpadded<'a> {
     pub(super) fn of(input: &'a WindowedInput<'_>, channels: usize) -> Option<Self> {
         let is_inside = |axis: &Axis| {
             let last = axis.position(axis.output - 1, axis.taps - 1);
-            axis.dilation > 0 && axis.origin >= 0 && last < axis.input.cast_signed()
+            axis.origin >= 0 && last < axis.input.cast_signed()
         };
+        let Geometry { y, x, .. } = &input.geometry;
+        Self::ignoring_padding(input, channels).filter(|_| is_inside(y) && is_inside(x))
+    }
+
+    /// The same for any windows. One that hangs over a side gets the pixels at the other side, and
+    /// one that leaves the tensor must not be asked for.
+    pub(super) fn ignoring_padding(input: &'a WindowedInput<'_>, channels: usize) -> Option<Self> {
         let geometry @ Geometry { y, x, .. } = &input.geometry;
-        let tensor = input.parts.single().filter(|_| is_inside(y) && is_inside(x))?;
+        let tensor = input.parts.single().filter(|_| y.dilation > 0 && x.dilation > 0)?;
         let (words, pixel_stride) = (cast_slice(tensor.bytes), tensor.pixels.stride());
         let joined = if x.dilation == 1 && pixel_stride == channels { x.taps } else { 1 };
         let (grid, len) = ([y.taps, x.taps / joined], joined * channels);
@@ -40,13 +47,20 @@ impl<'a> Unpadded<'a> {
 
     /// Where the window of an output pixel starts in the input.
     pub(super) fn offset(&self, pixel: usize) -> usize {
-        self.start(self.geometry.output_position(pixel), [0, 0])
+        self.start(self.geometry.output_position(pixel))
     }
 
-    fn start(&self, [image, y, x]: [usize; 3], [ky, kx]: [usize; 2]) -> usize {
+    fn start(&self, [image, y, x]: [usize; 3]) -> usize {
         let Geometry { y: down, x: across, .. } = self.geometry;
-        let row = image * down.input + down.position(y, ky).unsigned_abs();
-        (row * across.input + across.position(x, kx).unsigned_abs()) * self.pixel_stride
+        let row = image * down.input + down.position(y, 0).unsigned_abs();
+        (row * across.input).wrapping_add_signed(across.position(x, 0)) * self.pixel_stride
+    }
+
+    /// From there to a run.
+    fn distance(&self, [ky, kx]: [usize; 2]) -> usize {
+        let Geometry { y: down, x: across, .. } = self.geometry;
+        let rows = ky * down.dilation.unsigned_abs();
+        (rows * across.input + kx * across.dilation.unsigned_abs()) * self.pixel_stride
     }
 
     /// Equal for two ranges of output pixels only if their windows differ by one offset.
@@ -74,13 +88,13 @@ impl<'a> Unpadded<'a> {
             for rectangle in self.geometry.rectangles(pixels.clone()) {
                 for y in rectangle.rows {
                     let Range { start, end } = rectangle.columns;
-                    let rest = &self.words[self.start([rectangle.image, y, start], [0, 0])..];
+                    let rest = &self.words[self.start([rectangle.image, y, start])..];
                     let reach = rest.len() - (end - start - 1) * stride;
                     line.push(Matrix::new(rest, end - start, reach, stride));
                 }
             }
         });
-        let starts = taps(self.grid).map(|tap| self.start([0; 3], tap));
+        let starts = taps(self.grid).map(|tap| self.distance(tap));
         starts
             .clone()
             .zip(starts.skip(1))

@@ -87,9 +87,14 @@ impl<'a> AnyInput<'a> {
         if let AnyInputLayout::Pixels(tensor) = self.layout { Some(tensor) } else { None }
     }
 
+    /// A row for each channel of each image, if it is NCHW.
+    pub(crate) fn planes(&self) -> Option<AnyMatrix<'a>> {
+        if let AnyInputLayout::Planes(planes) = self.layout { Some(planes) } else { None }
+    }
+
     /// Whether it is NCHW.
     pub(crate) fn is_planar(&self) -> bool {
-        matches!(self.layout, AnyInputLayout::Planes(_))
+        self.planes().is_some()
     }
 
     /// Checks that it has this type and shape.

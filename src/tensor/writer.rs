@@ -102,4 +102,16 @@ impl Target<'_> {
         let output = self.output.block(rows.clone(), columns.clone());
         Target { pixels, channels, output, epilogue: self.epilogue.block(rows, columns) }
     }
+
+    /// The target of some rows in column `x` of images so wide, as if they had no other.
+    pub(crate) fn column(&mut self, rows: Range<usize>, [x, width]: [usize; 2]) -> Target<'_> {
+        let first = rows.start * width + x - self.pixels.start;
+        let residual = self.epilogue.residual.map(|all| all.pick_rows(first, width, rows.len()));
+        Target {
+            output: self.output.reborrow().pick_rows(first, width, rows.len()),
+            pixels: rows,
+            channels: self.channels.clone(),
+            epilogue: Epilogue { residual, ..self.epilogue },
+        }
+    }
 }

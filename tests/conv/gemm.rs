@@ -1,6 +1,6 @@
 //! The GEMM driver's shortcuts, at sizes that reach them.
 
-use isolane::{Padding, f16};
+use isolane::{Activation, PadMode, Padding, f16};
 use isolane_kernels::gemm::Operands;
 
 use crate::backends::tested;
@@ -34,6 +34,30 @@ fn unpadded_blocks_share_a_table() {
         // Few channels are copied first, unless a kernel row is already one run.
         Case { seed, ..case }.check_route(if seed == 2 { "padded copy" } else { "share a table" });
         check_int8::<u8, u8, i8>(Case { seed, ..case }, tested());
+    }
+}
+
+#[test]
+fn first_layers_read_a_padded_input_where_it_lies() {
+    let modes = [PadMode::Constant, PadMode::Edge, PadMode::Reflect].into_iter().cycle();
+    let stem = Case::dense([2, 47, 70, 3], [3, 3], 16).same();
+    let cases = [
+        stem,
+        Case { stride: [2, 2], residual: true, activation: Activation::HardSwish, ..stem },
+        Case { stride: [2, 2], threads: 3, gaps: [0, 1, 2], residual: true, ..stem },
+        Case {
+            dilation: [2, 1],
+            pad_value: 0.5,
+            padding: Padding::Explicit([1, 0, -1, 2]),
+            ..stem
+        },
+        Case { stride: [3, 2], ..Case::dense([1, 200, 801, 4], [6, 6], 9).same() },
+        Case::dense([1, 60, 40, 4], [1, 3], 17).same(),
+    ];
+    for (case, pad_mode) in cases.into_iter().zip(modes) {
+        let case = Case { pad_mode, ..case }.across_channels();
+        case.check_route("the sides are computed again");
+        check_int8::<u8, u8, i8>(case, tested());
     }
 }
 

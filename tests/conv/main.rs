@@ -22,6 +22,7 @@ mod narrow;
 mod packing;
 mod pitfalls;
 mod planar;
+mod planewise;
 mod pooling;
 mod properties;
 mod quantize;

@@ -155,6 +155,7 @@ macro_rules! depthwise {
             pub(super) const KERNELS: Depthwise = Depthwise {
                 lanes: V::LANES,
                 storage: $format::STORAGE,
+                fuses_hard_swish: V::FUSES_HARD_SWISH && !$format::SCALED,
                 families: &[$($family::FAMILY),+],
                 ring: None,
                 quads: &[],
@@ -317,6 +318,23 @@ macro_rules! planar {
 
             pub(super) const KERNELS: Planar =
                 Planar { lanes: V::LANES, tiles: Sizes::new(ALL, 1..=$rows) };
+        }
+    };
+}
+
+/// The depthwise kernels for NCHW, each named after the size of its window.
+macro_rules! planewise {
+    ($features:tt $name:ident: $($kernel:ident),+) => {
+        mod $name {
+            use super::V;
+            use $crate::arch::entry::number;
+            use $crate::ops::planewise::{Job, Planewise, channels};
+
+            $(kernel!($features $kernel(job: &Job)
+                = channels::<V, { number(stringify!($kernel), "size") }>(job));)+
+
+            pub(super) const KERNELS: &[Planewise] =
+                &[$(Planewise { size: number(stringify!($kernel), "size"), kernel: $kernel }),+];
         }
     };
 }

@@ -8,6 +8,7 @@ use crate::ops::depthwise::Depthwise;
 use crate::ops::gemm::{Gemm, IntegerGemm};
 use crate::ops::interleave::Interleave;
 use crate::ops::planar::Planar;
+use crate::ops::planewise::Planewise;
 use crate::ops::pool::Pool;
 use crate::ops::winograd::Winograd;
 use crate::view::{ElementType, Storage};
@@ -46,6 +47,8 @@ pub struct Kernels {
     pub int8_winograd: Option<&'static [Winograd]>,
     /// Products whose vectors run across pixels.
     pub planar: Planar,
+    /// Depthwise convolution in f32 from NCHW to NCHW, for some sizes of window.
+    pub planewise: &'static [Planewise],
     /// Conversions before and after a GEMM.
     pub convert: Convert,
     /// Pooling.

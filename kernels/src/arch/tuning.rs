@@ -58,6 +58,10 @@ pub struct Gemm {
     pub prefetch_divisor: usize,
     /// The fewest bytes by which inputs are prefetched.
     pub lookahead: usize,
+    /// What a pixel of few channels costs more for each tap that is a line of its own.
+    pub cycles_per_tap: f32,
+    /// What a padded copy costs for each row, and for each word.
+    pub cycles_to_copy: [f32; 2],
 }
 
 /// The blocking of depthwise layers. Blocks are outputs down and across, at stride 1.
@@ -73,6 +77,8 @@ pub struct Depthwise {
     pub tall_kernel_block: [usize; 2],
     /// A block of bytes.
     pub byte_block: [usize; 2],
+    /// A block of one channel of NCHW.
+    pub plane_block: [usize; 2],
     /// A copied block: of a small kernel's border, of a kernel with one row, and of any other.
     pub copied_blocks: [[usize; 2]; 3],
     /// The output channels whose inputs are copied at a time.
@@ -215,6 +221,9 @@ impl Tuning {
             prefetch_divisor: 4,
             // On Zen 4, up to 8% faster than none for few outputs. 4096 is no better.
             lookahead: 2048,
+            // From profiles of first layers on Skylake-SP.
+            cycles_per_tap: 3.0,
+            cycles_to_copy: [200.0, 0.5],
         },
         depthwise: Depthwise {
             // These were chosen with the layer benchmark, but no neighbouring value was recorded.
@@ -226,6 +235,8 @@ impl Tuning {
             copied_blocks: [[8, 16], [4, 256], [32, 32]],
             copied_channels: 32,
             fewest_channels: [32, 80],
+            // Not measured. Its patch is about half of L1.
+            plane_block: [28, 128],
             // Each is the least that was worth avoiding.
             crowding_periods: [2048, 512, 1024],
             crowding_pixels: 128,
@@ -325,6 +336,8 @@ impl Tuning {
             crowding_periods: [2048, 1024, 1024],
             ..Self::ZEN_3.depthwise
         },
+        // On Skylake-SP, whose L2 is as large, 9% faster than 56 KiB.
+        staging: Staging { curve_bytes: 224 << 10, ..Self::ZEN_3.staging },
         ..Self::ZEN_3
     };
 

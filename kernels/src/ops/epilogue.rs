@@ -3,10 +3,11 @@
 use core::ops::Range;
 use core::ptr;
 
+use crate::math::curve::Curve;
 use crate::ops::convert::ScaledCurve;
 use crate::simd::floats::{ByteRange, Lanes, Vector};
 use crate::simd::format::Format;
-use crate::simd::schedule::{opaque, unroll};
+use crate::simd::schedule::{cold, opaque, unroll};
 use crate::view::{AnyMatrix, AnyMatrixMut, Code, Storage};
 
 /// The steps after the sum, in the order in which they apply. Last comes the output's rounding.
@@ -66,6 +67,7 @@ pub(crate) struct Sink {
     /// Null, with stride 0, if there is none.
     pub(crate) residual: *const u8,
     pub(crate) strides: [usize; 2],
+    pub(crate) has_hard_swish: bool,
     pub(crate) clamp: [f32; 2],
     pub(crate) scales: *const f32,
     pub(crate) residual_scale: f32,
@@ -102,6 +104,7 @@ impl Sink {
             output,
             residual,
             strides,
+            has_hard_swish: epilogue.curve.is_some_and(|scaled| scaled.curve == Curve::HardSwish),
             clamp,
             scales,
             residual_scale,
@@ -164,11 +167,12 @@ impl Sink {
         // SAFETY: passed on to the caller.
         unsafe {
             self.scale_and_add::<V, F, ROWS, VECTORS>(&mut sums, columns, lanes);
+            self.apply_hard_swish::<V, F, ROWS, VECTORS>(&mut sums);
             self.clamp_and_store::<V, F, ROWS, VECTORS>(sums, columns, lanes);
         }
     }
 
-    /// The first half of [`Self::finish`], whose contract it has: the scale and the residual.
+    /// The first step of [`Self::finish`], whose contract it has: the scale and the residual.
     #[inline(always)]
     pub(crate) unsafe fn scale_and_add<
         V: Vector,
@@ -208,7 +212,28 @@ impl Sink {
         }
     }
 
-    /// The second half: the clamp and the store.
+    /// The second: the one curve that is cheap enough to be part of every float tile with room for it.
+    #[inline(always)]
+    pub(crate) fn apply_hard_swish<
+        V: Vector,
+        F: Format,
+        const ROWS: usize,
+        const VECTORS: usize,
+    >(
+        &self,
+        sums: &mut [[V; VECTORS]; ROWS],
+    ) {
+        if const { V::FUSES_HARD_SWISH && !F::SCALED } && self.has_hard_swish {
+            cold();
+            unroll!(R in 0..ROWS, at most 8 => {
+                for sum in &mut sums[R] {
+                    Curve::HardSwish.apply(core::array::from_mut(sum));
+                }
+            });
+        }
+    }
+
+    /// The last: the clamp and the store.
     ///
     /// Each vector is clamped just before its store, even between infinite bounds. A burst of stores
     /// holds up the next tile: spacing them gains 19% on sums of 16 steps on Zen 3.

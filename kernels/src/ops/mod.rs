@@ -11,6 +11,7 @@ pub(crate) mod epilogue;
 pub mod gemm;
 pub mod interleave;
 pub mod planar;
+pub mod planewise;
 pub mod pool;
 pub(crate) mod sizes;
 pub mod winograd;

@@ -24,6 +24,12 @@ pub(crate) trait Vector: Copy {
     /// Whether its arithmetic is so slow that unrolling gains nothing.
     const IS_SOFT: bool = false;
 
+    /// Whether [`Self::add_product_at`] is one instruction.
+    const FOLDS_BROADCASTS: bool = false;
+
+    /// Whether its float tiles have the registers left to apply hard swish.
+    const FUSES_HARD_SWISH: bool = false;
+
     /// Four consecutive scalars, held in whatever way makes [`Self::splat_lane`] cheapest.
     type Quad: Copy;
 
@@ -89,11 +95,11 @@ pub(crate) trait Vector: Copy {
         unsafe { Self::splat(*source.add(index)) }
     }
 
-    /// `self + factors *` value `LANE` of `quad`, where that has no other use.
+    /// `self + factors *` the value at `INDEX` of `source`.
     #[inline(always)]
-    unsafe fn add_lane_product<const LANE: i32>(self, factors: Self, quad: Self::Quad) -> Self {
+    unsafe fn add_product_at<const INDEX: usize>(self, factors: Self, source: *const f32) -> Self {
         // SAFETY: passed on to the caller.
-        self.add_product(factors, unsafe { Self::splat_lane::<LANE>(quad) })
+        self.add_product(factors, unsafe { Self::load_splat(source, INDEX) })
     }
 
     /// `self + a * b`, rounded once.

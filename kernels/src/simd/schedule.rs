@@ -63,3 +63,8 @@ pub(crate) fn fresh<T>(pointer: *const T) -> *const T {
 pub(crate) fn fresh_number(number: usize) -> usize {
     fresh(core::ptr::without_provenance::<u8>(number)).addr()
 }
+
+/// Marks a branch as rare, so that what only it needs takes no registers from the loop around it.
+#[cold]
+#[inline(always)]
+pub(crate) fn cold() {}

@@ -52,6 +52,14 @@ impl Axis {
         Walk { first, step, count, inside: steps_to(0)..steps_to(self.input.cast_signed()) }
     }
 
+    /// The outputs whose taps ascend, and all lie among the first `len` inputs from `first` on.
+    pub(crate) fn outputs_within(&self, first: usize, len: usize) -> Range<usize> {
+        let shifted = Self { origin: self.origin - first.cast_signed(), input: len, ..*self };
+        let [start, end] =
+            [0, self.taps - 1].map(|tap| shifted.under_tap(0..self.output, tap).inside);
+        start.start..end.end.max(start.start)
+    }
+
     /// Whether each output reads just the input of the same index.
     pub(crate) fn is_identity(&self) -> bool {
         self.taps == 1

@@ -125,6 +125,28 @@ impl Geometry {
         }
         (walk.inside.end..walk.count).for_each(|step| visit(border(step)));
     }
+
+    /// The same for what a tap reads down some rows of the first column of outputs.
+    #[inline]
+    pub(crate) fn spans_down<'a, T: Copy>(
+        &self,
+        source: Source<'a, T>,
+        (image, rows): (usize, Range<usize>),
+        [ky, kx]: [usize; 2],
+        visit: impl FnMut(Matrix<'a, T>),
+    ) {
+        let top =
+            self.x.source(self.x.position(0, kx)).map(|x| image * self.y.input * self.x.input + x);
+        let column = |top| source.pixels.pick_rows(top, self.x.input, self.y.input);
+        let source = Source { pixels: top.map_or(source.pixels, column), ..source };
+        let as_row = Self { x: self.y, ..*self };
+        as_row.spans(source, top.and(Some(0)), &self.y.under_tap(rows, ky), visit);
+    }
+
+    /// The windows of one column of outputs.
+    pub(crate) fn column(self, x: usize) -> Self {
+        Self { x: Axis { origin: self.x.position(x, 0), output: 1, ..self.x }, ..self }
+    }
 }
 
 /// The image, row and column of a pixel, among images of this size.

@@ -67,6 +67,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     winograd: f32_winograd::KERNELS,
     int8_winograd: None,
     planar: f32_planar::KERNELS,
+    planewise: &[],
     convert: common::CONVERT,
     pool: common::POOL,
     codecs: codecs::KERNELS,

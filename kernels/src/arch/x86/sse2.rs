@@ -40,6 +40,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     f16_depthwise: f16_depthwise::KERNELS,
     int8_depthwise: int8_depthwise::KERNELS.with_ring(int8_ring_depthwise::KERNELS, None),
     planar: f32_planar::KERNELS,
+    planewise: &[],
     winograd: f32_winograd::KERNELS,
     convert: Convert { finish: common::CONVERT.finish, ..portable::KERNELS.convert },
     pool: common::POOL,

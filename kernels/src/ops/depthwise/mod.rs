@@ -15,6 +15,7 @@ pub(crate) mod words;
 
 use core::ops::Range;
 
+use crate::math::curve::Curve;
 use crate::ops::convert::ScaledCurve;
 use crate::ops::epilogue::{Epilogue, Sink};
 use crate::view::{AnyMatrix, AnyMatrixMut, Code, Matrix, Storage};
@@ -31,6 +32,7 @@ const GRANULE: usize = Ring::GROUP;
 pub struct Depthwise {
     pub(crate) lanes: usize,
     pub(crate) storage: Storage,
+    pub(crate) fuses_hard_swish: bool,
     /// From the most special to the most general.
     pub(crate) families: &'static [Family],
     pub(crate) ring: Option<Ring>,
@@ -101,7 +103,7 @@ pub struct Block<'a> {
     pub output: AnyMatrixMut<'a>,
     /// The pixels to compute.
     pub outputs: Lattice,
-    /// Applied to each sum. Only a [`Ring`], and what takes its place, can have a curve.
+    /// Applied to each sum. It has a curve only if the kernels [take](Depthwise::takes_curve) that.
     pub epilogue: Epilogue<'a>,
 }
 
@@ -203,6 +205,13 @@ impl Depthwise {
         border == Border::Zeros || kernel[0] <= tile::LINE_HOPS && channels >= self.lanes
     }
 
+    /// Whether it can apply this curve to so many channels. A [`Ring`] can apply any.
+    #[inline]
+    pub fn takes_curve(&self, curve: Curve, channels: usize) -> bool {
+        self.ring(channels).is_some()
+            || self.fuses_hard_swish && curve == Curve::HardSwish && channels >= self.lanes
+    }
+
     /// Computes a block. Only a [`Ring`] needs `scratch`, and it says how much.
     pub fn run(&self, block: Block<'_>, scratch: &mut [u32]) {
         assert!(block.input.element().storage() == self.storage);
@@ -247,7 +256,7 @@ impl Depthwise {
         };
         assert!(self.takes(job.border, kernel, channels));
         assert!((0..2).all(|axis| job.border.fills(job.margin(axis), inputs.size[axis])));
-        assert!(job.curve.is_none() || self.ring(channels).is_some());
+        assert!(job.curve.is_none_or(|scaled| self.takes_curve(scaled.curve, channels)));
         if let Some((packed, ring)) =
             block.quads.zip(self.ring(channels)).filter(|_| !block.backwards)
             && let Some(family) = self.quad_family(kernel, stride).filter(|it| it.takes(&job))

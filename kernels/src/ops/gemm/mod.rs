@@ -17,6 +17,7 @@ use core::ptr;
 pub use cost::Core;
 pub use panels::{Panels, Segment};
 
+use crate::math::curve::Curve;
 use crate::ops::epilogue::{Epilogue, Sink};
 use crate::ops::sizes::{LARGEST, Sizes};
 use crate::simd::floats::Vector;
@@ -60,6 +61,7 @@ pub struct Gemm {
     results: Storage,
     /// Whether it can store f16 too.
     stores_halves: bool,
+    fuses_hard_swish: bool,
     /// By rows, for each width from one vector to `widest`.
     tiles: [Sizes<Microkernel>; WIDEST],
     widest: usize,
@@ -165,6 +167,7 @@ impl Gemm {
             weight_bytes,
             results,
             stores_halves: false,
+            fuses_hard_swish: false,
             tiles,
             widest,
             row,
@@ -184,6 +187,7 @@ impl Gemm {
         let row = if V::IS_SOFT || V::LANES * sizes.usual_vectors >= 64 { None } else { row };
         Self {
             stores_halves: S::STORES_HALVES,
+            fuses_hard_swish: V::FUSES_HARD_SWISH && !S::Result::SCALED,
             ..Self::new::<S::Weight, S::Result>(V::LANES, all, sizes, row)
         }
     }
@@ -200,6 +204,12 @@ impl Gemm {
         let storage = element.storage();
         (storage == self.results || storage == Storage::Halves && self.stores_halves)
             && (storage == Storage::Words || columns >= self.lanes)
+    }
+
+    /// Whether their epilogue can have this curve.
+    #[inline]
+    pub fn takes_curve(&self, curve: Curve) -> bool {
+        self.is_matrix_unit() || self.fuses_hard_swish && curve == Curve::HardSwish
     }
 
     /// The panels that these kernels need for a weight matrix of the given size.
@@ -246,6 +256,7 @@ impl Gemm {
         let is_last = first_step + steps == panels.depth;
         let epilogue = product.epilogue.filter(|_| is_last);
         assert!(epilogue.is_none() || self.finishes_as(element, panels.columns));
+        assert!(epilogue.and_then(|it| it.curve).is_none_or(|it| self.takes_curve(it.curve)));
         let storage = if epilogue.is_some() { element.storage() } else { Storage::Words };
         let sink =
             Sink::new(storage, product.output.reborrow(), epilogue.unwrap_or(Epilogue::NONE));
@@ -257,7 +268,6 @@ impl Gemm {
                 kernel(matrix::Job { product: &mut product, sink, columns, finishes })
             };
         }
-        assert!(epilogue.is_none_or(|epilogue| epilogue.curve.is_none()));
         let address = |column: usize, step: usize, width: usize| {
             weights
                 .as_ptr()

@@ -45,10 +45,6 @@ pub(crate) trait Step<V: Vector> {
     ) {
         // SAFETY: passed on to the caller.
         unsafe {
-            if const { Self::IS_FLOAT && VECTORS == 1 } {
-                sums[0] = sums[0].add_lane_product::<LANE>(weights[0], quad);
-                return;
-            }
             let input = V::splat_lane::<LANE>(quad);
             for v in 0..VECTORS {
                 sums[v] = Self::add(sums[v], weights[v], input);

@@ -157,6 +157,18 @@ pub(crate) unsafe fn strip<
                 let inputs =
                     strip.pointers.add(slot + tile * ROWS).cast::<[*const f32; ROWS]>().read();
                 let (mut k, width) = (strip.input_offset, *strip.widths.add(slot));
+                if const { folds::<V, S>(VECTORS) } {
+                    let inputs = &mut inputs.map(|row| row.add(k));
+                    add_folded::<V, S, ROWS, VECTORS>(
+                        &mut sums,
+                        inputs,
+                        width,
+                        weights,
+                        strip.lookahead,
+                    );
+                    weights = weights.add(width * row_len);
+                    continue;
+                }
                 // Staged inputs have no zeros to find, and narrow groups have lines so short that
                 // looking costs them 14% on Zen 3.
                 let is_zero =
@@ -217,7 +229,26 @@ unsafe fn plain_strip<
             let mut sums = [load_row::<V, F32Weights, VECTORS>(strip.bias); ROWS];
             let inputs = entries.cast::<[*const f32; ROWS]>().read();
             let mut weights = strip.weights.cast::<S::Weight>();
-            if IS_ONE_RUN {
+            // The first tile's entries say where the lines lie, and are still in L1.
+            let start = |line: usize| {
+                let entry = *strip.pointers.add(line * strip.pitch);
+                strip.input_offset + entry.offset_from_unsigned(*strip.pointers)
+            };
+            if const { folds::<V, S>(VECTORS) } {
+                let (first, mut inputs) = (inputs[0], inputs);
+                for line in 0..if IS_ONE_RUN { 1 } else { strip.lines } {
+                    let hop = first.add(start(line)).offset_from(inputs[0]);
+                    inputs = inputs.map(|row| opaque(row.offset(hop)));
+                    add_folded::<V, S, ROWS, VECTORS>(
+                        &mut sums,
+                        &mut inputs,
+                        width,
+                        weights,
+                        strip.lookahead,
+                    );
+                    weights = weights.add(width * row_len);
+                }
+            } else if IS_ONE_RUN {
                 let (mut k, end) = (strip.input_offset, strip.input_offset + width);
                 let mut ahead = inputs[0].add(k).cast::<u8>().wrapping_add(strip.lookahead);
                 loop {
@@ -229,17 +260,17 @@ unsafe fn plain_strip<
                     }
                     V::repeat_short_loop();
                 }
-            }
-            for line in 0..if IS_ONE_RUN { 0 } else { strip.lines } {
-                let mut k = strip.input_offset
-                    + (*entries.add(line * strip.pitch)).offset_from_unsigned(inputs[0]);
-                for _ in 0..width / 4 {
-                    add_four::<V, S, ROWS, VECTORS>(&mut sums, inputs, k, weights);
-                    (weights, k) = (opaque(weights.add(4 * row_len)), k + 4);
-                }
-                for _ in 0..width % 4 {
-                    add_one::<V, S, ROWS, VECTORS>(&mut sums, inputs, k, weights);
-                    (weights, k) = (opaque(weights.add(row_len)), k + 1);
+            } else {
+                for line in 0..strip.lines {
+                    let mut k = start(line);
+                    for _ in 0..width / 4 {
+                        add_four::<V, S, ROWS, VECTORS>(&mut sums, inputs, k, weights);
+                        (weights, k) = (opaque(weights.add(4 * row_len)), k + 4);
+                    }
+                    for _ in 0..width % 4 {
+                        add_one::<V, S, ROWS, VECTORS>(&mut sums, inputs, k, weights);
+                        (weights, k) = (opaque(weights.add(row_len)), k + 1);
+                    }
                 }
             }
             match has_halves {
@@ -260,6 +291,44 @@ fn prefetch_inputs<V: Vector, const ROWS: usize>(ahead: *const u8) -> *const u8 
         V::prefetch(ahead.wrapping_add(line * CACHE_LINE));
     }
     opaque(ahead.wrapping_add(bytes))
+}
+
+/// Whether a tile so wide uses each input once, in an instruction that also broadcasts it.
+const fn folds<V: Vector, S: Step<V>>(vectors: usize) -> bool {
+    V::FOLDS_BROADCASTS && S::IS_FLOAT && vectors == 1
+}
+
+/// Adds a line to a tile that [`folds`], and leaves `inputs` somewhere along it. Advancing a pointer
+/// for each row is dear, so long runs of steps lie at constant offsets from them.
+#[inline(always)]
+unsafe fn add_folded<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: usize>(
+    sums: &mut [[V; VECTORS]; ROWS],
+    inputs: &mut [*const f32; ROWS],
+    mut width: usize,
+    mut weights: *const S::Weight,
+    lookahead: usize,
+) {
+    const RUN: usize = 16;
+    let mut ahead = inputs[0].cast::<u8>().wrapping_add(lookahead);
+    while width > 0 {
+        unroll!(STEP in 0..RUN, at most 24 => {
+            if STEP % 4 == 2 {
+                ahead = prefetch_inputs::<V, ROWS>(ahead);
+            }
+            // SAFETY: the caller has these inputs and their weights.
+            unsafe {
+                let row = S::load_weights(weights.add(STEP * V::LANES));
+                unroll!(R in 0..ROWS, at most 8 => {
+                    sums[R][0] = sums[R][0].add_product_at::<STEP>(row, inputs[R]);
+                });
+            }
+            if STEP + 1 == width {
+                return;
+            }
+        });
+        (width, weights) = (width - RUN, opaque(weights.wrapping_add(RUN * V::LANES)));
+        *inputs = inputs.map(|row| opaque(row.wrapping_add(RUN)));
+    }
 }
 
 /// Adds step `k`.

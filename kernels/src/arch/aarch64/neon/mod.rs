@@ -51,6 +51,7 @@ kernels! { ["neon"] vector::F32x4;
     );
     ring!(int8_ring_depthwise: 5);
     planar!(f32_planar: 5);
+    planewise!(f32_planewise: size_3, size_5, size_7);
     winograd!(f32_winograd: float);
     winograd!(int8_winograd: integer);
     common!();
@@ -75,6 +76,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     winograd: f32_winograd::KERNELS,
     int8_winograd: Some(int8_winograd::KERNELS),
     planar: f32_planar::KERNELS,
+    planewise: f32_planewise::KERNELS,
     convert: common::CONVERT,
     pool: common::POOL,
     codecs: codecs::KERNELS,

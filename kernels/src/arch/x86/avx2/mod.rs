@@ -65,6 +65,7 @@ kernels! { ["avx2,fma,f16c"] vector::F32x8;
     ring!(int8_ring_depthwise: 7);
     squares!(int8_square_depthwise);
     planar!(f32_planar: 2);
+    planewise!(f32_planewise: size_3, size_5, size_7);
     winograd!(f32_winograd: float);
     winograd!(int8_winograd: integer);
     common!();
@@ -79,7 +80,7 @@ kernels! { ["avx2,fma,f16c"] vector::F32x8;
 pub(super) const PAIRS: IntegerGemm =
     IntegerGemm { operands: Operands::Pairs, gemm: int8_pairs_gemm::KERNELS };
 
-pub(super) const BYTE_PAIRS: IntegerGemm =
+const BYTE_PAIRS: IntegerGemm =
     IntegerGemm { operands: Operands::BytePairs, gemm: int8_byte_pairs_gemm::KERNELS };
 
 pub(super) const KERNELS: Kernels = Kernels {
@@ -97,6 +98,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     winograd: f32_winograd::KERNELS,
     int8_winograd: Some(int8_winograd::KERNELS),
     planar: f32_planar::KERNELS,
+    planewise: f32_planewise::KERNELS,
     convert: Convert { pixels_to_words, ..common::CONVERT },
     pool: common::POOL,
     codecs: codecs::KERNELS,

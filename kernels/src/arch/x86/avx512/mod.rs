@@ -21,6 +21,9 @@ pub(super) const TILES: TileSizes = TileSizes { rows: &[8, 8, 8, 6], usual_vecto
 /// For vectors of half the width, of which there are 32 registers too.
 pub(super) const NARROW_TILES: TileSizes = TileSizes { rows: &[8, 8, 8], usual_vectors: 3 };
 
+/// For weights that are chosen because the input is expected to be one row.
+const FEW_ROW_TILES: TileSizes = TileSizes { rows: &[4, 4, 4, 4], ..TILES };
+
 const TUNING: Tuning = Tuning::ZEN_4;
 
 kernels! { ["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"] vector::F32x16;
@@ -29,13 +32,14 @@ kernels! { ["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"] vector::F32x16;
     gemm!(f16_gemm: F16Weights, TILES);
     gemm!(f16_narrow_gemm: step::Narrow<F16Weights>, NARROW_TILES, on F32x8);
     gemm!(int8_pairs_gemm: step::Pairs, TILES);
-    // The depthwise tiles were not timed against others. A vector is as long as a cache line, so
+    gemm!(int8_byte_pairs_gemm: step::BytePairs, FEW_ROW_TILES);
+    // The f32 tiles for 3x3 and 5x5 were chosen on Skylake-SP. A vector is as long as a cache line, so
     // crowded pixels need no wider ones.
     depthwise!(f32_depthwise: F32,
-        width_3_stride_1_rows_2_vectors_1: 3..=5,
+        width_3_stride_1_rows_2_vectors_1: 3..=7,
         width_3_stride_2_rows_2_vectors_1: 3..=5,
         width_5_stride_1_rows_2_vectors_1: 4..=7,
-        width_5_stride_2_rows_2_vectors_1: 3..=5,
+        width_5_stride_2_rows_2_vectors_1: 3..=7,
         width_7_stride_1_rows_2_vectors_1: 6..=7,
         width_any_stride_1_rows_1_vectors_1: 5..=8,
         width_any_stride_any_rows_1_vectors_1: 1..=7,
@@ -57,6 +61,7 @@ kernels! { ["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"] vector::F32x16;
     ring!(int8_ring_depthwise: 8);
     squares!(int8_square_depthwise);
     planar!(f32_planar: 6);
+    planewise!(f32_planewise: size_3, size_5, size_7);
     winograd!(f32_winograd: float);
     winograd!(int8_winograd: integer);
     common!();
@@ -77,7 +82,10 @@ pub(super) const KERNELS: Kernels = Kernels {
     tuning: TUNING,
     gemm: f32_gemm::KERNELS.with_narrow(&f32_narrow_gemm::KERNELS),
     f16_gemm: f16_gemm::KERNELS.with_narrow(&f16_narrow_gemm::KERNELS),
-    int8_gemms: &[avx2::BYTE_PAIRS, PAIRS],
+    int8_gemms: &[
+        IntegerGemm { operands: Operands::BytePairs, gemm: int8_byte_pairs_gemm::KERNELS },
+        PAIRS,
+    ],
     depthwise: f32_depthwise::KERNELS.with_narrow(&avx2::KERNELS.depthwise),
     f16_depthwise: f16_depthwise::KERNELS.with_narrow(&avx2::KERNELS.f16_depthwise),
     int8_depthwise: int8_depthwise::KERNELS
@@ -86,6 +94,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     winograd: f32_winograd::KERNELS,
     int8_winograd: Some(int8_winograd::KERNELS),
     planar: f32_planar::KERNELS,
+    planewise: f32_planewise::KERNELS,
     pool: common::POOL,
     codecs: codecs::KERNELS,
     // `FEATURES` includes all of AVX2's.

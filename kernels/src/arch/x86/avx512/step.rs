@@ -1,6 +1,7 @@
-//! The steps that only AVX-512 has. The integer one is exact, which `vpmaddubsw` would not be.
+//! The steps that only AVX-512 has. The integer ones are exact, which `vpmaddubsw` would not be.
 
 use core::arch::asm;
+use core::arch::x86_64::{_mm256_loadu_si256, _mm512_castsi512_ps, _mm512_cvtepi8_epi16};
 use core::marker::PhantomData;
 
 use super::avx2::vector::F32x8;
@@ -38,6 +39,33 @@ impl Step<F32x16> for Pairs {
         }
         let _ = spare;
         sum
+    }
+}
+
+/// The same with weights that stay bytes until they are loaded.
+pub(super) struct BytePairs;
+
+impl Step<F32x16> for BytePairs {
+    type Weight = u16;
+    type Result = Int8;
+
+    #[inline(always)]
+    fn to_float(sum: F32x16) -> F32x16 {
+        Pairs::to_float(sum)
+    }
+
+    #[inline(always)]
+    unsafe fn load_weights(source: *const u16) -> F32x16 {
+        // SAFETY: the caller vouches for the CPU and the weights.
+        F32x16(unsafe {
+            _mm512_castsi512_ps(_mm512_cvtepi8_epi16(_mm256_loadu_si256(source.cast())))
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn add(sum: F32x16, weights: F32x16, input: F32x16) -> F32x16 {
+        // SAFETY: passed on to the caller.
+        unsafe { Pairs::add(sum, weights, input) }
     }
 }
 

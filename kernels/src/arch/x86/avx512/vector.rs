@@ -13,6 +13,8 @@ pub(crate) struct F32x16(pub(crate) __m512);
 impl Vector for F32x16 {
     const LANES: usize = 16;
     const LARGE_TILE: usize = 8;
+    const FOLDS_BROADCASTS: bool = true;
+    const FUSES_HARD_SWISH: bool = true;
 
     /// A broadcast from memory is a plain load, so the values stay there. The address is in two
     /// parts, since a tile has no registers left for the sums of each row's pointer and the index.
@@ -155,16 +157,20 @@ impl Vector for F32x16 {
         unsafe { Self::splat_lane::<0>((source, index)) }
     }
 
+    /// The address has no index register, with which Intel's cores would split the instruction.
     #[inline]
     #[target_feature(enable = "avx512f")]
-    unsafe fn add_lane_product<const LANE: i32>(mut self, factors: Self, quad: Self::Quad) -> Self {
-        // SAFETY: the caller vouches for the quad. The instruction is enabled, and changes only its
+    unsafe fn add_product_at<const INDEX: usize>(
+        mut self,
+        factors: Self,
+        source: *const f32,
+    ) -> Self {
+        // SAFETY: the caller vouches for the value. The instruction is enabled, and changes only its
         // operand and MXCSR's status flags.
         unsafe {
             asm!(
-                "vfmadd231ps {}, {}, dword ptr [{} + 4 * {} + 4 * {}]{{1to16}}",
-                inout(zmm_reg) self.0, in(zmm_reg) factors.0,
-                in(reg) quad.0, in(reg) quad.1, const LANE,
+                "vfmadd231ps {}, {}, dword ptr [{} + 4 * {}]{{1to16}}",
+                inout(zmm_reg) self.0, in(zmm_reg) factors.0, in(reg) source, const INDEX,
                 options(readonly, nostack),
             );
         }

@@ -86,6 +86,7 @@ impl Gemm {
             weight_bytes: size_of::<u32>(),
             results: Int8::STORAGE,
             stores_halves: false,
+            fuses_hard_swish: false,
             tiles: [Sizes::NONE; WIDEST],
             widest: PAIR + 1,
             row: None,
@@ -95,8 +96,8 @@ impl Gemm {
         }
     }
 
-    /// Whether they run on a matrix unit. Those take sums of any depth in one pass, apply curves,
-    /// and are fastest on evenly spaced rows.
+    /// Whether they run on a matrix unit. Those take sums of any depth in one pass, and
+    /// are fastest on evenly spaced rows.
     pub fn is_matrix_unit(&self) -> bool {
         self.matrix.is_some()
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use isolane_kernels::curve::Curve;
 use isolane_kernels::{Cuts, ElementType};
 
 use super::depthwise::Depthwise;
@@ -64,12 +65,13 @@ impl Driver {
         matches!(self, Self::Gemm(gemm) if gemm.joins_taps)
     }
 
-    /// Whether its kernels apply a curve themselves, to such an output of this input.
-    pub(super) fn takes_curve(&self, input: &WindowedInput<'_>, output: ElementType) -> bool {
-        match self {
-            Self::Gemm(gemm) => gemm.takes_curve(),
-            Self::Depthwise(depthwise) => output.is_byte() && depthwise.takes_curve(input),
-        }
+    /// The layer's curve, unless its kernels apply that themselves to this input.
+    #[inline]
+    pub(super) fn leftover_curve(&self, setup: &Setup, input: &WindowedInput<'_>) -> Option<Curve> {
+        setup.epilogue.curve().map(|scaled| scaled.curve).filter(|&curve| match self {
+            Self::Gemm(gemm) => !gemm.takes_curve(curve),
+            Self::Depthwise(depthwise) => !depthwise.takes_curve(curve, input, setup.output),
+        })
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {

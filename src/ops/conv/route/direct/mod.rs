@@ -8,6 +8,7 @@ mod driver;
 mod staged;
 
 pub(crate) use depthwise::Depthwise;
+use depthwise::Planes;
 pub(crate) use driver::{Driver, Phase};
 use isolane_kernels::curve::Curve;
 use isolane_kernels::{Cuts, ElementType, Epilogue};
@@ -69,15 +70,23 @@ impl Direct {
                 return Err("with so few channels, a kernel row is best read from a padded copy");
             }
         }
-        let output = job.setup.output;
-        let takes_curve =
-            || output == ElementType::F32 || self.driver().takes_curve(&input, output);
-        if job.setup.epilogue.curve().is_some() && !takes_curve() {
+        if job.setup.output != ElementType::F32
+            && self.driver().leftover_curve(job.setup, &input).is_some()
+        {
             return Err(
                 "the activation needs the sums in f32, and more registers than a tile has left",
             );
         }
         Ok(input)
+    }
+
+    /// `job` as the kernels for NCHW see it, if they take it.
+    #[inline]
+    fn planes<'a>(&'a self, job: &'a Job<'_>) -> Option<Planes<'a>> {
+        match self.driver() {
+            Driver::Depthwise(depthwise) if job.is_output_planar => depthwise.planes(job),
+            _ => None,
+        }
     }
 
     pub(super) fn split(&self, output: [usize; 4]) -> Split {
@@ -86,7 +95,8 @@ impl Direct {
 
     /// The scratch for `job`, if that runs in place.
     pub(super) fn scratch_bytes_in_place(&self, job: &Job<'_>) -> Option<usize> {
-        self.in_place(job).is_ok().then(|| self.driver().scratch_bytes())
+        (self.in_place(job).is_ok() || self.planes(job).is_some())
+            .then(|| self.driver().scratch_bytes())
     }
 
     pub(super) fn scratch_bytes_staged(&self, setup: &Setup, is_input_planar: bool) -> usize {
@@ -106,16 +116,19 @@ impl Direct {
         let (Ok(input), Ok(epilogue)) =
             (self.in_place(job), job.setup.epilogue.in_tiles(tile.channels.clone(), residual))
         else {
-            return self.compute_staged(job, tile, scratch);
+            return match self.planes(job) {
+                Some(planes) => planes.compute(tile, scratch),
+                None => self.compute_staged(job, tile, scratch),
+            };
         };
         let OutputTile { pixels, channels, matrix: output, .. } = tile;
         let target = Target { pixels, channels, output, epilogue };
-        match epilogue.curve {
-            Some(curve) if !self.driver().takes_curve(&input, job.setup.output) => {
+        match self.driver().leftover_curve(job.setup, &input) {
+            Some(curve) => {
                 let target = Target { epilogue: Epilogue { curve: None, ..epilogue }, ..target };
-                self.compute_with_curve(job, (&input, curve.curve), target, scratch)
+                self.compute_with_curve(job, (&input, curve), target, scratch)
             }
-            _ => self.driver().compute(&input, target, scratch),
+            None => self.driver().compute(&input, target, scratch),
         }
     }
 
@@ -128,14 +141,16 @@ impl Direct {
         mut scratch: Scratch<'_>,
     ) {
         let (Setup { backend, layer, .. }, start) = (job.setup, target.pixels.start);
-        let [granule, _] = self.split(job.placement.output_shape(layer.outputs)).granules;
-        let most = backend.tuning().staging.curve_bytes / size_of::<f32>() / target.channels.len();
-        // Depthwise tiles have two rows.
-        let cuts = Cuts::at_most(
-            target.pixels.len(),
-            2 * granule,
-            most.max(backend.tuning().staging.pixels_per_pass),
-        );
+        let (shape @ [_, _, width, _], tuning) =
+            (job.placement.output_shape(layer.outputs), backend.tuning().staging);
+        let most = tuning.curve_bytes / size_of::<f32>() / target.channels.len();
+        let granule = match self.driver() {
+            // Blocks of whole rows share a table.
+            Driver::Gemm(gemm) if gemm.joins_taps && width <= most => width,
+            // Depthwise tiles have two rows.
+            _ => 2 * self.split(shape).granules[0],
+        };
+        let cuts = Cuts::at_most(target.pixels.len(), granule, most.max(tuning.pixels_per_pass));
         for pixels in cuts.iter().map(|cut| start + cut.start..start + cut.end) {
             let channels = target.channels.clone();
             self.driver().compute(

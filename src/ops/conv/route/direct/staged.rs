@@ -111,8 +111,7 @@ fn compute_cut(
         }
         Driver::Depthwise(_) => is_f32 && piece.runs().nth(1).is_none(),
     };
-    // The curve that is left for afterwards.
-    let curve = setup.epilogue.curve().filter(|_| !phase.driver.takes_curve(input, setup.output));
+    let curve = phase.driver.leftover_curve(setup, input);
     if can_finish
         && (is_f32 || curve.is_none())
         && let Ok(epilogue) = setup.epilogue.in_tiles(channels.clone(), None)
@@ -130,7 +129,7 @@ fn compute_cut(
                 let target = Target { pixels, channels, output: output.reborrow(), epilogue };
                 phase.driver.compute(input, target, scratch);
                 if let Some(curve) = curve {
-                    kernels.convert.apply_curve(curve.curve, output.cast());
+                    kernels.convert.apply_curve(curve, output.cast());
                 }
             });
         }

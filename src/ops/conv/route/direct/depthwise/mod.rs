@@ -9,14 +9,17 @@
 mod compute;
 mod copied;
 mod names;
+mod planewise;
 mod reading;
 
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice};
+use isolane_kernels::curve::Curve;
 use isolane_kernels::depthwise::{Border, Lattice, QuadFamily};
-use isolane_kernels::{AnyMatrix, Code, Matrix, MatrixMut};
+use isolane_kernels::{AnyMatrix, Code, ElementType, Matrix, MatrixMut};
 
+pub(super) use self::planewise::Planes;
 use crate::base::exec::{Scratch, Split};
 use crate::base::memory::{Aligned, LINE_WORDS, spaced};
 use crate::tensor::WindowedInput;
@@ -183,10 +186,15 @@ impl Depthwise {
         }
     }
 
-    /// Whether its kernels for bytes can apply a curve to this input.
-    pub(super) fn takes_curve(&self, input: &WindowedInput<'_>) -> bool {
+    /// Whether its kernels for such an output can apply a curve to this input.
+    pub(super) fn takes_curve(
+        &self,
+        curve: Curve,
+        input: &WindowedInput<'_>,
+        output: ElementType,
+    ) -> bool {
         input.parts.single().is_some()
-            && self.backend.kernels().int8_depthwise.ring(self.channels).is_some()
+            && self.backend.kernels().depthwise_for(output).takes_curve(curve, self.channels)
     }
 
     fn taps(&self) -> usize {
@@ -199,7 +207,7 @@ impl Depthwise {
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {
-        [self.widened_len(), self.copy_len(), self.ring_len]
+        [self.widened_len(), self.copy_len().max(self.patch_len()), self.ring_len]
             .map(Scratch::bytes::<f32>)
             .into_iter()
             .fold(0, usize::saturating_add)
