@@ -33,6 +33,7 @@ SECOND_GUEST=( # which also runs `isolane check`
     'avx512 conv narrow::f16_underflow'
     'avx512 conv kernels::gemm_tiles'
     'avx512 conv planar::tiles'
+    'avx512 conv planewise::tiles'
     'avx512 conv packing::every_'
     'avx512 conv pitfalls::'
     'avx512 conv winograd::named'
@@ -91,4 +92,11 @@ else
     cat "$work/first.log"
     [ "$status" = 0 ] || fail "${BACKENDS[*]} failed under Bochs"
     echo "${BACKENDS[*]} passed under Bochs. Skipped: the tests and digests that round ties to f16."
+fi
+
+# No emulator here runs it. On a CPU with AVX-512, sanitize.sh tests all of it but the assembly.
+if "$isolane" info | grep '^back ends.* avx512-amx,' >/dev/null; then
+    "$isolane" check --threads 2 --dtype int8 --backend avx512-amx
+else
+    echo "Skipped: avx512-amx, which this machine's CPU lacks."
 fi

@@ -1,6 +1,6 @@
 //! The GEMM driver's shortcuts, at sizes that reach them.
 
-use isolane::{Activation, PadMode, Padding, f16};
+use isolane::{Activation, PadMode, Padding, Tensor, f16};
 use isolane_kernels::gemm::Operands;
 
 use crate::backends::tested;
@@ -40,7 +40,7 @@ fn unpadded_blocks_share_a_table() {
 #[test]
 fn first_layers_read_a_padded_input_where_it_lies() {
     let modes = [PadMode::Constant, PadMode::Edge, PadMode::Reflect].into_iter().cycle();
-    let stem = Case::dense([2, 47, 70, 3], [3, 3], 16).same();
+    let stem = Case::dense([2, 47, 90, 3], [3, 3], 16).same();
     let cases = [
         stem,
         Case { stride: [2, 2], residual: true, activation: Activation::HardSwish, ..stem },
@@ -51,12 +51,23 @@ fn first_layers_read_a_padded_input_where_it_lies() {
             padding: Padding::Explicit([1, 0, -1, 2]),
             ..stem
         },
-        Case { stride: [3, 2], ..Case::dense([1, 200, 801, 4], [6, 6], 9).same() },
+        Case {
+            stride: [6, 6],
+            padding: Padding::Explicit([2; 4]),
+            ..Case::dense([1, 120, 303, 4], [6, 6], 5)
+        },
         Case::dense([1, 60, 40, 4], [1, 3], 17).same(),
     ];
     for (case, pad_mode) in cases.into_iter().zip(modes) {
         let case = Case { pad_mode, ..case }.across_channels();
-        case.check_route("the sides are computed again");
+        let data = case.data();
+        // Beside multiply-adds in software, a copy costs nothing.
+        for backend in tested().filter(|backend| !backend.has_software_fma()) {
+            let input = Tensor::nhwc(&data.input, case.input).unwrap();
+            let explanation = case.plan(&data, backend).explain(input).unwrap();
+            assert!(explanation.contains("sides are computed again"), "{case:?}\n{explanation}");
+        }
+        case.check_with(&data);
         check_int8::<u8, u8, i8>(case, tested());
     }
 }
@@ -82,7 +93,7 @@ fn unpadded_windows_share_their_pointers() {
 
 #[test]
 fn bytes_are_read_in_place_if_they_start_on_a_word() {
-    use isolane::{Conv2d, Padding, Quantization, Tensor, Weights, reference};
+    use isolane::{Conv2d, Quantization, Weights, reference};
 
     let layer = Conv2d::builder([3, 3], 64, 32).stride([2, 2]).padding(Padding::Same);
     let weights = Vec::from_iter((0..9 * 64 * 32).map(|index| (index * 37) as i8));

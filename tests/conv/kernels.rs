@@ -2,11 +2,12 @@
 
 use isolane::{Activation, Backend, PadMode, Padding, Quantization, Tensor, Weights, reference};
 use isolane_kernels::Kernels;
+use isolane_kernels::curve::Curve;
 use isolane_kernels::depthwise::{Depthwise, QuadFamily, Ring, Shape};
 use isolane_kernels::gemm::Gemm;
 
 use crate::case::Case;
-use crate::narrow::check_int8;
+use crate::narrow::{check_f16, check_int8};
 
 pub(crate) fn tables() -> impl Iterator<Item = (Backend, &'static Kernels)> {
     Backend::unavailable().for_each(|name| println!("skipped: this CPU cannot run {name}"));
@@ -304,4 +305,20 @@ fn layers_larger_than_a_block() {
     Case { padding: pads, ..Case::dense([2, 21, 23, 3], [3, 3], 5) }.check();
     Case { padding: pads, ..Case::dense([2, 21, 23, 17], [2, 2], 3) }.check();
     Case::dense([1, 36, 4, 2], [35, 3], 3).same().check();
+}
+
+#[test]
+fn float_tiles_that_fuse_hard_swish() {
+    let fusing = tables().filter(|(_, kernels)| kernels.gemm.takes_curve(Curve::HardSwish));
+    for (backend, kernels) in fusing {
+        let large = Case::dense([1, 1, 49, 8], [1, 1], 80).across_channels();
+        let cases = [gemm_cases(&kernels.gemm, 1), depthwise_cases(&kernels.depthwise)].concat();
+        for (seed, case) in (0..).zip(cases.into_iter().step_by(5).chain([large])) {
+            let case =
+                Case { activation: Activation::HardSwish, residual: seed % 3 == 1, seed, ..case };
+            let data = case.data();
+            case.check_on(backend, &data, &case.reference(&data));
+            check_f16(case, [backend].into_iter(), isolane::f16::from_f32);
+        }
+    }
 }

@@ -64,6 +64,10 @@ const CALL_COST: u128 = 2500;
 /// With fewer channels in a group, Winograd's products are too small to pay for their calls.
 const FEWEST_CHANNELS: usize = 16;
 
+/// The same among several groups, for any kernel but 3x3 at stride 1. On Skylake-SP, 7x7 kernels in
+/// groups of 16 and 32 took over twice as long as with the direct algorithm.
+const FEWEST_GROUPED_CHANNELS: usize = 64;
+
 impl Algorithm {
     /// The outputs along each side of a tile, if it has tiles.
     pub(crate) fn tile(self) -> Option<usize> {
@@ -109,9 +113,11 @@ impl Conv2dBuilder {
             return Some("Winograd needs a kernel of several taps that is not transposed or vast");
         };
         let is_square = tile.is_square() && self.window.stride == [1, 1];
+        let fewest =
+            if is_square || self.groups == 1 { FEWEST_CHANNELS } else { FEWEST_GROUPED_CHANNELS };
         if is_int8 && !is_square {
             Some("in int8, Winograd needs a 3x3 kernel at stride 1")
-        } else if self.inputs.min(self.outputs) / self.groups < FEWEST_CHANNELS {
+        } else if self.inputs.min(self.outputs) / self.groups < fewest {
             Some("a group has too few channels for Winograd to pay")
         } else if !is_square && self.size_hint.is_none() {
             // Such layers are often run on short chunks of a stream, whose bits should not differ.

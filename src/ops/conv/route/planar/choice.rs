@@ -8,6 +8,9 @@ use crate::{Backend, Conv2dBuilder};
 /// The sums in a typical depthwise tile, and its loads for each tap.
 const DEPTHWISE_TILE: [usize; 2] = [8, 4];
 
+/// The model leaves out the halos of small pieces. On Skylake-SP, its narrow wins were losses.
+const MARGIN: f32 = 1.25;
+
 impl Planar {
     /// Whether a valid layer should take this route.
     pub(crate) fn suits(layer: &Conv2dBuilder, backend: Backend) -> bool {
@@ -21,7 +24,7 @@ impl Planar {
         let is_small = layer.inputs.max(layer.outputs) <= backend.tuning().planar.most_channels
             || layer.groups == 1 && layer.window.taps() >= kernels.granule();
         let can = layer.tile().is_none() && has_cells && is_narrow && fills_lanes && is_small;
-        can && across_pixels(layer, backend) < across_channels(layer, backend)
+        can && MARGIN * across_pixels(layer, backend) < across_channels(layer, backend)
     }
 }
 
