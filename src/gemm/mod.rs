@@ -9,7 +9,6 @@
 
 pub mod convolver;
 mod driver;
-mod frame;
 mod unpadded;
 
 pub(crate) use driver::{Gemm, MOST_LINES, kernel_name};

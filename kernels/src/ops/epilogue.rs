@@ -4,7 +4,6 @@ use core::ops::Range;
 use core::ptr;
 
 use crate::math::curve::Curve;
-use crate::ops::convert::ScaledCurve;
 use crate::simd::floats::{ByteRange, Lanes, Vector};
 use crate::simd::format::Format;
 use crate::simd::schedule::{cold, opaque, unroll};
@@ -21,6 +20,15 @@ pub struct Epilogue<'a> {
     pub curve: Option<ScaledCurve>,
     /// The lowest and the highest result. For int8, less the zero point.
     pub clamp: [f32; 2],
+}
+
+/// A curve, between the residual and the clamp.
+#[derive(Clone, Copy, Debug)]
+pub struct ScaledCurve {
+    /// The function.
+    pub curve: Curve,
+    /// For int8, the real value of one level of the output.
+    pub output_scale: f32,
 }
 
 /// How an integer sum becomes a byte.

@@ -4,6 +4,7 @@ pub(crate) mod bytes;
 pub(crate) mod finish;
 
 use crate::math::curve::Curve;
+pub use crate::ops::epilogue::ScaledCurve;
 use crate::ops::epilogue::{Epilogue, Sink};
 use crate::view::{AnyMatrixMut, Code, Matrix, MatrixMut};
 
@@ -23,15 +24,6 @@ pub struct Convert {
     pub(crate) requantize: unsafe fn(&[i32], Requantization<'_>, &mut [u8]),
     pub(crate) quantize: unsafe fn(&[f32], f32, Code, &mut [u8]),
     pub(crate) dequantize: unsafe fn(&[u8], f32, Code, &mut [f32]),
-}
-
-/// A curve, between the residual and the clamp.
-#[derive(Clone, Copy, Debug)]
-pub struct ScaledCurve {
-    /// The function.
-    pub curve: Curve,
-    /// For int8, the real value of one level of the output.
-    pub output_scale: f32,
 }
 
 /// The factor of each column, in one of TensorFlow Lite's forms.

@@ -9,6 +9,8 @@
 //!
 //! Where no window reaches into padding, blocks differ only by an offset, and share one table.
 
+mod frame;
+
 use std::iter;
 use std::ops::Range;
 
@@ -18,12 +20,10 @@ use isolane_kernels::gemm::{Gemm as Kernels, Panels, Product};
 use isolane_kernels::{Cuts, ElementType, RowTable};
 
 use super::convolver;
-use super::frame::Frame;
 use super::unpadded::Unpadded;
 use crate::base::exec::{Scratch, Split};
 use crate::base::explanation::Explanation;
 use crate::base::memory::{Aligned, LINE_WORDS};
-use crate::tensor::geometry::{Geometry, Rectangle};
 use crate::tensor::{Target, WindowedInput};
 use crate::weights::{FilterShape, Form, PackedWeights, Packing, WeightFormat};
 use crate::{Backend, Result};
@@ -121,28 +121,6 @@ impl Gemm {
             && self.framed(input).is_none()
     }
 
-    /// The joined runs of a padded input and its frame, if that costs less than a padded copy.
-    fn framed<'a>(&self, input: &'a WindowedInput<'_>) -> Option<(Unpadded<'a>, Frame)> {
-        let (Geometry { y, x, .. }, tuning) = (input.geometry, self.backend.tuning().gemm);
-        // Partial sums would not fit in an output of bytes.
-        let has_one_pass = self.shape.taps() <= MOST_LINES
-            || self.kernels.finishes_as(ElementType::F32, self.shape.outputs);
-        if !self.joins_taps || self.kernels.is_matrix_unit() || !has_one_pass {
-            return None;
-        }
-        let runs = Unpadded::ignoring_padding(input, self.shape.inputs)
-            .filter(|runs| runs.count() == y.taps && y.taps <= MOST_LINES)?;
-        let frame = Frame::of(&input.geometry)?;
-        let [sides, rows] = frame.pixels().map(|pixels| pixels as f32);
-        let of_sum = self.panels.depth() as f32
-            * self.kernels.cycles_per_step(self.shape.outputs, self.backend.core());
-        let of_frame =
-            sides * of_sum + (sides + rows) * self.shape.taps() as f32 * tuning.cycles_per_tap;
-        let [per_row, per_word] = tuning.cycles_to_copy;
-        let of_copy = y.input as f32 * (per_row + (x.input * self.shape.inputs) as f32 * per_word);
-        (of_frame < of_copy).then_some((runs, frame))
-    }
-
     /// Whether its tiles can finish their sums as such elements. Only words can hold partial sums.
     pub(crate) fn finishes_as(&self, element: ElementType) -> bool {
         // A run that cannot join taps where they lie is staged, and then can.
@@ -224,40 +202,6 @@ impl Gemm {
         match self.framed(input) {
             Some(framed) => self.compute_framed(input, framed, target, (slots, room)),
             None => self.compute_by_taps(input, target, (slots, room)),
-        }
-    }
-
-    fn compute_framed(
-        &self,
-        input: &WindowedInput<'_>,
-        (runs, frame): (Unpadded<'_>, Frame),
-        mut target: Target<'_>,
-        (slots, room): (&mut [usize], &mut [f32]),
-    ) {
-        let (geometry, channels) = (&input.geometry, target.channels.clone());
-        let width = geometry.x.output;
-        for Rectangle { image, rows, columns } in geometry.rectangles(target.pixels.clone()) {
-            let [start, end] = [frame.inner_rows.start, frame.inner_rows.end]
-                .map(|y| y.clamp(rows.start, rows.end));
-            for (rows, is_inner) in
-                [(rows.start..start, false), (start..end, true), (end..rows.end, false)]
-            {
-                if rows.is_empty() {
-                    continue;
-                }
-                let first = geometry.output_index(image, rows.start, columns.start);
-                let part = target.part(first..first + rows.len() * columns.len(), channels.clone());
-                if !is_inner {
-                    self.compute_by_taps(input, part, (slots, room));
-                    continue;
-                }
-                self.compute_unpadded((runs, width), part, (slots, room));
-                for x in frame.sides().filter(|x| columns.contains(x)) {
-                    let side = WindowedInput { geometry: geometry.column(x), ..*input };
-                    let part = target.column(first / width..first / width + rows.len(), [x, width]);
-                    self.compute_by_taps(&side, part, (slots, room));
-                }
-            }
         }
     }
 
