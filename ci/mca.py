@@ -39,6 +39,10 @@ KNOWN_SPILLS = {
     ("avx512_vnni", "int8_quads_depthwise::size_5_stride_1_rows_2"): 47,
     ("avx512_vnni", "int8_quads_depthwise::size_5_stride_2_rows_2"): 47,
     ("avx512_vnni", "int8_quads_depthwise::size_7_stride_1_rows_2"): 49,
+    # In the block for hard swish, which looks like a loop because it jumps back into the epilogue.
+    ("avx512", "f16_depthwise::width_5_stride_2_rows_2_vectors_1::pixels_3"): 1,
+    ("avx512", "f16_gemm::vectors_3::rows_8"): 4,
+    ("avx512", "f32_gemm::vectors_3::rows_8"): 1,
     # These overfill the registers. The int8 tiles take only layers of 8 to 15 channels.
     ("avx2", "int8_depthwise::width_3_stride_1_rows_2_vectors_1::pixels_3"): 8,
     ("avx2", "int8_depthwise::width_3_stride_1_rows_2_vectors_1::pixels_4"): 39,

@@ -203,7 +203,10 @@ unsafe fn finish<V: Vector, F: Format, const PIXELS: usize, const VECTORS: usize
     // SAFETY: passed on to the caller.
     unsafe {
         sink.scale_and_add::<V, F, PIXELS, VECTORS>(&mut sums, channels, lanes);
-        sink.apply_hard_swish::<V, F, PIXELS, VECTORS>(&mut sums);
+        // Part of a vector takes no curve.
+        if let Lanes::All = lanes {
+            sink.apply_hard_swish::<V, F, PIXELS, VECTORS>(&mut sums);
+        }
         if clamps {
             return sink.clamp_and_store::<V, F, PIXELS, VECTORS>(sums, channels, lanes);
         }
