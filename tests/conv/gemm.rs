@@ -110,8 +110,10 @@ fn bytes_are_read_in_place_if_they_start_on_a_word() {
             let expected =
                 reference::conv2d_int8::<u8, u8>(&layer, weights, None, &quantization, input, None);
             assert_eq!(conv.run(input).unwrap().data(), expected.unwrap().data(), "{backend}");
-            let is_in_place =
-                offset == 0 && kernels.int8_gemms[0].operands == Operands::UnsignedQuads;
+            // A matrix unit reads padded windows from a copy.
+            let is_in_place = offset == 0
+                && kernels.int8_gemms[0].operands == Operands::UnsignedQuads
+                && !conv.kernel_name().contains("quads_matrix");
             assert_eq!(
                 conv.explain(input).unwrap().contains("GEMM in place"),
                 is_in_place,

@@ -17,8 +17,12 @@ fn is_on_the_unit(case: Case, backend: Backend) -> bool {
     let taps = case.kernel[0] * case.kernel[1];
     let weights = vec![1_i8; taps * case.input[3] / case.groups * case.outputs];
     let (weights, quantization) = (Weights::hwio(&weights), Quantization::scaled(&[1.0]));
-    let conv: Conv2d<u8> =
-        case.layer().backend(backend).plan_int8(weights, None, &quantization).unwrap();
+    let conv: Conv2d<u8> = case
+        .layer()
+        .activation(Activation::None)
+        .backend(backend)
+        .plan_int8(weights, None, &quantization)
+        .unwrap();
     conv.kernel_name().contains("matrix_gemm")
 }
 
