@@ -40,7 +40,7 @@ fn unpadded_blocks_share_a_table() {
 #[test]
 fn first_layers_read_a_padded_input_where_it_lies() {
     let modes = [PadMode::Constant, PadMode::Edge, PadMode::Reflect].into_iter().cycle();
-    let stem = Case::dense([2, 47, 90, 3], [3, 3], 16).same();
+    let stem = Case::dense([2, 90, 47, 3], [3, 3], 16).same();
     let cases = [
         stem,
         Case { stride: [2, 2], residual: true, activation: Activation::HardSwish, ..stem },
