@@ -7,7 +7,8 @@
 folder=$(realpath "${1:?usage: bochs.sh FOLDER}")
 source "$(dirname "$0")/common.sh"
 
-SECONDS_ALLOWED=1500
+# Only against a hang. A guest can need over 15 minutes on an old server, and more beside other steps.
+SECONDS_ALLOWED=3600
 
 mkdir -p "$BUILDS/bochs"
 linux=$(realpath "$BUILDS/bochs")/vmlinuz
