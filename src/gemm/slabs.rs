@@ -11,7 +11,7 @@ use isolane_kernels::{
     AnyMatrixMut, Code, Cuts, ElementType, Epilogue, Matrix, MatrixMut, RowTable,
 };
 
-use crate::array::{Block, Reader, chunks};
+use crate::array::{Block, Reader, Writer, chunks};
 use crate::base::exec::Scratch;
 use crate::base::memory::LINE_WORDS;
 use crate::{Backend, DataType};
@@ -25,7 +25,7 @@ pub(crate) const WEIGHT_OFFSET: u8 = 128;
 /// The kernels for a right matrix of some type and depth, and the packing that they want.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slabs {
-    backend: Backend,
+    pub(crate) backend: Backend,
     kernels: &'static Gemm,
     /// Whether those are known to be exact for the weights, which otherwise each product looks through.
     is_settled: bool,
@@ -165,6 +165,40 @@ impl Slabs {
                     self.data_type,
                     target,
                 ),
+            }
+        }
+    }
+
+    /// The reverse of [`Self::pack`] for a whole matrix. For integers, `spare` has a byte for each
+    /// weight of a slab.
+    pub(crate) fn unpack(&self, packed: &[u32], output: &mut Writer<'_>, spare: &mut [u8]) {
+        let (size, flip) = (self.data_type.size(), output.encoding.code().flip);
+        for slab in chunks(output.tile[1].clone(), SLAB) {
+            let packed: &[u8] = cast_slice(&packed[self.packed_len(slab.start)..]);
+            for part in self.kernels.panels(self.words, slab.len()).segments() {
+                let (Segment { columns: Range { start, end }, panel, lane, width }, depth) =
+                    (part, self.depth);
+                let (block, len) = ([0..depth, slab.start + start..slab.start + end], end - start);
+                let Some(operands) = self.operands else {
+                    let first = &packed[(panel * depth + lane) * size..];
+                    let rows = Matrix::new(first, depth, len * size, width * size);
+                    output.write(&block, self.data_type, rows);
+                    continue;
+                };
+                let (per_step, size) =
+                    (operands.per_step(), size_of::<u32>() / operands.per_word());
+                let panel = &packed[panel * self.words * size_of::<u32>()..];
+                for (row, bytes) in spare.chunks_exact_mut(len).take(depth).enumerate() {
+                    let first = (row / per_step * width + lane) * per_step + row % per_step;
+                    for (column, byte) in bytes.iter_mut().enumerate() {
+                        let weight = match panel[(first + column * per_step) * size..][..size] {
+                            [a, b] => i16::from_ne_bytes([a, b]) as u8,
+                            ref lone => lone[0],
+                        };
+                        *byte = weight.wrapping_add(WEIGHT_OFFSET) ^ flip;
+                    }
+                }
+                output.write(&block, self.data_type, Matrix::new(spare, depth, len, len));
             }
         }
     }

@@ -1,7 +1,10 @@
 //! Matrix products and attention.
 
 use isolane::DataType::{F16, F32, I8, I32, U8};
-use isolane::{Activation, Binary, Conv2d, MatMul, Operator, PackedMatrix, Tensor, Weights, f16};
+use isolane::{
+    Activation, Array, ArrayMut, Binary, Conv2d, MatMul, Operator, PackedMatrix, Tensor, Weights,
+    f16,
+};
 
 use crate::backends::tested;
 use crate::case::{check, check_as, check_into, check_on, kinds_of_floats, output_for};
@@ -188,4 +191,37 @@ fn attention_takes_shared_heads_any_floats_and_empty_axes() {
             .map(|shape| Data::floats(&shape, 1));
         check(Operator::Attention(1.0), &[&q, &k, &v]);
     }
+}
+
+#[test]
+fn unpacking_gives_the_matrix_back() {
+    for backend in tested() {
+        for [_, rows, columns] in sizes().chain([[0, 3, 0]]) {
+            for data_type in [F32, F16, U8, I8] {
+                let (shape, len) = ([rows, columns], rows * columns * data_type.size());
+                let noise = |index: usize| (index as u32 + 1).wrapping_mul(0x9e37_79b9);
+                let words: Vec<_> = (0..len.div_ceil(4)).map(noise).collect();
+                for strides in [[columns, 1], [1, rows]] {
+                    let (bytes, strides) = (bytemuck::cast_slice(&words), Some(&strides[..]));
+                    let matrix = Array::from_bytes(bytes, data_type, &shape, strides).unwrap();
+                    let matrix = matrix.quantized(0.5, 3).unwrap_or(matrix);
+                    let packed = PackedMatrix::for_backend(backend, matrix).unwrap();
+                    let mut room = vec![0_u32; words.len()];
+                    let back = bytemuck::cast_slice_mut(&mut room);
+                    let output = ArrayMut::from_bytes(back, data_type, &shape, strides).unwrap();
+                    packed.unpack_into(output).unwrap();
+                    assert!(back[..len] == bytes[..len], "{backend:?}, {data_type}, {shape:?}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn unpacking_refuses_another_shape_or_type() {
+    let packed = PackedMatrix::new(Array::new(&[1_i8; 6], &[2, 3]).unwrap()).unwrap();
+    let shape = packed.unpack_into(ArrayMut::new(&mut [0_i8; 6], &[3, 2]).unwrap());
+    assert!(shape.unwrap_err().to_string().contains("have shape [2, 3]"));
+    let data_type = packed.unpack_into(ArrayMut::new(&mut [0_u8; 6], &[2, 3]).unwrap());
+    assert!(data_type.unwrap_err().to_string().contains("of u8 for a matrix of i8"));
 }

@@ -1,12 +1,14 @@
 //! A right operand that is packed once.
 
-use crate::array::Reader;
+use isolane_kernels::unfolded::{UnfoldedMut, Unfolding};
+
 use crate::array::encoding::Encoding;
+use crate::array::{Reader, Writer};
 use crate::base::error::nonzero;
 use crate::base::exec::Scratch;
 use crate::base::memory::{Aligned, filled};
-use crate::gemm::slabs::Slabs;
-use crate::{Array, Backend, DataType, Error, Result};
+use crate::gemm::slabs::{SLAB, Slabs};
+use crate::{Array, ArrayMut, Backend, DataType, Error, Result};
 
 /// The weights of a matrix product, copied into the order in which kernels read them.
 ///
@@ -61,5 +63,35 @@ impl PackedMatrix {
     /// Its rows and columns.
     pub fn shape(&self) -> [usize; 2] {
         self.shape
+    }
+
+    /// Writes the matrix that was packed. Bytes come back as they were, whatever either view's scale
+    /// and zero point.
+    ///
+    /// Refuses an output of another type or shape.
+    pub fn unpack_into(&self, output: ArrayMut<'_>) -> Result<()> {
+        let ([depth, columns], data_type) = (self.shape, self.encoding.data_type);
+        if output.shape() != self.shape {
+            let needed = format!("have shape {:?}", self.shape);
+            return Err(Error::array_shape("the output", output.shape(), needed));
+        }
+        if output.data_type() != data_type {
+            let got = format!("of {} for a matrix of {data_type}", output.data_type());
+            return Err(Error::unsupported("the output", got, "of the matrix's type"));
+        }
+        let room = if data_type.is_byte() { depth * columns.min(SLAB) } else { 0 };
+        let axes = [0, 1].map(|axis| output.layout.flattened(&[axis]));
+        let mut output = Writer {
+            tile: [0..depth, 0..columns],
+            view: UnfoldedMut::new(
+                output.bytes,
+                Unfolding { axes, element_size: data_type.size() },
+            ),
+            encoding: data_type.into(),
+            has_one_zero: false,
+            kernels: self.slabs.backend.kernels(),
+        };
+        self.slabs.unpack(&self.packed, &mut output, &mut filled("the workspace", 0, room)?);
+        Ok(())
     }
 }
