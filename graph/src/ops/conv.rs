@@ -1,0 +1,399 @@
+//! Convolutions whose weights are inputs. Rewrites turn those with constant weights into layers, and any
+//! other packs its weights in each run.
+
+use std::sync::Arc;
+
+use isolane::{
+    Activation, Algorithm, ByteElement, Conv2d, Conv2dBuilder, DynamicConv2d, IntegerElement,
+    Operator, PadMode, Padding, Quantization, WeightLayout, Weights, f16,
+};
+use serde::{Deserialize, Serialize};
+
+use super::engine::room;
+use super::layer::with_residual;
+use super::window::{image_shape, result_layout, tensor, tensor_mut};
+use super::{
+    Engine, Host, Layer, Outline, Place, Primitive, Window, exactly, mirrors, native_float, same,
+};
+use crate::array::{Buffer, Layout, Operand, Target, length};
+use crate::error::{ensure, error};
+use crate::{Element, Result, Type};
+
+/// The options of [`Graph::conv`](crate::Graph::conv). They mean what those of
+/// [`Conv2dBuilder`] do, and pairs are `[height, width]`. With one spatial axis, that is the width.
+///
+/// The kernel's size and the channel counts come from the weights.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[must_use]
+pub struct Conv {
+    // As a primitive it takes the array, the weights, the bias and perhaps a residual. Without spatial
+    // axes it is a product with the transposed weights.
+    pub(crate) window: Window,
+    pub(crate) groups: usize,
+    /// The output padding of a transposed layer.
+    pub(crate) transposed: Option<[usize; 2]>,
+    #[serde(with = "mirrors::PadMode")]
+    pub(crate) pad_mode: PadMode,
+    pub(crate) pad_value: f32,
+    #[serde(with = "mirrors::Activation")]
+    pub(crate) activation: Activation,
+    #[serde(with = "mirrors::Algorithm")]
+    pub(crate) algorithm: Algorithm,
+    pub(crate) size_hint: Option<[usize; 2]>,
+}
+
+/// The exact sums of bytes, as `i32`. The inputs are the array, the weights, an `i32` bias, and the zero
+/// points of the first two.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct IntegerConv(pub(crate) Conv);
+
+/// An [`IntegerConv`] of `u8` without a bias, whose weights are packed and whose sums become f32. It has
+/// the same inputs.
+#[derive(Clone, Debug)]
+pub(crate) struct DynamicLayer {
+    conv: IntegerConv,
+    plan: Arc<DynamicConv2d>,
+}
+
+impl Conv {
+    /// A convolution over so many spatial axes, which are 1 or 2, with stride 1 and no padding.
+    pub const fn new(axes: usize) -> Self {
+        Self {
+            window: Window::new(axes),
+            groups: 1,
+            transposed: None,
+            pad_mode: PadMode::Constant,
+            pad_value: 0.0,
+            activation: Activation::None,
+            algorithm: Algorithm::Direct,
+            size_hint: None,
+        }
+    }
+
+    /// Sets the distance between neighbouring windows.
+    pub fn stride(self, stride: [usize; 2]) -> Self {
+        Self { window: Window { stride, ..self.window }, ..self }
+    }
+
+    /// Sets the distance between neighbouring taps.
+    pub fn dilation(self, dilation: [usize; 2]) -> Self {
+        Self { window: Window { dilation, ..self.window }, ..self }
+    }
+
+    /// Sets how many zeros surround the input.
+    pub fn padding(self, padding: Padding) -> Self {
+        Self { window: self.window.with_padding(padding), ..self }
+    }
+
+    /// Splits the channels into groups that are convolved apart.
+    pub fn groups(self, groups: usize) -> Self {
+        Self { groups, ..self }
+    }
+
+    /// Makes it a transposed convolution, with so many more outputs at the bottom and right.
+    pub fn transposed(self, output_padding: [usize; 2]) -> Self {
+        Self { transposed: Some(output_padding), ..self }
+    }
+
+    /// The kernel's size, and the input and output channels, for weights of that shape.
+    pub(crate) fn filter(&self, weights: &[usize]) -> Result<([usize; 2], [usize; 2])> {
+        let (kernel, outer, inner) = match (self.window.axes, weights) {
+            (0, &[outer, inner]) => ([1, 1], outer, inner),
+            (1, &[outer, inner, width]) => ([1, width], outer, inner),
+            (2, &[outer, inner, height, width]) => ([height, width], outer, inner),
+            (axes @ ..3, _) => {
+                return Err(error!(
+                    Invalid,
+                    "weights of shape {weights:?} must have {} axes",
+                    axes + 2
+                ));
+            }
+            (axes, _) => {
+                return Err(error!(Unsupported, "it has {axes} spatial axes, but may have 2"));
+            }
+        };
+        self.window.check(kernel)?;
+        let inner = length(inner as i128 * self.groups.min(u32::MAX as usize) as i128)?;
+        Ok((kernel, if self.transposed.is_some() { [outer, inner] } else { [inner, outer] }))
+    }
+
+    /// The height and width of an input of that shape.
+    pub(crate) fn size_of(&self, input: &[usize]) -> Option<[usize; 2]> {
+        image_shape(input, self.window.axes).ok().map(|[_, height, width, _]| [height, width])
+    }
+
+    /// It as the library describes it, unless its padding depends on a size that is not given.
+    pub(crate) fn describe(
+        &self,
+        weights: &[usize],
+        size: Option<[usize; 2]>,
+        engine: &Engine<'_, '_>,
+    ) -> Result<Option<Conv2dBuilder>> {
+        let (kernel, [inputs, outputs]) = self.filter(weights)?;
+        let Some(padding) = self.window.padding(kernel, self.transposed, size) else {
+            return Ok(None);
+        };
+        let layer = Conv2d::builder(kernel, inputs, outputs)
+            .stride(self.window.stride)
+            .dilation(self.window.dilation)
+            .padding(padding)
+            .pad_mode(self.pad_mode)
+            .pad_value(self.pad_value)
+            .groups(self.groups)
+            .activation(self.activation)
+            .algorithm(self.algorithm)
+            .backend(engine.backend);
+        let layer = self.transposed.map_or(layer, |extra| layer.transposed(extra));
+        Ok(Some(self.size_hint.map_or(layer, |hint| layer.size_hint(hint))))
+    }
+
+    fn describe_for(
+        &self,
+        inputs: &[Operand<'_>],
+        engine: &Engine<'_, '_>,
+    ) -> Result<Conv2dBuilder> {
+        let layer = self.describe(inputs[1].shape(), self.size_of(inputs[0].shape()), engine)?;
+        layer.ok_or_else(|| error!(Invalid, "only a transposed layer takes an output size"))
+    }
+
+    /// The weights in an order that the library takes, through a copy if they are in none.
+    fn weights<'a, T: Element>(
+        &self,
+        weights: &Operand<'a>,
+        engine: &mut Engine<'_, '_>,
+        spare: &'a mut Buffer,
+    ) -> Result<Weights<'a, T>> {
+        if self.window.axes == 0
+            && self.transposed.is_none()
+            && weights.layout.permuted([1, 0]).is_dense()
+        {
+            return Ok(Weights::hwio(weights.values()));
+        }
+        let order = if self.transposed.is_some() { WeightLayout::Iohw } else { WeightLayout::Oihw };
+        Ok(Weights::new(engine.dense(weights, spare)?.values(), order))
+    }
+
+    /// An operand with one value or one for each output channel, as the latter and in another type.
+    fn per_channel<'a, T: Element>(
+        &self,
+        [weights, values]: [&Operand<'_>; 2],
+        engine: &mut Engine<'_, '_>,
+        spare: &'a mut Buffer,
+    ) -> Result<&'a [T]> {
+        let (_, [_, outputs]) = self.filter(weights.shape())?;
+        let mut all = room(spare, T::TYPE, Layout::dense(&[outputs])?)?;
+        engine.apply(Operator::Copy, &[values.broadcast(&[outputs])?], all.reborrow())?;
+        Ok(all.into_operand().values())
+    }
+
+    /// Packs float weights and a bias for `layer`, which describes it.
+    pub(crate) fn plan(
+        &self,
+        layer: &Conv2dBuilder,
+        [weights, bias]: [&Operand<'_>; 2],
+        host: &mut Host<'_, '_>,
+    ) -> Result<Layer> {
+        let ([first, second, ..], engine, axes) =
+            (&mut *host.spare, &mut host.engine, self.window.axes);
+        let bias = Some(self.per_channel([weights, bias], engine, first)?);
+        Ok(match weights.element {
+            Type::F16 => Layer::new(
+                layer.plan_f16::<f16>(self.weights(weights, engine, second)?, bias)?,
+                axes,
+            ),
+            _ => Layer::new(layer.plan(self.weights(weights, engine, second)?, bias)?, axes),
+        })
+    }
+
+    fn sums(&self, input: &[usize], weights: &[usize]) -> Result<Layout> {
+        let (kernel, [inputs, outputs]) = self.filter(weights)?;
+        let [batch, height, width, channels] = image_shape(input, self.window.axes)?;
+        let fits = channels == inputs;
+        ensure!(fits, Invalid, "the input has {channels} channels, but the weights take {inputs}");
+        let size = [height, width];
+        let padding = self.window.padding(kernel, self.transposed, Some(size)).unwrap_or_default();
+        let [height, width] = match self.transposed {
+            None => {
+                let window = isolane::Window::new(kernel).padding(padding);
+                window
+                    .stride(self.window.stride)
+                    .dilation(self.window.dilation)
+                    .output_size(size)?
+            }
+            Some(extra) => {
+                let pads = if let Padding::Explicit(pads) = padding { pads } else { [0; 4] };
+                let len = |axis: usize| {
+                    let spread = (size[axis] as i128 - 1) * self.window.stride[axis] as i128;
+                    let cropped = pads[axis] as i128 + pads[axis + 2] as i128;
+                    length(spread + self.window.span(kernel, axis) + extra[axis] as i128 - cropped)
+                };
+                [len(0)?, len(1)?]
+            }
+        };
+        result_layout(input, self.window.axes, [batch, height, width, outputs])
+    }
+
+    fn result_rank(&self, input: &Outline) -> Option<usize> {
+        if self.window.axes > 0 { self.window.axes.checked_add(2) } else { input.rank() }
+    }
+}
+
+impl Primitive for Conv {
+    fn result_type(&self, inputs: &[Type]) -> Result<Type> {
+        ensure!(matches!(inputs.len(), 3 | 4), Invalid, "it takes 3 or 4 inputs");
+        native_float(inputs[2])?;
+        native_float(same(&[&inputs[..2], &inputs[3..]].concat())?)
+    }
+
+    fn rank(&self, inputs: &[&Outline]) -> Option<usize> {
+        Some(self.result_rank(inputs[0])?.max(Outline::joint_rank(&inputs[3..])?))
+    }
+
+    fn place(&self, inputs: &[Operand<'_>]) -> Result<Place> {
+        with_residual(self.sums(inputs[0].shape(), inputs[1].shape())?, inputs.get(3))
+    }
+
+    fn run(
+        &self,
+        inputs: &[Operand<'_>],
+        output: Target<'_>,
+        host: &mut Host<'_, '_>,
+    ) -> Result<()> {
+        let layer =
+            self.plan(&self.describe_for(inputs, &host.engine)?, [&inputs[1], &inputs[2]], host)?;
+        run_once(&layer, &[inputs[0], inputs[inputs.len() - 1]][..inputs.len() - 2], output, host)
+    }
+}
+
+/// Runs a layer that was planned for these very operands.
+fn run_once(
+    layer: &Layer,
+    inputs: &[Operand<'_>],
+    output: Target<'_>,
+    host: &mut Host<'_, '_>,
+) -> Result<()> {
+    layer.place(inputs)?;
+    layer.run(inputs, output, host)
+}
+
+impl IntegerConv {
+    /// Packs the last four of its inputs for `layer`, which describes it. `quantization` lacks only their
+    /// zero points.
+    pub(crate) fn plan(
+        &self,
+        layer: &Conv2dBuilder,
+        operands: [&Operand<'_>; 4],
+        (quantization, output): (Quantization<'_>, Type),
+        host: &mut Host<'_, '_>,
+    ) -> Result<Layer> {
+        let plan = match (operands[2].element, output) {
+            (Type::U8, Type::U8) => Self::plan_as::<u8, u8>,
+            (Type::U8, Type::I8) => Self::plan_as::<u8, i8>,
+            (Type::U8, _) => Self::plan_as::<u8, i32>,
+            (_, Type::U8) => Self::plan_as::<i8, u8>,
+            (_, Type::I8) => Self::plan_as::<i8, i8>,
+            _ => Self::plan_as::<i8, i32>,
+        };
+        plan(self, layer, operands, quantization, host)
+    }
+
+    fn plan_as<In: ByteElement + Element, Out: IntegerElement + Element>(
+        &self,
+        layer: &Conv2dBuilder,
+        [weights, bias, input_zero, weight_zeros]: [&Operand<'_>; 4],
+        quantization: Quantization<'_>,
+        host: &mut Host<'_, '_>,
+    ) -> Result<Layer> {
+        let ([first, second, third, _], engine, conv) =
+            (&mut *host.spare, &mut host.engine, &self.0);
+        let bias = Some(conv.per_channel([weights, bias], engine, first)?);
+        let quantization = quantization
+            .input_zero_point(input_zero.scalar()?.integer() as i32)
+            .weight_zero_points(conv.per_channel([weights, weight_zeros], engine, second)?);
+        let plan: Conv2d<In, Out> = match weights.element {
+            Type::U8 => {
+                layer.plan_int8(conv.weights::<u8>(weights, engine, third)?, bias, &quantization)
+            }
+            _ => layer.plan_int8(conv.weights::<i8>(weights, engine, third)?, bias, &quantization),
+        }?;
+        Ok(Layer::new(plan, conv.window.axes))
+    }
+
+    /// Packs the weights alone, with their zero points.
+    pub(crate) fn plan_dynamic(
+        &self,
+        layer: &Conv2dBuilder,
+        [weights, zeros]: [&Operand<'_>; 2],
+        host: &mut Host<'_, '_>,
+    ) -> Result<DynamicLayer> {
+        let ([first, second, ..], engine, conv) = (&mut *host.spare, &mut host.engine, &self.0);
+        let levels = (&[1.0][..], conv.per_channel([weights, zeros], engine, first)?);
+        let plan = match weights.element {
+            Type::U8 => {
+                layer.plan_dynamic(conv.weights::<u8>(weights, engine, second)?, levels, None)
+            }
+            _ => layer.plan_dynamic(conv.weights::<i8>(weights, engine, second)?, levels, None),
+        }?;
+        Ok(DynamicLayer { conv: *self, plan: Arc::new(plan) })
+    }
+}
+
+impl Primitive for IntegerConv {
+    fn result_type(&self, inputs: &[Type]) -> Result<Type> {
+        let [input, weights, bias, input_zero, weight_zeros] = exactly(inputs)?;
+        let are_bytes =
+            same(&[input, input_zero])?.is_byte() && same(&[weights, weight_zeros])?.is_byte();
+        ensure!(are_bytes, Unsupported, "it takes u8 or i8, not {input} and {weights}");
+        same(&[bias, Type::I32])
+    }
+
+    fn rank(&self, inputs: &[&Outline]) -> Option<usize> {
+        self.0.result_rank(inputs[0])
+    }
+
+    fn place(&self, inputs: &[Operand<'_>]) -> Result<Place> {
+        self.0.sums(inputs[0].shape(), inputs[1].shape()).map(Place::New)
+    }
+
+    fn run(
+        &self,
+        inputs: &[Operand<'_>],
+        output: Target<'_>,
+        host: &mut Host<'_, '_>,
+    ) -> Result<()> {
+        let (layer, operands) =
+            (self.0.describe_for(inputs, &host.engine)?, [1, 2, 3, 4].map(|at| &inputs[at]));
+        let layer = self.plan(&layer, operands, (Quantization::unscaled(), Type::I32), host)?;
+        run_once(&layer, &inputs[..1], output, host)
+    }
+}
+
+impl Primitive for DynamicLayer {
+    fn result_type(&self, inputs: &[Type]) -> Result<Type> {
+        self.conv.result_type(inputs).map(|_| Type::F32)
+    }
+
+    fn rank(&self, inputs: &[&Outline]) -> Option<usize> {
+        self.conv.rank(inputs)
+    }
+
+    fn place(&self, inputs: &[Operand<'_>]) -> Result<Place> {
+        self.conv.place(inputs)
+    }
+
+    fn run(
+        &self,
+        inputs: &[Operand<'_>],
+        output: Target<'_>,
+        host: &mut Host<'_, '_>,
+    ) -> Result<()> {
+        let (axes, zero_point) = (self.conv.0.window.axes, inputs[3].scalar()?.integer() as i32);
+        let input = tensor((&inputs[0], axes), &mut host.engine, &mut host.spare[0])?;
+        Ok(self.plan.run_into(
+            input,
+            (1.0, zero_point),
+            tensor_mut(output, axes)?,
+            host.engine.context,
+        )?)
+    }
+}
