@@ -15,6 +15,7 @@ mod files;
 mod memory;
 mod pvp;
 mod seeded;
+mod text;
 mod timing;
 
 use std::io::{self, Write};

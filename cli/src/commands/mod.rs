@@ -2,9 +2,12 @@
 
 mod bench;
 mod check;
+mod compile;
 mod conv;
 mod info;
+mod inspect;
 mod pack;
+mod planning;
 mod run;
 mod serve;
 mod weight_order;
@@ -13,14 +16,18 @@ use std::io::Write;
 
 use anyhow::Result;
 
-/// Convolution kernels that give the same bits on every CPU
+/// Runs models and layers with the same bits on every CPU
 #[derive(clap::Parser)]
 #[command(name = "isolane", version)]
 pub(crate) enum Command {
     /// Show the CPU's features, back ends and kernels
     Info(info::Options),
-    /// Run a whole network, on seeded weights and input unless files are given
-    Run(run::Options),
+    /// Run an ONNX file, a saved model or a sample network
+    Run(Box<run::Options>),
+    /// Show a model's inputs, outputs, operators and plan
+    Inspect(inspect::Options),
+    /// Plan a model and save it
+    Compile(compile::Options),
     /// Run one layer on .npy files
     Conv(Box<conv::Options>),
     /// Pack depthwise weights into the 16-byte-lane layout
@@ -39,6 +46,8 @@ impl Command {
         match self {
             Self::Info(options) => options.execute(out),
             Self::Run(options) => options.execute(out),
+            Self::Inspect(options) => options.execute(out),
+            Self::Compile(options) => options.execute(),
             Self::Conv(options) => options.execute(),
             Self::Pack(options) => options.execute(),
             Self::Bench(options) => options.execute(out),

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use isolane::pack::{DepthwiseLayout, Element};
+use isolane_graph::Type;
 
 use super::weight_order::WeightOrder;
 use crate::engine::EngineOptions;
 use crate::files::clash::keep_apart;
 use crate::files::npy::Npy;
 use crate::files::output::Staged;
-use crate::files::scalar::Scalar;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -40,7 +40,7 @@ impl Options {
         keep_apart(&inputs, &[("--output", Some(&self.output))])?;
         let weights = Npy::read(&self.weights)?;
         let packed = match weights.scalar {
-            Scalar::F16 => self.pack(&weights, |array| array.elements(|bits| bits as u16))?,
+            Type::F16 => self.pack(&weights, |array| array.elements(|bits| bits as u16))?,
             _ => self.pack(&weights, Npy::to_f32)?,
         };
         Staged::new(&self.output, |file| Ok(file.write_all(&packed)?))?.commit()
@@ -72,7 +72,7 @@ impl Options {
             DepthwiseLayout::new([height, width], channels).map_err(|e| weights.fault(e))?;
         let bias = self.bias.as_ref().map(|path| {
             let bias = Npy::read(path)?.shaped(&[channels])?;
-            if (bias.scalar == Scalar::F16) != (weights.scalar == Scalar::F16) {
+            if (bias.scalar == Type::F16) != (weights.scalar == Type::F16) {
                 let (got, needed) = (bias.scalar, weights.scalar);
                 return Err(
                     bias.fault(format_args!("it holds {got:?}, but the weights {needed:?}"))

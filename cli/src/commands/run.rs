@@ -1,46 +1,43 @@
-//! `isolane run`: runs a whole network.
+//! `isolane run`: runs a user's model, or else a sample network.
 
-use std::collections::BTreeMap;
+mod guesses;
+mod image;
+mod inputs;
+mod model;
+mod profile;
+mod sample;
+mod seeding;
+
 use std::io::Write;
-use std::iter;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use isolane::{Backend, Tensor, f16};
-use serde_json::json;
+use anyhow::Result;
+use clap::ArgGroup;
 
 use super::Dtype;
-use crate::engine::{EngineOptions, Threads};
-use crate::files::checkpoint::Checkpoint;
-use crate::files::clash::keep_apart;
-use crate::files::labels::Labels;
-use crate::files::picture::Picture;
-use crate::files::{self, npy};
-use crate::network::{Graph, Kind, Model, Network, Precision, Runner, digest, prepare};
-use crate::timing::{gigaflops, milliseconds};
+use super::planning::PlanningOptions;
+use crate::engine::EngineOptions;
+use crate::network::Model;
 
-/// The network is repeated until this has passed, so a slow machine runs it only once.
+/// Runs are repeated until this has passed.
 const BUDGET: Duration = Duration::from_millis(250);
-
-const QUANTIZATION: &str = "quantized per channel, with ranges calibrated on this input";
 
 /// MobileNetV2 needs about 9 GB at this size.
 const LARGEST_SIZE: i64 = 8192;
 
+const OF_MODEL: &str = "With MODEL";
+const OF_SAMPLE: &str = "Without MODEL";
+
 #[derive(clap::Args)]
+// clap waives `requires` when the required argument conflicts with one that is given.
+#[command(group = ArgGroup::new("of_model").multiple(true).requires("file")
+    .args(["inputs", "input", "outputs", "seed", "once", "profile", "numerics", "shape", "no_winograd"])
+    .conflicts_with_all(["model", "dtype", "weights", "save_input", "save_logits"]))]
 pub(crate) struct Options {
-    /// The network [default: mobilenet-v2, or resnet-18 with --weights]
-    #[arg(long, value_enum)]
-    model: Option<Model>,
-
-    /// The type of weights and activations; int8 is calibrated on the input
-    #[arg(long, value_enum, default_value_t)]
-    dtype: Dtype,
-
-    /// A trained ResNet-18, such as timm/resnet18.a1_in1k [default: seeded weights]
-    #[arg(long, value_name = "F.safetensors")]
-    weights: Option<PathBuf>,
+    /// An ONNX file or a saved model [default: a sample network]
+    #[arg(value_name = "MODEL")]
+    file: Option<PathBuf>,
 
     /// A PNG or JPEG to classify [default: a seeded input]
     #[arg(long, value_name = "FILE")]
@@ -50,18 +47,10 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
 
-    /// The height and width of the network's input
-    #[arg(long, value_name = "N", default_value_t = Model::USUAL_SIZE as u16)]
+    /// The height and width of a classifier's input [default: the model's own, or 224]
+    #[arg(long, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=LARGEST_SIZE))]
-    size: u16,
-
-    /// Save the network's input, as [1, size, size, 3]
-    #[arg(long, value_name = "X.npy")]
-    save_input: Option<PathBuf>,
-
-    /// Save the logits, as [1, classes]
-    #[arg(long, value_name = "Y.npy")]
-    save_logits: Option<PathBuf>,
+    size: Option<u16>,
 
     /// Print one JSON object
     #[arg(long)]
@@ -69,214 +58,60 @@ pub(crate) struct Options {
 
     #[command(flatten)]
     engine: EngineOptions,
-}
 
-struct Report<'a> {
-    backend: Backend,
-    threads: usize,
-    kinds: BTreeMap<Kind, Cost>,
-    total: Cost,
-    /// The same with its blocks fused, if it has any.
-    fused: Option<Cost>,
-    digest: String,
-    best: Vec<Guess<'a>>,
-}
+    /// The sample network [default: mobilenet-v2, or resnet-18 with --weights]
+    #[arg(long, value_enum, conflicts_with = "file", help_heading = OF_SAMPLE)]
+    model: Option<Model>,
 
-#[derive(Clone, Copy, Default)]
-struct Cost {
-    layers: usize,
-    time: Duration,
-    flops: f64,
-}
+    /// The type of weights and activations; int8 is calibrated on the input
+    #[arg(long, value_enum, default_value_t, conflicts_with = "file", help_heading = OF_SAMPLE)]
+    dtype: Dtype,
 
-struct Guess<'a> {
-    class: usize,
-    logit: f32,
-    probability: f32,
-    label: Option<&'a str>,
+    /// A trained ResNet-18, such as timm/resnet18.a1_in1k [default: seeded weights]
+    #[arg(long, value_name = "F.safetensors", conflicts_with = "file", help_heading = OF_SAMPLE)]
+    weights: Option<PathBuf>,
+
+    /// Save the network's input, as [1, size, size, 3]
+    #[arg(long, value_name = "X.npy", conflicts_with = "file", help_heading = OF_SAMPLE)]
+    save_input: Option<PathBuf>,
+
+    /// Save the logits, as [1, classes]
+    #[arg(long, value_name = "Y.npy", conflicts_with = "file", help_heading = OF_SAMPLE)]
+    save_logits: Option<PathBuf>,
+
+    /// Arrays under the names of the model's inputs; any that is missing is seeded
+    #[arg(long, value_name = "X.npz", help_heading = OF_MODEL)]
+    inputs: Option<PathBuf>,
+
+    /// One input
+    #[arg(long, value_name = "NAME=X.npy", value_parser = inputs::named_file, help_heading = OF_MODEL)]
+    input: Vec<String>,
+
+    /// Save the outputs under their names
+    #[arg(long, value_name = "Y.npz", help_heading = OF_MODEL)]
+    outputs: Option<PathBuf>,
+
+    /// The seed of missing inputs, and of the model's own random values
+    #[arg(long, value_name = "N", default_value_t, help_heading = OF_MODEL)]
+    seed: u64,
+
+    /// Run once, rather than report the fastest of several runs
+    #[arg(long, help_heading = OF_MODEL)]
+    once: bool,
+
+    /// Report the time of each node
+    #[arg(long, help_heading = OF_MODEL)]
+    profile: bool,
+
+    #[command(flatten, next_help_heading = OF_MODEL)]
+    planning: PlanningOptions,
 }
 
 impl Options {
     pub(super) fn execute(&self, out: &mut dyn Write) -> Result<()> {
-        keep_apart(
-            &[
-                ("--weights", self.weights.as_deref()),
-                ("--image", self.image.as_deref()),
-                ("--labels", self.labels.as_deref()),
-                ("standard output", Some(Path::new("/dev/stdout"))),
-            ],
-            &[
-                ("--save-input", self.save_input.as_deref()),
-                ("--save-logits", self.save_logits.as_deref()),
-            ],
-        )?;
-        match self.dtype {
-            Dtype::F32 => self.run::<f32>(out),
-            Dtype::F16 => self.run::<f16>(out),
-            Dtype::Int8 => self.run::<u8>(out),
+        match &self.file {
+            Some(path) => self.run_model(path, out),
+            None => self.run_sample(out),
         }
     }
-
-    fn run<T: Precision>(&self, out: &mut dyn Write) -> Result<()> {
-        let backend = self.engine.backend()?;
-        let threads = Threads::new(self.engine.threads_or_all())?;
-        let graph = self.graph()?;
-        let input = match &self.image {
-            Some(path) => prepare(&Picture::read(path)?, self.size.into())?,
-            None => graph.seeded_input()?,
-        };
-        let (graph, converted) = T::convert(graph, &input, backend)?;
-        let mut network = Network::plan(&graph, backend)?;
-        let classes = network.output()?.len();
-        let labels = self.labels.as_ref().map(|path| Labels::read(path, classes)).transpose()?;
-
-        let (times, fused) = network.on(&threads, |runner| {
-            let times = layer_times(runner, converted.view())?;
-            Ok((
-                times,
-                runner.has_blocks().then(|| fused_time(runner, converted.view())).transpose()?,
-            ))
-        })?;
-        let logits = &network.output()?;
-        let staged = [
-            self.save_input.as_ref().map(|path| npy::stage(path, &input.shape(), input.data())),
-            self.save_logits.as_ref().map(|path| npy::stage(path, &[1, classes], logits)),
-        ];
-        for file in staged.into_iter().flatten().collect::<Result<Vec<_>>>()? {
-            file.commit()?;
-        }
-
-        let (mut kinds, mut total) = (BTreeMap::<Kind, Cost>::new(), Cost::default());
-        for ((kind, flops), time) in graph.costs().zip(times) {
-            kinds.entry(kind).or_default().add_layer(time, flops);
-            total.add_layer(time, flops);
-        }
-        let fused = fused.map(|time| Cost { time, ..total });
-        let (digest, best) = (digest(logits), best_five(logits, labels.as_ref()));
-        let report =
-            Report { backend, threads: threads.count(), kinds, total, fused, digest, best };
-        if self.json { self.print_json(&report, out) } else { self.print_table(&report, out) }
-    }
-
-    fn model(&self) -> Model {
-        let implied = if self.weights.is_some() { Model::ResNet18 } else { Model::MobileNetV2 };
-        self.model.unwrap_or(implied)
-    }
-
-    fn graph(&self) -> Result<Graph> {
-        let (model, size) = (self.model(), self.size.into());
-        let Some(path) = &self.weights else { return model.seeded(size) };
-        let name = model.name();
-        ensure!(
-            model == Model::ResNet18,
-            "--model is {name}, but must be resnet-18 with --weights"
-        );
-        files::read(path, |bytes| Model::trained_resnet_18(size, &Checkpoint::parse(bytes)?))
-    }
-
-    fn print_json(&self, report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
-        let kinds = report.kinds.iter().map(|(kind, cost)| {
-            json!({
-                "kind": kind.name(),
-                "layers": cost.layers,
-                "milliseconds": milliseconds(cost.time),
-                "gflops": gigaflops(cost.flops, cost.time),
-            })
-        });
-        let best = report.best.iter().map(|Guess { class, logit, probability, label }| {
-            json!({ "class": class, "score": probability, "logit": logit, "label": label })
-        });
-        let report = json!({
-            "model": self.model().name(),
-            "dtype": self.dtype.name(),
-            "quantization": (self.dtype == Dtype::Int8).then_some(QUANTIZATION),
-            "size": self.size,
-            "backend": report.backend.name(),
-            "threads": report.threads,
-            "milliseconds": milliseconds(report.fused.unwrap_or(report.total).time),
-            "kinds": kinds.collect::<Vec<_>>(),
-            "digest": report.digest,
-            "top5": best.collect::<Vec<_>>(),
-        });
-        Ok(writeln!(out, "{report}")?)
-    }
-
-    fn print_table(&self, report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
-        let (model, dtype, size) = (self.model().name(), self.dtype.name(), self.size);
-        let weights = if self.weights.is_some() { "trained" } else { "seeded" };
-        writeln!(out, "{model}, {dtype}, {size}x{size}, {weights} weights")?;
-        if self.dtype == Dtype::Int8 {
-            writeln!(out, "{QUANTIZATION}")?;
-        }
-        writeln!(out, "back end {}, {} thread(s)\n", report.backend, report.threads)?;
-
-        writeln!(out, "kind        layers        ms  GFLOP/s")?;
-        let rows = report.kinds.iter().map(|(kind, cost)| (kind.name(), cost));
-        let totals = iter::once(("total", &report.total))
-            .chain(report.fused.iter().map(|cost| ("fused", cost)));
-        for (name, &Cost { layers, time, flops }) in rows.chain(totals) {
-            let speed =
-                if flops > 0.0 { format!("{:.1}", gigaflops(flops, time)) } else { "-".into() };
-            writeln!(out, "{name:10}  {layers:6}  {:8.3}  {speed:>7}", milliseconds(time))?;
-        }
-
-        if self.weights.is_some() || self.image.is_some() || self.labels.is_some() {
-            writeln!(out, "\nclass   score")?;
-            for Guess { class, probability, label, .. } in &report.best {
-                let label = label.map_or(String::new(), |label| format!("  {label}"));
-                writeln!(out, "{class:5}  {:5.1}%{label}", 100.0 * probability)?;
-            }
-        }
-        Ok(writeln!(out, "\ndigest {}", report.digest)?)
-    }
-}
-
-impl Cost {
-    fn add_layer(&mut self, time: Duration, flops: f64) {
-        *self = Self { layers: self.layers + 1, time: self.time + time, flops: self.flops + flops };
-    }
-}
-
-/// Each layer's time in the fastest run.
-fn layer_times<T: Precision>(
-    runner: &mut Runner<'_, T>,
-    input: Tensor<'_, T>,
-) -> Result<Vec<Duration>> {
-    let (start, mut best) = (Instant::now(), Vec::<Duration>::new());
-    while best.is_empty() || start.elapsed() < BUDGET {
-        let (mut times, mut last) = (Vec::with_capacity(best.len()), Instant::now());
-        runner.run_observed(input, |_| {
-            let now = Instant::now();
-            times.push(now - std::mem::replace(&mut last, now));
-        })?;
-        if best.is_empty() || times.iter().sum::<Duration>() < best.iter().sum() {
-            best = times;
-        }
-    }
-    Ok(best)
-}
-
-fn fused_time<T: Precision>(runner: &mut Runner<'_, T>, input: Tensor<'_, T>) -> Result<Duration> {
-    let (start, mut best) = (Instant::now(), Duration::MAX);
-    while best == Duration::MAX || start.elapsed() < BUDGET {
-        let before = Instant::now();
-        runner.run(input)?;
-        best = best.min(before.elapsed());
-    }
-    Ok(best)
-}
-
-/// Ties go to the lower class. The softmax uses the platform's `exp`, and is only for display.
-fn best_five<'a>(logits: &[f32], labels: Option<&'a Labels>) -> Vec<Guess<'a>> {
-    let mut classes: Vec<_> = (0..logits.len()).collect();
-    classes.sort_by(|&a, &b| logits[b].total_cmp(&logits[a]));
-    let weight = |class: usize| (f64::from(logits[class]) - f64::from(logits[classes[0]])).exp();
-    let total: f64 = (0..logits.len()).map(weight).sum();
-    let guess = |&class: &usize| Guess {
-        class,
-        logit: logits[class],
-        probability: (weight(class) / total) as f32,
-        label: labels.and_then(|labels| labels.names().nth(class)),
-    };
-    classes.iter().take(5).map(guess).collect()
 }

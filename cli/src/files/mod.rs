@@ -7,6 +7,7 @@ pub(crate) mod interrupt;
 pub(crate) mod labels;
 pub(crate) mod npy;
 mod npy_header;
+pub(crate) mod npz;
 pub(crate) mod output;
 pub(crate) mod picture;
 pub(crate) mod scalar;

@@ -1,17 +1,18 @@
 //! NumPy's `.npy` arrays.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use isolane_graph::{ArrayBuf, Type};
 use npyz::{DType, Endianness, Order, WriteOptions, WriterBuilder};
 
 use super::floats::Float;
 use super::npy_header;
 use super::output::Staged;
-use super::scalar::{Scalar, Stored};
+use super::scalar::{self, Stored};
 use crate::memory::{array, element_count};
 
 /// What a file says of its array.
@@ -19,7 +20,7 @@ use crate::memory::{array, element_count};
 pub(crate) struct Header {
     path: PathBuf,
     pub(crate) shape: Vec<usize>,
-    pub(crate) scalar: Scalar,
+    pub(crate) scalar: Type,
     big_endian: bool,
     order: Order,
 }
@@ -57,7 +58,8 @@ impl Header {
 
     /// An error that sets its type beside the one that is `needed`.
     pub(crate) fn mistyped(&self, needed: &str) -> anyhow::Error {
-        self.fault(format_args!("it holds {}, but must hold {needed}", self.scalar.names().0))
+        let own = scalar::numpy_name(self.scalar);
+        self.fault(format_args!("it holds {own}, but must hold {needed}"))
     }
 
     pub(crate) fn check_shape(&self, needed: &[usize]) -> Result<()> {
@@ -98,8 +100,8 @@ impl Npy {
     }
 
     pub(crate) fn to_f32(&self) -> Result<Vec<f32>> {
-        let float =
-            self.scalar.float().ok_or_else(|| self.mistyped("floats of 16, 32 or 64 bits"))?;
+        let float = scalar::float(self.scalar)
+            .ok_or_else(|| self.mistyped("floats of 16, 32 or 64 bits"))?;
         let values = self.elements(|bits| float.to_f32(bits))?;
         if float == Float::F64 {
             for (index, _) in values.iter().enumerate().filter(|(_, value)| value.is_infinite()) {
@@ -114,8 +116,8 @@ impl Npy {
 
     pub(crate) fn to_i32(&self) -> Result<Vec<i32>> {
         match self.scalar {
-            Scalar::U8 | Scalar::I32 => self.elements(|bits| bits as i32),
-            Scalar::I8 => self.elements(|bits| (bits as i8).into()),
+            Type::U8 | Type::I32 => self.elements(|bits| bits as i32),
+            Type::I8 => self.elements(|bits| (bits as i8).into()),
             _ => Err(self.mistyped("uint8, int8 or int32")),
         }
     }
@@ -170,7 +172,7 @@ impl NpyFile {
     /// The file and the offset of its data, if that is little-endian float32 in C order.
     pub(crate) fn into_plain_f32(self) -> Option<(File, u64)> {
         let Header { scalar, big_endian, order, .. } = self.header;
-        (scalar == Scalar::F32 && !big_endian && order == Order::C)
+        (scalar == Type::F32 && !big_endian && order == Order::C)
             .then_some((self.file, self.data_start))
     }
 
@@ -194,8 +196,8 @@ impl NpyFile {
                         Order::Fortran => shape.iter().fold((index, 0), move_digit).1,
                     };
                     let bits = piece.bits(index - start);
-                    let word =
-                        scalar.float().map_or(bits, |float| float.to_f32(bits).to_word().into());
+                    let word = scalar::float(scalar)
+                        .map_or(bits, |float| float.to_f32(bits).to_word().into());
                     sum = sum.wrapping_add(mix(mix(position as u64) ^ word));
                 }
             }
@@ -244,15 +246,14 @@ fn mix(word: u64) -> u64 {
 }
 
 /// The type, and whether it is big-endian.
-fn element_type(dtype: &DType) -> Result<(Scalar, bool)> {
+fn element_type(dtype: &DType) -> Result<(Type, bool)> {
     if let DType::Plain(plain) = dtype
-        && let Some(scalar) =
-            Scalar::ALL.into_iter().find(|scalar| plain.to_string()[1..] == scalar.names().1[1..])
+        && let Some(scalar) = scalar::parse(&plain.to_string())
     {
         return Ok((scalar, plain.endianness() == Endianness::Big));
     }
     bail!(
-        "it holds {}, but must hold floats of 16, 32 or 64 bits, uint8, int8 or int32",
+        "it holds {}, but must hold bools, integers, or floats of 16, 32 or 64 bits",
         dtype.descr()
     )
 }
@@ -268,14 +269,8 @@ pub(crate) fn stage_pieces<T: Stored>(
     shape: &[usize],
     pieces: impl IntoIterator<Item = Result<impl AsRef<[T]>>>,
 ) -> Result<Staged> {
-    let shape: Vec<_> = shape.iter().map(|&len| len as u64).collect();
     Staged::new(path, |file| {
-        let dtype = DType::Plain(T::SCALAR.names().1.parse()?);
-        WriteOptions::new_header_only()
-            .dtype(dtype)
-            .shape(&shape)
-            .writer(&mut *file)
-            .write_header_only()?;
+        write_header(file, T::SCALAR, shape)?;
         for piece in pieces {
             for value in piece?.as_ref() {
                 file.write_all(&value.to_word().to_le_bytes()[..size_of::<T>()])?;
@@ -283,4 +278,52 @@ pub(crate) fn stage_pieces<T: Stored>(
         }
         Ok(())
     })
+}
+
+fn write_header(file: &mut dyn Write, scalar: Type, shape: &[usize]) -> Result<()> {
+    let shape: Vec<_> = shape.iter().map(|&len| len as u64).collect();
+    let dtype = DType::Plain(scalar::type_string(scalar)?.parse()?);
+    WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(file).write_header_only()?;
+    Ok(())
+}
+
+/// Reads a file of `len` bytes, in its own type, straight into an array that a model can take.
+pub(crate) fn read_array(mut file: impl Read, len: u64) -> Result<ArrayBuf> {
+    let mut rest = file.by_ref().take(len);
+    let header = Header::read(Path::new(""), &mut rest)?;
+    header.check_data_len(rest.limit())?;
+    let (shape, size) = (&header.shape, header.scalar.size());
+    let mut array = ArrayBuf::zeros(header.scalar, shape)?;
+    file.read_exact(array.bytes_mut())?;
+    // An archive compares its checksum only at the end.
+    ensure!(file.read(&mut [0])? == 0, "it is longer than it claims");
+
+    if header.big_endian != cfg!(target_endian = "big") {
+        array.bytes_mut().chunks_exact_mut(size).for_each(<[u8]>::reverse);
+    }
+    if header.scalar == Type::Bool {
+        // To NumPy, any byte but 0 is true.
+        array.bytes_mut().iter_mut().for_each(|byte| *byte = (*byte).min(1));
+    }
+    if header.order == Order::C {
+        return Ok(array);
+    }
+    let mut in_c_order = ArrayBuf::zeros(header.scalar, shape)?;
+    for (index, element) in in_c_order.bytes_mut().chunks_exact_mut(size).enumerate() {
+        let stored = shape.iter().rfold((index, 0), move_digit).1;
+        element.copy_from_slice(&array.bytes()[stored * size..][..size]);
+    }
+    Ok(in_c_order)
+}
+
+/// Writes it as a whole little-endian file.
+pub(super) fn write_array(file: &mut dyn Write, array: &ArrayBuf) -> Result<()> {
+    write_header(file, array.element_type(), array.shape())?;
+    if cfg!(target_endian = "little") {
+        return Ok(file.write_all(array.bytes())?);
+    }
+    for element in array.bytes().chunks_exact(array.element_type().size()) {
+        element.iter().rev().try_for_each(|&byte| file.write_all(&[byte]))?;
+    }
+    Ok(())
 }

@@ -1,60 +1,55 @@
 //! The element types of `.npy` files.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use isolane::reference::canonical_bits;
 use isolane::{Element, f16};
+use isolane_graph::Type;
 
 use super::floats::Float;
 use super::npy::Npy;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scalar {
-    F16,
-    F32,
-    F64,
-    U8,
-    I8,
-    I32,
+/// Each with NumPy's name for it, and its type string when little-endian.
+const TYPES: [(Type, &str, &str); 12] = [
+    (Type::Bool, "bool", "|b1"),
+    (Type::U8, "uint8", "|u1"),
+    (Type::I8, "int8", "|i1"),
+    (Type::U16, "uint16", "<u2"),
+    (Type::I16, "int16", "<i2"),
+    (Type::U32, "uint32", "<u4"),
+    (Type::I32, "int32", "<i4"),
+    (Type::U64, "uint64", "<u8"),
+    (Type::I64, "int64", "<i8"),
+    (Type::F16, "float16", "<f2"),
+    (Type::F32, "float32", "<f4"),
+    (Type::F64, "float64", "<f8"),
+];
+
+/// The type that a type string names, in any byte order.
+pub(super) fn parse(type_string: &str) -> Option<Type> {
+    TYPES.iter().find(|entry| entry.2.get(1..) == type_string.get(1..)).map(|entry| entry.0)
 }
 
-impl Scalar {
-    pub(super) const ALL: [Self; 6] =
-        [Self::F16, Self::F32, Self::F64, Self::U8, Self::I8, Self::I32];
+pub(super) fn numpy_name(scalar: Type) -> &'static str {
+    TYPES.iter().find(|entry| entry.0 == scalar).map_or("another type", |entry| entry.1)
+}
 
-    /// NumPy's name for it, and its type string when little-endian.
-    pub(super) fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::F16 => ("float16", "<f2"),
-            Self::F32 => ("float32", "<f4"),
-            Self::F64 => ("float64", "<f8"),
-            Self::U8 => ("uint8", "|u1"),
-            Self::I8 => ("int8", "|i1"),
-            Self::I32 => ("int32", "<i4"),
-        }
-    }
+pub(super) fn type_string(scalar: Type) -> Result<&'static str> {
+    let entry = TYPES.iter().find(|entry| entry.0 == scalar);
+    entry.map(|entry| entry.2).with_context(|| format!("NumPy has no type for {scalar}"))
+}
 
-    pub(super) fn float(self) -> Option<Float> {
-        match self {
-            Self::F16 => Some(Float::F16),
-            Self::F32 => Some(Float::F32),
-            Self::F64 => Some(Float::F64),
-            Self::U8 | Self::I8 | Self::I32 => None,
-        }
-    }
-
-    pub(super) fn size(self) -> usize {
-        match self {
-            Self::U8 | Self::I8 => 1,
-            Self::F16 => 2,
-            Self::F32 | Self::I32 => 4,
-            Self::F64 => 8,
-        }
+pub(crate) fn float(scalar: Type) -> Option<Float> {
+    match scalar {
+        Type::F16 => Some(Float::F16),
+        Type::F32 => Some(Float::F32),
+        Type::F64 => Some(Float::F64),
+        _ => None,
     }
 }
 
 /// A tensor's element, as a file stores it.
 pub(crate) trait Stored: Element {
-    const SCALAR: Scalar;
+    const SCALAR: Type;
 
     /// The value whose low bits these are.
     fn from_word(word: u32) -> Self;
@@ -65,14 +60,14 @@ pub(crate) trait Stored: Element {
     /// The values of an array of this type. Any float serves as f32.
     fn read(array: &Npy) -> Result<Vec<Self>> {
         if array.scalar != Self::SCALAR {
-            return Err(array.mistyped(Self::SCALAR.names().0));
+            return Err(array.mistyped(numpy_name(Self::SCALAR)));
         }
         array.elements(|bits| Self::from_word(bits as u32))
     }
 }
 
 impl Stored for f32 {
-    const SCALAR: Scalar = Scalar::F32;
+    const SCALAR: Type = Type::F32;
 
     fn from_word(word: u32) -> Self {
         Self::from_bits(word)
@@ -88,7 +83,7 @@ impl Stored for f32 {
 }
 
 impl Stored for f16 {
-    const SCALAR: Scalar = Scalar::F16;
+    const SCALAR: Type = Type::F16;
 
     fn from_word(word: u32) -> Self {
         Self::from_bits(word as u16)
@@ -102,7 +97,7 @@ impl Stored for f16 {
 macro_rules! integers {
     ($($type:ty: $scalar:ident),+) => {$(
         impl Stored for $type {
-            const SCALAR: Scalar = Scalar::$scalar;
+            const SCALAR: Type = Type::$scalar;
 
             fn from_word(word: u32) -> Self {
                 word as Self

@@ -1,8 +1,9 @@
 //! Turns a picture into a classifier's input, as timm evaluates `resnet18.a1_in1k`.
 //!
 //! 1. The shorter side is resized to `floor(size / 0.95)`: across and then down, with Pillow's
-//!    antialiased bicubic filter, its weights found in f64 and applied in fixed point.
-//! 2. The central `size` by `size` pixels are kept.
+//!    antialiased bicubic filter, its weights found in f64 and applied in fixed point. For an
+//!    input that is not square, it is the side that leaves less to crop.
+//! 2. The central pixels are kept.
 //! 3. Each sample becomes `(sample / 255 - mean) / deviation`, every step rounded to f32.
 
 use anyhow::Result;
@@ -16,21 +17,24 @@ const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 const FRACTION_BITS: u32 = 22;
 
-pub(crate) fn prepare(picture: &Picture, size: usize) -> Result<TensorBuf> {
-    let mut input = TensorBuf::zeros([1, size, size, 3])?;
-    let [height, width] = picture.size;
-    let shorter = (size as f64 / CROP_SHARE).floor();
-    let [down, across] = picture.size.map(|len| {
-        let resized = (shorter * len as f64 / height.min(width) as f64).floor();
-        let first = ((resized - size as f64) / 2.0).round_ties_even();
-        (0..size).map(|i| Taps::new(len, resized, first + i as f64)).collect::<Vec<_>>()
+/// `size` is `[height, width]`.
+pub(crate) fn prepare(picture: &Picture, size: [usize; 2]) -> Result<TensorBuf> {
+    let ([rows, columns], [height, width]) = (size, picture.size);
+    let mut input = TensorBuf::zeros([1, rows, columns, 3])?;
+    let least = size.map(|len| (len as f64 / CROP_SHARE).floor());
+    let tight = usize::from(least[1] * height as f64 > least[0] * width as f64);
+    let [down, across] = [0, 1].map(|axis| {
+        let len = picture.size[axis];
+        let resized = (least[tight] * len as f64 / picture.size[tight] as f64).floor();
+        let first = ((resized - size[axis] as f64) / 2.0).round_ties_even();
+        (0..size[axis]).map(|i| Taps::new(len, resized, first + i as f64)).collect::<Vec<_>>()
     });
 
-    let narrowed = array("the resized picture", &[height, size], |index| {
-        across[index % size].apply(|x| picture.pixels[index / size * width + x])
+    let narrowed = array("the resized picture", &[height, columns], |index| {
+        across[index % columns].apply(|x| picture.pixels[index / columns * width + x])
     })?;
     for (index, values) in input.data_mut().as_chunks_mut::<3>().0.iter_mut().enumerate() {
-        let pixel = down[index / size].apply(|y| narrowed[y * size + index % size]);
+        let pixel = down[index / columns].apply(|y| narrowed[y * columns + index % columns]);
         *values = [0, 1, 2].map(|c| (f32::from(pixel[c]) / 255.0 - MEAN[c]) / DEVIATION[c]);
     }
     Ok(input)
@@ -86,7 +90,7 @@ mod tests {
         {
             let pixels = (0..height * width).map(|i| [i * 7, i * i, i / 3].map(|v| v as u8));
             let picture = Picture { size: [height, width], pixels: pixels.collect() };
-            assert_eq!(digest(prepare(&picture, 24)?.data())[..16], *expected);
+            assert_eq!(digest(prepare(&picture, [24; 2])?.data())[..16], *expected);
         }
         Ok(())
     }

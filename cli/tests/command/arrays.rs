@@ -271,7 +271,8 @@ fn a_refused_conv_keeps_the_old_output() {
         (npy(&[4], &[1, 2, 3, 4]), "it has shape [4]"),
         (npy(&[1, 0, 4, 1], &[]), "the height is 0"),
         (npy_bytes(1, "<i4", "False", &[1], &[0; 4]), "it holds int32, but must hold floats"),
-        (npy_bytes(1, "<i8", "False", &[1], &[0; 8]), "it holds '<i8'"),
+        (npy_bytes(1, "<i8", "False", &[1], &[0; 8]), "it holds int64, but must hold floats"),
+        (npy_bytes(1, "<c8", "False", &[1], &[0; 8]), "it holds '<c8'"),
         (npy_bytes(1, "<f8", "False", &[1, 1, 1], &1e99_f64.to_le_bytes()), "1e99 is too large"),
     ] {
         folder.write("x.npy", file);

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use isolane::untyped::{AnyConv2d, AnyWeights, ElementType};
 use isolane::{Activation, Conv2d, Conv2dBuilder, Quantization, Weights, f16};
+use isolane_graph::Type;
 
 use super::Options;
 use crate::files::npy::{Header, Npy};
-use crate::files::scalar::{Scalar, Stored};
+use crate::files::scalar::Stored;
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "For uint8 and int8 inputs")]
@@ -84,7 +85,7 @@ pub(super) use with_conv;
 impl Options {
     /// The layer, and the NHWC shape of its input.
     pub(super) fn plan(&self, input: &Header) -> Result<(AnyConv2d, [usize; 4])> {
-        if input.scalar == Scalar::I32 {
+        if !matches!(input.scalar, Type::F16 | Type::F32 | Type::F64 | Type::U8 | Type::I8) {
             return Err(input.mistyped("floats, uint8 or int8"));
         }
         let (shape, weights) = (self.layout.input_shape(input)?, Npy::read(&self.weights)?);
@@ -97,8 +98,8 @@ impl Options {
             self.bias.as_deref().map(|path| Npy::read(path)?.shaped(&[outputs])).transpose()?;
         let (weights, bias) = (&weights, bias.as_ref());
         let plan = match input.scalar {
-            Scalar::U8 => self.plan_integers(&layer, ElementType::U8, weights, bias)?,
-            Scalar::I8 => self.plan_integers(&layer, ElementType::I8, weights, bias)?,
+            Type::U8 => self.plan_integers(&layer, ElementType::U8, weights, bias)?,
+            Type::I8 => self.plan_integers(&layer, ElementType::I8, weights, bias)?,
             _ if self.integers != IntegerOptions::default() => {
                 return Err(input.mistyped("uint8 or int8 to take a scale or a zero point"));
             }
@@ -109,7 +110,7 @@ impl Options {
                     .pad_value(self.pad_value.unwrap_or(0.0));
                 let (order, bias) =
                     (self.weight_layout.layout(), bias.map(Npy::to_f32).transpose()?);
-                if scalar == Scalar::F16 {
+                if scalar == Type::F16 {
                     let weights = f16::read(weights)?;
                     AnyConv2d::float(
                         &layer,
@@ -194,8 +195,8 @@ impl Options {
             AnyConv2d::int8(layer, types, weights, bias.as_deref(), &quantization)
         };
         Ok(match weights.scalar {
-            Scalar::U8 => plan(Weights::new(&u8::read(weights)?, order).into())?,
-            Scalar::I8 => plan(Weights::new(&i8::read(weights)?, order).into())?,
+            Type::U8 => plan(Weights::new(&u8::read(weights)?, order).into())?,
+            Type::I8 => plan(Weights::new(&i8::read(weights)?, order).into())?,
             _ => return Err(weights.mistyped("uint8 or int8, as the input does")),
         })
     }
