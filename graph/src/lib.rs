@@ -33,10 +33,12 @@ mod ops;
 mod graph;
 mod options;
 
-pub mod onnx;
 mod rewrite;
 mod run;
+
 mod saved;
+
+pub mod onnx;
 
 mod digest;
 mod model;

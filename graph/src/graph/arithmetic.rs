@@ -4,7 +4,7 @@ use isolane::{Activation, Binary, Unary};
 
 use super::{Graph, Node};
 use crate::array::{Constant, Scalar, axis_index};
-use crate::ops::{Along, Broadcast, Flatten, Pick, Reshape, Slice, Squeeze, Unsqueeze};
+use crate::ops::{Along, Flatten, Pick, Reshape};
 use crate::{Result, Type};
 
 macro_rules! binaries {
@@ -53,13 +53,13 @@ impl Term for i64 {
 }
 
 impl Graph {
-    binaries!(add: Add, subtract: Subtract, multiply: Multiply, divide: Divide, min: Min, max: Max);
+    binaries!(multiply: Multiply, divide: Divide);
 
     pub(crate) fn number(&mut self, value: impl Term, element: Type) -> Result<Node> {
         value.node(self, element)
     }
 
-    fn pair(&mut self, a: impl Term, b: impl Term) -> Result<[Node; 2]> {
+    pub(crate) fn pair(&mut self, a: impl Term, b: impl Term) -> Result<[Node; 2]> {
         let element = a.element(self).or(b.element(self)).unwrap_or(Type::I64);
         Ok([a.node(self, element)?, b.node(self, element)?])
     }
@@ -69,17 +69,8 @@ impl Graph {
         self.binary(binary, a, b)
     }
 
-    pub(crate) fn either(&mut self, condition: Node, a: impl Term, b: impl Term) -> Result<Node> {
-        let [a, b] = self.pair(a, b)?;
-        self.select(condition, a, b)
-    }
-
     pub(crate) fn activate(&mut self, activation: Activation, x: Node) -> Result<Node> {
         self.unary(Unary::Activation(activation), x)
-    }
-
-    pub(crate) fn not(&mut self, x: Node) -> Result<Node> {
-        self.combine(Binary::Xor, x, 1)
     }
 
     pub(crate) fn list(&mut self, values: &[i64]) -> Result<Node> {
@@ -102,55 +93,9 @@ impl Graph {
         self.apply(Reshape { zero_keeps: true }, &[x, shape])
     }
 
-    /// Lists and single numbers, one after the other.
-    pub(crate) fn joined(&mut self, parts: &[Node]) -> Result<Node> {
-        let parts = parts.iter().map(|&part| self.flat(part)).collect::<Result<Vec<_>>>()?;
-        self.concat(0, &parts)
-    }
-
-    pub(crate) fn unsqueeze(&mut self, x: Node, axes: &[i64]) -> Result<Node> {
-        let axes = self.list(axes)?;
-        self.apply(Unsqueeze, &[x, axes])
-    }
-
-    pub(crate) fn squeeze(&mut self, x: Node, axes: &[i64]) -> Result<Node> {
-        let axes = self.list(axes)?;
-        self.apply(Squeeze, &[x, axes])
-    }
-
     pub(crate) fn pick(&mut self, x: Node, axis: i64, index: impl Term) -> Result<Node> {
         let index = index.node(self, Type::I64)?;
         self.apply(Pick(axis), &[x, index])
-    }
-
-    /// The length of an axis, as a number.
-    pub(crate) fn length(&mut self, x: Node, axis: i64) -> Result<Node> {
-        let shape = self.shape(x)?;
-        self.pick(shape, 0, axis)
-    }
-
-    /// The positions `start..end` of an axis, by Python's rules.
-    pub(crate) fn part(
-        &mut self,
-        x: Node,
-        axis: i64,
-        start: impl Term,
-        end: impl Term,
-    ) -> Result<Node> {
-        let [start, end] = self.pair(start, end)?;
-        let inputs = [x, start, end, self.list(&[axis])?, self.list(&[1])?];
-        self.apply(Slice, &inputs)
-    }
-
-    /// 0, 1, 2 and so on, below `end`.
-    pub(crate) fn count_to(&mut self, end: Node) -> Result<Node> {
-        let inputs = [self.number(0, self[end].element)?, end, self.number(1, self[end].element)?];
-        self.apply(crate::ops::Range, &inputs)
-    }
-
-    pub(crate) fn filled(&mut self, value: impl Term, element: Type, shape: Node) -> Result<Node> {
-        let value = value.node(self, element)?;
-        self.apply(Broadcast, &[value, shape])
     }
 
     /// A list, shaped so that it broadcasts along an axis of `like`.

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Graph, Kind, Node};
+use crate::array::Constant;
 use crate::error::{ensure, error};
 use crate::ops::Outline;
 use crate::{Result, Type, limits};
@@ -72,6 +73,19 @@ impl Graph {
             limits::check("nested branches and loops", self.regions.len(), 2 * limits::NESTING)?;
         }
         Ok(node)
+    }
+
+    /// An empty stack, which gets its type from what is [appended](Self::append) to it.
+    pub(crate) fn stack(&mut self) -> Result<Node> {
+        let empty = self.list(&[])?;
+        self.control(Control::Stack, &[empty])
+    }
+
+    pub(crate) fn append(&mut self, stack: Node, item: Node) -> Result<Node> {
+        let (element, empty) = (self[item].element, self[stack].inputs[0]);
+        self.entries[empty.index()].kind = Kind::Constant(Constant::of_scalars(element, &[0], [])?);
+        [empty, stack].iter().for_each(|node| self.entries[node.index()].element = element);
+        self.control(Control::Append, &[stack, item])
     }
 
     pub(crate) fn check_closed(&self) -> Result<()> {

@@ -9,6 +9,7 @@ mod port;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub(crate) use arithmetic::Term;
 pub(crate) use control::Control;
 pub(crate) use infer::{Budget, with_host};
 pub use port::{Dimension, Port};

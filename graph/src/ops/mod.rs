@@ -49,7 +49,7 @@ pub(crate) use resize::{Aspect, Resize};
 use serde::{Deserialize, Serialize};
 pub(crate) use suppress::Suppress;
 pub(crate) use views::{
-    Along, Broadcast, Diagonal, Flatten, Permute, Pick, Reshape, Slice, Squeeze, Unsqueeze,
+    Along, Broadcast, Diagonal, Flatten, Permute, Pick, Require, Reshape, Slice, Squeeze, Unsqueeze,
 };
 pub(crate) use window::{Pads, Window};
 
@@ -144,7 +144,7 @@ macro_rules! ops {
 
 ops! {
     Map, Combine, Select, Cast, Quantize, Dequantize,
-    Reshape, Flatten, Squeeze, Unsqueeze, Permute, Slice, Pick, Broadcast, Along, Diagonal,
+    Reshape, Flatten, Squeeze, Unsqueeze, Permute, Slice, Pick, Broadcast, Along, Diagonal, Require,
     Concat, Pad, Gather, GatherElements, GatherNd, Scatter,
     ShapeOf, Range, Uniform, NonZero,
     Reduce, CumulativeSum, TopIndices, Softmax, Normalize,

@@ -57,6 +57,10 @@ pub(crate) struct Along(pub(crate) i64);
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Diagonal(pub(crate) [i64; 2]);
 
+/// Its first input, unless the second is false. Then a run fails with this message.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Require(pub(crate) String);
+
 fn reshaped(input: &Operand<'_>, shape: &[usize]) -> Result<Place> {
     let (own, dense) = (input.shape(), Layout::dense(shape)?);
     let fits = dense.count() == input.layout.count();
@@ -347,5 +351,20 @@ impl Primitive for Diagonal {
         axes[pair[0]].1 += axes[pair[1]].1;
         axes.remove(pair[1]);
         Ok(Place::View(Layout::from_axes(axes)?, 0))
+    }
+}
+
+impl Primitive for Require {
+    fn result_type(&self, inputs: &[Type]) -> Result<Type> {
+        exactly::<2>(inputs).map(|[element, _]| element)
+    }
+
+    fn shape_operands(&self) -> Range<usize> {
+        1..2
+    }
+
+    fn place(&self, inputs: &[Operand<'_>]) -> Result<Place> {
+        ensure!(inputs[1].scalar()?.is_true(), Invalid, "{}", self.0.escape_debug());
+        Ok(Place::View(inputs[0].layout, 0))
     }
 }

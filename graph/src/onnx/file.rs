@@ -1,0 +1,134 @@
+//! A file's main graph and functions, and what they use.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::RangeInclusive;
+
+use prost::bytes::Bytes;
+
+use super::proto::{self, AttributeKind, decode};
+use super::{Survey, lower, tensor};
+use crate::error::{ensure, error};
+use crate::{Result, limits};
+
+const OPSETS: RangeInclusive<i64> = 7..=29;
+
+/// A domain, a name and an overload.
+type FunctionName = (String, String, String);
+
+pub(super) struct File {
+    pub(super) opset: i64,
+    pub(super) graph: proto::Graph,
+    functions: HashMap<FunctionName, Bytes>,
+}
+
+pub(super) fn is_standard(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
+pub(super) fn standard_opset(opsets: &[proto::Opset]) -> Option<i64> {
+    opsets.iter().find(|opset| is_standard(&opset.domain)).map(|opset| opset.version)
+}
+
+pub(super) fn check_opset(opset: i64) -> Result<()> {
+    let (first, last) = (OPSETS.start(), OPSETS.end());
+    ensure!(
+        OPSETS.contains(&opset),
+        Unsupported,
+        "its opset is {opset}, but must be from {first} to {last}"
+    );
+    Ok(())
+}
+
+impl File {
+    pub(super) fn new(bytes: &Bytes) -> Result<Self> {
+        let model: proto::Model = decode(bytes)?;
+        let graph = model.graph.ok_or_else(|| {
+            error!(Damaged, "it is neither a saved model nor an ONNX model with a graph")
+        })?;
+        let graph: proto::Graph = decode(&graph)?;
+        let counts = [
+            ("functions", model.functions.len()),
+            ("inputs", graph.inputs.len()),
+            ("outputs", graph.outputs.len()),
+            ("initializers", graph.initializers.len()),
+        ];
+        counts
+            .into_iter()
+            .try_for_each(|(what, count)| limits::check(what, count, limits::ONNX_NODES))?;
+        let functions = model.functions.into_iter().map(|bytes| {
+            let proto::Function { domain, name, overload, .. } = decode(&bytes)?;
+            Ok(((domain, name, overload), bytes))
+        });
+        let opset = standard_opset(&model.opsets).unwrap_or(*OPSETS.end());
+        Ok(Self { opset, graph, functions: functions.collect::<Result<_>>()? })
+    }
+
+    /// The one that a node calls, if it calls one.
+    pub(super) fn function(&self, node: &proto::Node) -> Option<&Bytes> {
+        let name = || (node.domain.clone(), node.operator.clone(), node.overload.clone());
+        (!self.functions.is_empty()).then(|| self.functions.get(&name())).flatten()
+    }
+
+    /// Old files list their initializers among their inputs.
+    pub(super) fn inputs(&self) -> Result<Vec<proto::ValueInfo>> {
+        let names = self
+            .graph
+            .initializers
+            .iter()
+            .map(|bytes| Ok(decode::<proto::TensorName>(bytes)?.name));
+        let names = names.collect::<Result<HashSet<_>>>()?;
+        let inputs = self.graph.inputs.iter().map(decode::<proto::ValueInfo>);
+        inputs
+            .filter(|input| !input.as_ref().is_ok_and(|input| names.contains(&input.name)))
+            .collect()
+    }
+
+    /// The count of each operator, and those that we lack. A function counts once, however often it is called.
+    pub(super) fn operators(&self) -> Result<(BTreeMap<String, usize>, Vec<String>)> {
+        let (mut counts, mut unsupported, mut called) =
+            (BTreeMap::new(), BTreeSet::new(), HashSet::new());
+        let (mut pending, mut all) = (vec![(self.graph.nodes.clone(), 0)], 0);
+        while let Some((nodes, depth)) = pending.pop() {
+            all += nodes.len();
+            limits::check("nodes", all, limits::ONNX_NODES)?;
+            limits::check("nested graphs and functions", depth, limits::NESTING)?;
+            for node in &nodes {
+                let node: proto::Node = decode(node)?;
+                for attribute in &node.attributes {
+                    let attribute: proto::Attribute = decode(attribute)?;
+                    if attribute.kind == AttributeKind::Graph as i32 {
+                        pending.push((decode::<proto::Graph>(&attribute.graph)?.nodes, depth + 1));
+                    }
+                }
+                if let Some(function) = self.function(&node) {
+                    if called.insert(function.as_ptr()) {
+                        pending.push((decode::<proto::Function>(function)?.nodes, depth + 1));
+                    }
+                    continue;
+                }
+                let name = operator_name(&node);
+                if !is_standard(&node.domain) || lower::find(&node.operator).is_none() {
+                    unsupported.insert(name.clone());
+                }
+                *counts.entry(name).or_default() += 1;
+            }
+        }
+        Ok((counts, unsupported.into_iter().collect()))
+    }
+
+    pub(super) fn survey(&self) -> Result<Survey> {
+        let (operators, unsupported) = self.operators()?;
+        let outputs = self.graph.outputs.iter().map(decode).collect::<Result<_>>()?;
+        let [inputs, outputs] =
+            [self.inputs()?, outputs].map(|all| all.into_iter().flat_map(tensor::port).collect());
+        Ok(Survey { opset: self.opset, inputs, outputs, operators, unsupported })
+    }
+}
+
+/// With its domain, unless that is ONNX's own, and fit to be printed.
+pub(super) fn operator_name(node: &proto::Node) -> String {
+    const MOST_CHARACTERS: usize = 100;
+    let domain = if is_standard(&node.domain) { ["", ""] } else { [&*node.domain, "."] };
+    let characters = domain.into_iter().chain([&*node.operator]).flat_map(str::chars);
+    characters.take(MOST_CHARACTERS).flat_map(char::escape_debug).collect()
+}

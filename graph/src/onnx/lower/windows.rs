@@ -1,0 +1,198 @@
+//! Convolutions, pools and resizing.
+
+use isolane::{Coordinates, Interpolation, Reduction};
+
+use super::{Call, Expression};
+use crate::ops::{Aspect, GridPadding, GridSample, Pads, Pooling, Resize, Sampling, Window};
+use crate::{Conv, Pool, Type, limits};
+
+/// A list for each spatial axis as a pair, whose height is `default` if there is only one axis.
+fn pair(call: &Call, name: &str, axes: usize, default: usize) -> Option<[usize; 2]> {
+    let (list, mut pair) = (call.integers(name)?, [default; 2]);
+    // An output's shape may start with its batch and its channels.
+    let list = if name == "output_shape" && list.len() == axes + 2 { &list[2..] } else { list };
+    let fits = list.len() == axes
+        && list.iter().all(|&value| u64::try_from(value).is_ok_and(|it| it <= limits::ELEMENTS));
+    call.check(fits, format_args!("`{name}` must have a size for each of {axes} spatial axes"));
+    pair.iter_mut().rev().zip(list.iter().rev()).for_each(|(slot, &value)| *slot = value as usize);
+    Some(pair)
+}
+
+fn window(call: &Call, axes: usize) -> Window {
+    call.supports(matches!(axes, 1 | 2), format_args!("a window over {axes} spatial axes"));
+    let modes = [
+        ("NOTSET", None),
+        ("", None),
+        ("VALID", None),
+        ("SAME_UPPER", Some(true)),
+        ("SAME_LOWER", Some(false)),
+    ];
+    let amounts = call.integers("pads").unwrap_or_default().iter().take(5);
+    let amounts: Vec<_> = amounts
+        .map(|&amount| amount.clamp(isize::MIN as i64, isize::MAX as i64) as isize)
+        .collect();
+    let pads = match (call.choice("auto_pad", &modes), &*amounts) {
+        (Some(odd_after), _) => Pads::Same { odd_after },
+        (_, &[left, right]) if axes == 1 => Pads::Explicit([0, left, 0, right]),
+        (_, &[top, left, bottom, right]) if axes == 2 => Pads::Explicit([top, left, bottom, right]),
+        _ => {
+            call.check(
+                amounts.is_empty(),
+                format_args!("`pads` must have two amounts for each of {axes} spatial axes"),
+            );
+            Pads::Explicit([0; 4])
+        }
+    };
+    let [stride, dilation] =
+        ["strides", "dilations"].map(|name| pair(call, name, axes, 1).unwrap_or([1; 2]));
+    Window { axes, stride, dilation, pads }
+}
+
+/// The options of any kind of convolution.
+pub(super) fn options<'a>(call: &'a Call, x: Expression<'a>, weights: Expression<'a>) -> Conv {
+    let kernel = call.integers("kernel_shape");
+    let axes = kernel.map_or_else(
+        || weights.rank().unwrap_or_else(|| x.known_rank()).saturating_sub(2),
+        <[_]>::len,
+    );
+    let shape = call.ask(|graph| graph[weights.node].outline.exact().map(<[_]>::to_vec));
+    let fits = kernel.zip(shape).is_none_or(|(kernel, shape)| {
+        shape.iter().skip(2).map(|&len| len as i64).eq(kernel.iter().copied())
+    });
+    call.check(fits, "`kernel_shape` must be that of the weights");
+    let groups = call.integer("group").map_or(1, |_| call.size("group") as usize);
+    Conv { window: window(call, axes), groups, ..Conv::new(axes) }
+}
+
+fn convolve(call: &Call, conv: Conv) -> Expression<'_> {
+    call.apply(
+        conv,
+        &[call.input(0), call.input(1), call.optional(2).unwrap_or(call.number(0, Type::F32))],
+    )
+}
+
+pub(super) fn conv(call: &Call) -> Expression<'_> {
+    convolve(call, options(call, call.input(0), call.input(1)))
+}
+
+pub(super) fn conv_transpose(call: &Call) -> Expression<'_> {
+    let mut conv = options(call, call.input(0), call.input(1));
+    let Window { axes, pads, .. } = conv.window;
+    if let Some(size) = pair(call, "output_shape", axes, 1) {
+        conv.window.pads = Pads::ToSize { size, odd_after: pads == Pads::Same { odd_after: true } };
+    }
+    convolve(call, conv.transposed(pair(call, "output_padding", axes, 0).unwrap_or([0; 2])))
+}
+
+pub(super) fn pool(call: &Call, pooling: Pooling) -> Expression<'_> {
+    // It concerns the indices alone.
+    call.pass_over(&["storage_order"]);
+    let axes = call.needs("kernel_shape", call.integers("kernel_shape")).len();
+    let counts_padding = pooling == Pooling::Average && call.flag("count_include_pad", false);
+    let pooling = if counts_padding { Pooling::AverageWithPadding } else { pooling };
+    let window = window(call, axes);
+    let pool = Pool::new(pooling, pair(call, "kernel_shape", axes, 1), window);
+    call.apply(Pool { ceil_mode: call.flag("ceil_mode", false), ..pool }, &[call.input(0)])
+}
+
+pub(super) fn global_pool(call: &Call, reduction: Reduction) -> Expression<'_> {
+    call.input(0).reduce(reduction, call.input(0).axes_from(2))
+}
+
+/// As ONNX Runtime has it before opset 11: the nearest is the lower one when enlarging, and else the higher.
+fn resize_simply<'a>(call: &'a Call, scales: Expression<'a>) -> Expression<'a> {
+    let by = |interpolation, x, scales| {
+        let resize = Resize {
+            interpolation,
+            coordinates: Coordinates::Asymmetric,
+            axes: None,
+            aspect: Aspect::Stretch,
+        };
+        call.apply(resize, &[x, scales])
+    };
+    match call.choice("mode", &[("nearest", false), ("linear", true), ("bilinear", true)]) {
+        true => by(Interpolation::Linear, call.input(0), scales),
+        false => by(
+            Interpolation::Floor,
+            by(Interpolation::Ceil, call.input(0), scales.min(1)),
+            scales.max(1),
+        ),
+    }
+}
+
+pub(super) fn upsample(call: &Call) -> Expression<'_> {
+    resize_simply(
+        call,
+        if call.opset < 9 {
+            call.float_list(call.needs("scales", call.floats("scales")))
+        } else {
+            call.input(1)
+        },
+    )
+}
+
+pub(super) fn resize(call: &Call) -> Expression<'_> {
+    if call.opset < 11 {
+        return resize_simply(call, call.input(1));
+    }
+    // These concern `tf_crop_and_resize` alone.
+    let (_region, ()) = (call.optional(1), call.pass_over(&["extrapolation_value"]));
+    let nearest = [
+        ("round_prefer_floor", Interpolation::NearestTiesDown),
+        ("round_prefer_ceil", Interpolation::NearestTiesUp),
+        ("floor", Interpolation::Floor),
+        ("ceil", Interpolation::Ceil),
+    ];
+    let cubic = if call.flag("exclude_outside", false) {
+        Interpolation::CubicInside
+    } else {
+        Interpolation::Cubic
+    };
+    let modes = [
+        ("nearest", call.choice("nearest_mode", &nearest)),
+        ("linear", Interpolation::Linear),
+        ("cubic", cubic(call.float("cubic_coeff_a", -0.75))),
+    ];
+    let coordinates = [
+        ("half_pixel", Coordinates::HalfPixel),
+        ("half_pixel_symmetric", Coordinates::HalfPixelSymmetric),
+        ("pytorch_half_pixel", Coordinates::PytorchHalfPixel),
+        ("align_corners", Coordinates::AlignCorners),
+        ("asymmetric", Coordinates::Asymmetric),
+    ];
+    let aspects = [
+        ("stretch", Aspect::Stretch),
+        ("not_larger", Aspect::NotLarger),
+        ("not_smaller", Aspect::NotSmaller),
+    ];
+    let resize = Resize {
+        interpolation: call.choice("mode", &modes),
+        coordinates: call.choice("coordinate_transformation_mode", &coordinates),
+        axes: call.integers("axes").map(<[_]>::to_vec),
+        aspect: call.choice("keep_aspect_ratio_policy", &aspects),
+    };
+    call.supports(!call.flag("antialias", false) || !resize.blends(), "antialiasing");
+    let [scales, sizes] =
+        [2, 3].map(|index| call.optional(index).filter(|list| list.count() != Some(0)));
+    call.apply(resize, &[call.input(0), sizes.or(scales).unwrap_or_else(|| call.input(2))])
+}
+
+pub(super) fn grid_sample(call: &Call) -> Expression<'_> {
+    let modes = [
+        ("linear", Sampling::Linear),
+        ("bilinear", Sampling::Linear),
+        ("nearest", Sampling::Nearest),
+        ("cubic", Sampling::Cubic),
+        ("bicubic", Sampling::Cubic),
+    ];
+    let paddings = [
+        ("zeros", GridPadding::Zeros),
+        ("border", GridPadding::Border),
+        ("reflection", GridPadding::Reflection),
+    ];
+    let (sampling, padding) = (call.choice("mode", &modes), call.choice("padding_mode", &paddings));
+    call.apply(
+        GridSample { sampling, padding, aligns_corners: call.flag("align_corners", false) },
+        &call.first::<2>(),
+    )
+}
