@@ -2,7 +2,8 @@
  * For C99 and C++. SPDX-License-Identifier: MIT OR Apache-2.0
  *
  * Describe a layer in an isolane_conv2d_params, plan it once with isolane_conv2d_create, and run it
- * on any number of tensors with isolane_conv2d_run. These rules hold for every function:
+ * on any number of tensors with isolane_conv2d_run. For a whole network, start from
+ * isolane_model_open or isolane_graph_create. These rules hold for every function:
  *
  * Errors.   A call that can fail returns an isolane_status, and isolane_last_error tells more. A
  *           refused call writes no output, except that a handle to be created is set to NULL.
@@ -18,8 +19,9 @@
  *           refuses a field that it does not know unless that is 0. Flags are 0 or 1.
  * Floats.   On x86-64 and aarch64, a thread's flush-to-zero, rounding mode and unmasked exceptions
  *           do not affect a call, and the thread gets its controls and status flags back.
- * Threads.  Any number of threads may use a layer, a block or a pool at once. A weight file serves
- *           one call at a time. No thread is started except by isolane_pool_create.
+ * Threads.  Any number of threads may use a layer, a block, a model or a pool at once. A runner, a
+ *           graph and a weight file each serve one call at a time. No thread is started except by
+ *           isolane_pool_create.
  */
 #ifndef ISOLANE_H
 #define ISOLANE_H
@@ -49,7 +51,8 @@ enum {
     ISOLANE_ERROR_RESOURCES = 3,   /**< The system refused memory or a thread. */
     ISOLANE_ERROR_IO = 4,          /**< The system refused an operation on a file. */
     ISOLANE_ERROR_FORMAT = 5,      /**< Stored data is damaged, or is not what the call asks for. */
-    ISOLANE_ERROR_INTERNAL = 6     /**< A bug in isolane. Outputs may be partly written. */
+    ISOLANE_ERROR_INTERNAL = 6,    /**< A bug in isolane. Outputs may be partly written. */
+    ISOLANE_ERROR_LIMIT = 7        /**< A model or its run passed a limit on size or on trips. */
 };
 
 /** The message of this thread's latest failure, in UTF-8, or "". It names the argument, its value
@@ -86,7 +89,15 @@ enum {
     ISOLANE_TYPE_U8 = 2,
     ISOLANE_TYPE_I8 = 3,
     ISOLANE_TYPE_I32 = 4,
-    ISOLANE_TYPE_I64 = 5 /**< Only for an isolane_array. */
+    ISOLANE_TYPE_I64 = 5, /**< Only for an isolane_array. */
+
+    /* Only for models and graphs. */
+    ISOLANE_TYPE_BOOL = 6, /**< A uint8_t that is 0 or 1. */
+    ISOLANE_TYPE_U16 = 7,
+    ISOLANE_TYPE_I16 = 8,
+    ISOLANE_TYPE_U32 = 9,
+    ISOLANE_TYPE_U64 = 10,
+    ISOLANE_TYPE_F64 = 11
 };
 
 /** The layout never changes a result, and the tensors of one run may differ in it. */
@@ -789,6 +800,242 @@ isolane_status isolane_block_save(const isolane_block *block, void *data, size_t
 /** As isolane_conv2d_load. */
 isolane_status isolane_block_load(const void *data, size_t bytes, isolane_type type,
                                   const char *backend, int32_t *repacked, isolane_block **block);
+
+/* ---- Whole models: their arrays are row-major, without `has_strides` or `scale` --------------- */
+
+/** Whether planning may change a model's arithmetic. Either way, every CPU gives the same bits. */
+typedef int32_t isolane_numerics;
+enum {
+    ISOLANE_NUMERICS_FAST = 0,   /**< It may fold constants into weights, recognise patterns and
+                                      choose Winograd. A later release may do so differently,
+                                      unless the model was saved. */
+    ISOLANE_NUMERICS_LITERAL = 1 /**< Each node is computed as it is written, and a file has one
+                                      result in every later release. */
+};
+
+/** The shape that an input with open dimensions usually has, from which fast numerics choose
+ *  algorithms. The model still takes other shapes. */
+typedef struct isolane_usual_shape {
+    const char *input; /**< Its name. */
+    size_t rank;
+    size_t shape[ISOLANE_MAX_RANK];
+} isolane_usual_shape;
+
+/** How a model is planned. Its bits may depend on `usual_shapes`, `numerics` and `no_winograd`. A
+ *  saved model has had those applied, and takes only the others. */
+typedef struct isolane_model_options {
+    size_t size;
+    const char *backend; /**< A back end's name, or NULL for the selected one. */
+    const isolane_usual_shape *usual_shapes;
+    size_t usual_shape_count;
+    uint64_t memory_limit; /**< A runner's bytes for the values between nodes, or 0 for 16 GiB. */
+    uint64_t trip_limit;   /**< The trips of all loops in one run, or 0 for 4,194,304. */
+    isolane_numerics numerics;
+    int32_t no_winograd; /**< Forgoes Winograd, whose weights take up to four times the memory. */
+} isolane_model_options;
+
+/** The defaults, which a NULL pointer to options also stands for. */
+static inline isolane_model_options isolane_make_model_options(void) {
+    isolane_model_options options;
+    memset(&options, 0, sizeof options);
+    options.size = sizeof options;
+    return options;
+}
+
+/** A planned model. It never changes, and takes any shapes that its inputs allow. */
+typedef struct isolane_model isolane_model;
+
+/** Loads an ONNX file or a saved model. An ONNX file's external data must lie within its folder. */
+isolane_status isolane_model_open(const char *path, const isolane_model_options *options,
+                                  isolane_model **model);
+
+/** The same from bytes, which need no alignment and can have no external data. */
+isolane_status isolane_model_load(const void *data, size_t bytes,
+                                  const isolane_model_options *options, isolane_model **model);
+
+/** Frees a model. Its runners keep working. NULL is ignored. */
+void isolane_model_destroy(isolane_model *model);
+
+typedef struct isolane_model_info {
+    size_t size;
+    const char *backend;
+    size_t input_count; /**< Initializers of an ONNX file are not among them. */
+    size_t output_count;
+    isolane_numerics numerics;
+    int32_t reserved;
+} isolane_model_info;
+
+/** Set `info->size` first. */
+isolane_status isolane_model_get_info(const isolane_model *model, isolane_model_info *info);
+
+/** An input or an output, as the model declares it. Its strings are UTF-8. */
+typedef struct isolane_port {
+    size_t size;
+    const char *name;
+    size_t rank;
+    size_t shape[ISOLANE_MAX_RANK];     /**< 0 for an open dimension. */
+    const char *open[ISOLANE_MAX_RANK]; /**< An open dimension's name, which may be "". Else NULL. */
+    isolane_type type;
+    int32_t any_rank; /**< Whether even the number of axes is open. `rank` is then 0. */
+} isolane_port;
+
+/** A port whose dimensions are all fixed. */
+static inline isolane_port isolane_make_port(const char *name, isolane_type type, size_t rank,
+                                             const size_t *shape) {
+    isolane_port port;
+    size_t axis;
+    memset(&port, 0, sizeof port);
+    port.size = sizeof port;
+    port.name = name;
+    port.rank = rank;
+    for (axis = 0; axis < rank && axis < ISOLANE_MAX_RANK; axis++) port.shape[axis] = shape[axis];
+    port.type = type;
+    return port;
+}
+
+/** Describes an input. The strings last as long as the model. Set `port->size` first. */
+isolane_status isolane_model_get_input(const isolane_model *model, size_t index,
+                                       isolane_port *port);
+
+/** The same for an output. */
+isolane_status isolane_model_get_output(const isolane_model *model, size_t index,
+                                        isolane_port *port);
+
+/** The length of what isolane_model_save writes. Finding it takes as long as saving. */
+isolane_status isolane_model_saved_bytes(const isolane_model *model, size_t *bytes);
+
+/** Writes the model as exactly that many versioned, checksummed bytes. They load on any machine and
+ *  in any later release, and give the same bits there. */
+isolane_status isolane_model_save(const isolane_model *model, void *data, size_t bytes);
+
+/** A model with the memory of one caller's runs, its workspace included. Keep it: a run is fastest
+ *  when the inputs' shapes repeat. No run's bits depend on an earlier one. */
+typedef struct isolane_runner isolane_runner;
+
+isolane_status isolane_runner_create(const isolane_model *model, isolane_runner **runner);
+
+/** Frees a runner and the outputs that it holds. NULL is ignored. */
+void isolane_runner_destroy(isolane_runner *runner);
+
+/** Sets the seed of the model's random values, which are the same in each run until it changes.
+ *  It starts as 0. */
+isolane_status isolane_runner_set_seed(isolane_runner *runner, uint64_t seed);
+
+/** Runs on all the inputs, in the model's order. The runner holds the outputs until its next run
+ *  has succeeded, so they may be inputs of that run. `context` lends only threads, and must have no
+ *  workspace. If it is NULL, the calling thread does all the work. */
+isolane_status isolane_runner_run(isolane_runner *runner, const isolane_array *const *inputs,
+                                  size_t input_count, const isolane_context *context);
+
+/** Views an output that the runner holds, for reading. Set `output->size` first. */
+isolane_status isolane_runner_get_output(const isolane_runner *runner, size_t index,
+                                         isolane_array *output);
+
+/** As isolane_runner_run, but into your arrays, and the runner then holds no outputs. The arrays
+ *  must have the outputs' types and shapes. If one has not, those before it may have been written. */
+isolane_status isolane_runner_run_into(isolane_runner *runner, const isolane_array *const *inputs,
+                                       size_t input_count, const isolane_array *const *outputs,
+                                       size_t output_count, const isolane_context *context);
+
+#define ISOLANE_DIGEST_BYTES 65
+
+/** Writes ISOLANE_DIGEST_BYTES: the SHA-256 of the arrays' elements, as a string in hexadecimal.
+ *  They are taken as little-endian bytes, with every NaN made the same. */
+isolane_status isolane_digest(const isolane_array *const *arrays, size_t count, char *digest);
+
+/* ---- Building a model ------------------------------------------------------------------------ */
+
+/** A model that is being built, a node at a time. Axes are numbered as in ONNX, with channels
+ *  before height and width, and a negative axis counts from the end. That says nothing of memory:
+ *  planning keeps channels last where that is faster, so permute an NHWC input by {0, 3, 1, 2}.
+ *  Wrong types are refused at once. Wrong shapes are when they are known, which may be in a run. */
+typedef struct isolane_graph isolane_graph;
+
+/** A value in one graph. Messages call it by this number. */
+typedef uint32_t isolane_node;
+enum {
+    ISOLANE_NO_NODE = 0 /**< Also what a refused call gives as its `node`. */
+};
+
+isolane_status isolane_graph_create(isolane_graph **graph);
+
+/** Frees a graph. NULL is ignored. */
+void isolane_graph_destroy(isolane_graph *graph);
+
+/** Plans a copy of the graph, which stays yours to destroy. */
+isolane_status isolane_model_create(const isolane_graph *graph,
+                                    const isolane_model_options *options, isolane_model **model);
+
+/** Adds the next input. */
+isolane_status isolane_graph_input(isolane_graph *graph, const isolane_port *port,
+                                   isolane_node *node);
+
+/** Adds a copy of an array. */
+isolane_status isolane_graph_constant(isolane_graph *graph, const isolane_array *array,
+                                      isolane_node *node);
+
+/** Makes `x` the next output. */
+isolane_status isolane_graph_output(isolane_graph *graph, const char *name, isolane_node x);
+
+/** Adds an operator, with these differences from isolane_operator_run:
+ *  - A comparison gives BOOL, and that is the type of ISOLANE_OP_SELECT's first input.
+ *  - A product takes two inputs and perhaps `activation`. A constant right one is packed once.
+ *  - Resizing has no `axes`, `sizes` or `scales`. Its second input is a list with an entry for each
+ *    axis: of scales if they are floats, and else of sizes.
+ *  - Copies, chains, log softmax and depth to space are not supported, and `backend` is NULL.
+ *  `node` may be one of `inputs`. */
+isolane_status isolane_graph_operator(isolane_graph *graph, const isolane_operator *description,
+                                      const isolane_node *inputs, size_t count, isolane_node *node);
+
+/** Each element as another type, by the rules of ISOLANE_OP_CAST. */
+isolane_status isolane_graph_cast(isolane_graph *graph, isolane_node x, isolane_type type,
+                                  isolane_node *node);
+
+/** A convolution of F32 or F16. The weights are OIHW, or IOHW if it is transposed, and `bias` may
+ *  be ISOLANE_NO_NODE. The nodes tell the sizes and types, so start from
+ *  isolane_make_conv2d_params(0, 0, 0, 0). Set only `groups`, `stride`, `dilation`, `padding`,
+ *  `pads`, `transposed`, `output_padding`, `activation` and `activation_args`. */
+isolane_status isolane_graph_conv2d(isolane_graph *graph, const isolane_conv2d_params *params,
+                                    isolane_node x, isolane_node weights, isolane_node bias,
+                                    isolane_node *node);
+
+/** Pools F32, F16, U8 or I8. Dilation, `ceil_mode`, `tflite_rounding` and
+ *  ISOLANE_POOLING_AVERAGE_WITH_PADDING are not supported, and `backend` is NULL. */
+isolane_status isolane_graph_pool2d(isolane_graph *graph, const isolane_pool2d_params *params,
+                                    isolane_node x, isolane_node *node);
+
+/** As isolane_quantize, to the zero point's type. The scale and the zero point broadcast to `x`. */
+isolane_status isolane_graph_quantize(isolane_graph *graph, isolane_node x, isolane_node scale,
+                                      isolane_node zero_point, isolane_node *node);
+
+/** As isolane_dequantize, for I32 too. With fast numerics, a convolution or a product of
+ *  dequantized bytes and dequantized constant weights runs in int8. */
+isolane_status isolane_graph_dequantize(isolane_graph *graph, isolane_node x, isolane_node scale,
+                                        isolane_node zero_point, isolane_node *node);
+
+/** The lengths of its axes, as a list of I64. */
+isolane_status isolane_graph_shape(isolane_graph *graph, isolane_node x, isolane_node *node);
+
+/** The same elements in the shape that a list of integers gives. One may be -1, for the rest. */
+isolane_status isolane_graph_reshape(isolane_graph *graph, isolane_node x, isolane_node shape,
+                                     isolane_node *node);
+
+/** Puts these axes last, in this order. If all are listed, `axes[i]` becomes axis i. */
+isolane_status isolane_graph_permute(isolane_graph *graph, isolane_node x, const int64_t *axes,
+                                     size_t axes_len, isolane_node *node);
+
+/** Python's start:end:step along an axis. */
+isolane_status isolane_graph_slice(isolane_graph *graph, isolane_node x, int64_t axis,
+                                   int64_t start, int64_t end, int64_t step, isolane_node *node);
+
+/** Joins arrays along an axis. */
+isolane_status isolane_graph_concat(isolane_graph *graph, const isolane_node *parts, size_t count,
+                                    int64_t axis, isolane_node *node);
+
+/** Adds elements around each axis. `amounts` has a pair {before, after} for each in turn. A negative
+ *  amount crops, and the constant is 0. */
+isolane_status isolane_graph_pad(isolane_graph *graph, isolane_node x, const int64_t *amounts,
+                                 size_t amounts_len, isolane_pad_mode mode, isolane_node *node);
 
 /* ---- Depthwise packing ----------------------------------------------------------------------- */
 

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use isolane::Backend;
 
 use crate::call::string;
-use crate::fields::{growable, store};
-use crate::status::{Failure, Result, Status, c_string, enter};
+use crate::fields::{entry, growable, store};
+use crate::status::{Result, Status, c_string, enter};
 
 pub(crate) const VERSION: u32 = number(env!("CARGO_PKG_VERSION_MAJOR")) * 1_000_000
     + number(env!("CARGO_PKG_VERSION_MINOR")) * 1000
@@ -87,9 +87,7 @@ pub(crate) unsafe extern "C" fn isolane_backend_get_info(
     info: *mut BackendInfo,
 ) -> Status {
     enter(|call| {
-        let Described { backend, name, features } = AVAILABLE.get(index).ok_or_else(|| {
-            Failure::argument("index", index, format_args!("less than {}", AVAILABLE.len()))
-        })?;
+        let Described { backend, name, features } = entry(&AVAILABLE, index)?;
         let found = BackendInfo {
             size: 0,
             name: name.as_ptr(),

@@ -5,18 +5,20 @@
 
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
+use std::path::Path;
 use std::{ptr, slice};
 
 use crate::status::{Failure, Result, enter};
 
-/// No entry point has more arrays than this until it is sealed. A fixed list keeps a run from
-/// allocating.
+/// Only a model's run can have more arrays than this until it is sealed. A fixed list keeps the
+/// other runs from allocating.
 const MOST_ARRAYS: usize = 8;
 
 /// The memory that one call has borrowed. What it writes may overlap nothing else.
 pub(crate) struct Call {
     loans: [Loan; MOST_ARRAYS],
     count: usize,
+    further_loans: Vec<Loan>,
     is_sealed: bool,
 }
 
@@ -46,7 +48,7 @@ impl<T> Out<*mut T> {
 
 impl Call {
     pub(crate) fn new() -> Self {
-        Self { loans: Default::default(), count: 0, is_sealed: false }
+        Self { loans: Default::default(), count: 0, further_loans: Vec::new(), is_sealed: false }
     }
 
     /// Says that nothing more will be borrowed for writing. Any number of arrays can then be read,
@@ -126,7 +128,8 @@ impl Call {
         let end = bytes.and_then(|bytes| start.checked_add_signed(bytes)).ok_or_else(|| {
             Failure::argument(format_args!("the length of {name}"), len, "one that fits in memory")
         })?;
-        for Loan { name: other, addresses, written: other_written } in &self.loans[..self.count] {
+        let loans = self.loans[..self.count].iter().chain(&self.further_loans);
+        for Loan { name: other, addresses, written: other_written } in loans {
             if (written || *other_written) && start < addresses.end && addresses.start < end {
                 let got = format_args!("at {start:#x}..{end:#x}");
                 let Range { start, end } = addresses;
@@ -137,8 +140,11 @@ impl Call {
         }
         assert!(!(written && self.is_sealed), "{name} is borrowed too late");
         if !self.is_sealed {
-            self.loans[self.count] = Loan { name, addresses: start..end, written };
-            self.count += 1;
+            let loan = Loan { name, addresses: start..end, written };
+            match self.loans.get_mut(self.count) {
+                Some(place) => (*place, self.count) = (loan, self.count + 1),
+                None => self.further_loans.push(loan),
+            }
         }
         Ok(())
     }
@@ -189,4 +195,21 @@ pub(crate) unsafe fn string<'a>(name: &str, pointer: *const c_char) -> Result<&'
     check_pointer(name, pointer)?;
     // SAFETY: it is not null, so the caller promises that it ends in a zero byte.
     Ok(unsafe { CStr::from_ptr(pointer) })
+}
+
+pub(crate) unsafe fn text<'a>(name: &str, pointer: *const c_char) -> Result<&'a str> {
+    // SAFETY: the caller promises the same.
+    let bytes = unsafe { string(name, pointer) }?;
+    bytes.to_str().map_err(|_| Failure::argument(name, format_args!("{bytes:?}"), "UTF-8"))
+}
+
+pub(crate) unsafe fn file_name<'a>(name: &str, path: *const c_char) -> Result<&'a Path> {
+    // SAFETY: the caller keeps the header's rules for pointers.
+    let path = unsafe { string(name, path) }?;
+    #[cfg(unix)]
+    let path: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(path.to_bytes());
+    #[cfg(not(unix))]
+    let path =
+        path.to_str().map_err(|_| Failure::argument(name, path.to_string_lossy(), "UTF-8"))?;
+    Ok(Path::new(path))
 }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::ffi::c_void;
+use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -58,6 +59,49 @@ pub(crate) unsafe fn with_context_sealed(
     }
     call.seal();
     run(call, &mut context)
+}
+
+/// A workspace that lasts from run to run, for work whose needs cannot be told in advance.
+#[derive(Default)]
+pub(crate) struct KeptWorkspace(Context<'static>);
+
+impl KeptWorkspace {
+    /// As [`with_context_sealed`], but the caller lends only threads.
+    pub(crate) unsafe fn with_context<R>(
+        &mut self,
+        call: &mut Call,
+        raw: *const RawContext,
+        run: impl FnOnce(&mut Call, &mut Context<'_>) -> Result<R>,
+    ) -> Result<R> {
+        // SAFETY: the caller keeps the header's rules for pointers.
+        let (threads, None) = (unsafe { borrow(call, raw) })? else {
+            let needed = "NULL, since a runner keeps its own";
+            return Err(Failure::argument("context.workspace", "given", needed));
+        };
+        let mut context = mem::take(&mut self.0).threads(match &threads {
+            Threads::One => &CallingThread,
+            Threads::Ours(pool) => *pool,
+            Threads::Engine(pool) => pool,
+        });
+        call.seal();
+        let outcome = run(call, &mut context);
+        let context = context.threads(&CallingThread);
+        // SAFETY: it was lent nothing but the pool, which a static one has replaced.
+        self.0 = unsafe { mem::transmute::<Context<'_>, Context<'static>>(context) };
+        outcome
+    }
+}
+
+struct CallingThread;
+
+impl ThreadPool for CallingThread {
+    fn threads(&self) -> usize {
+        1
+    }
+
+    fn run(&self, workers: usize, work: &(dyn Fn(usize) + Sync)) {
+        (0..workers).for_each(work);
+    }
 }
 
 enum Threads<'a> {

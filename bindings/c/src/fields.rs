@@ -109,6 +109,11 @@ impl<T: PartialEq> Choices<T> {
     }
 }
 
+pub(crate) fn entry<T>(list: &[T], index: usize) -> Result<&T> {
+    list.get(index)
+        .ok_or_else(|| Failure::argument("index", index, format_args!("less than {}", list.len())))
+}
+
 pub(crate) fn flag(name: &str, value: i32) -> Result<bool> {
     match value {
         0 | 1 => Ok(value == 1),

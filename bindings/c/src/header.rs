@@ -9,6 +9,8 @@ use std::mem::offset_of;
 use std::process::{Command, Stdio};
 
 use crate::fields::Choices;
+use crate::graphs::{builder, layers, movement, operator};
+use crate::models::{dense, digest, model, options, port, runner};
 use crate::operators::{array, description, operations, run};
 use crate::pvp::{file, filter, geometry};
 use crate::status::{self, Status};
@@ -37,11 +39,13 @@ macro_rules! spellings {
 spellings! {
     () = "void", c_void = "void", f32 = "float", f64 = "double",
     u8 = "uint8_t", u16 = "uint16_t", u32 = "uint32_t", u64 = "uint64_t", usize = "size_t",
-    i8 = "int8_t", isize = "ptrdiff_t", i32 = "int32_t",
+    i8 = "int8_t", isize = "ptrdiff_t", i32 = "int32_t", i64 = "int64_t",
     Status = "isolane_status", conv::Conv = "isolane_conv2d", file::File = "isolane_pvp",
     isolane::untyped::AnyBlock = "isolane_block", pool::Pool = "isolane_pool",
     isolane::PackedMatrix = "isolane_packed_matrix",
-    isolane::untyped::AnyDynamicConv2d = "isolane_dynamic_conv2d"
+    isolane::untyped::AnyDynamicConv2d = "isolane_dynamic_conv2d",
+    model::Model = "isolane_model", runner::Runner = "isolane_runner",
+    builder::Builder = "isolane_graph"
 }
 
 impl<T: CType> CType for *const T {
@@ -190,6 +194,14 @@ structs! {
         column_scales column_zero_points columns operation activation activation_args epsilon scale
         scales cubic_coefficient coordinates
     }
+    "isolane_usual_shape" = options::UsualShape { input rank shape }
+    "isolane_model_options" = options::RawOptions {
+        size backend usual_shapes usual_shape_count memory_limit trip_limit numerics no_winograd
+    }
+    "isolane_model_info" = model::ModelInfo {
+        size backend input_count output_count numerics reserved
+    }
+    "isolane_port" = port::RawPort { size name rank shape open r#type any_rank }
     "isolane_depthwise_params" = pack::PackParams { size kernel channels strides }
     "isolane_range" = codec::Range { min max }
     "isolane_pvp_info" = file::FileInfo { size frames torn_bytes }
@@ -246,6 +258,39 @@ functions! {
     saved::isolane_block_saved_bytes(_, _)
     saved::isolane_block_save(_, _, _)
     saved::isolane_block_load(_, _, _, _, _, _)
+    model::isolane_model_open(_, _, _)
+    model::isolane_model_load(_, _, _, _)
+    model::isolane_model_destroy(_)
+    model::isolane_model_get_info(_, _)
+    model::isolane_model_get_input(_, _, _)
+    model::isolane_model_get_output(_, _, _)
+    model::isolane_model_saved_bytes(_, _)
+    model::isolane_model_save(_, _, _)
+    runner::isolane_runner_create(_, _)
+    runner::isolane_runner_destroy(_)
+    runner::isolane_runner_set_seed(_, _)
+    runner::isolane_runner_run(_, _, _, _)
+    runner::isolane_runner_get_output(_, _, _)
+    runner::isolane_runner_run_into(_, _, _, _, _, _)
+    digest::isolane_digest(_, _, _)
+    builder::isolane_graph_create(_)
+    builder::isolane_graph_destroy(_)
+    builder::isolane_graph_input(_, _, _)
+    builder::isolane_graph_constant(_, _, _)
+    builder::isolane_graph_output(_, _, _)
+    builder::isolane_model_create(_, _, _)
+    operator::isolane_graph_operator(_, _, _, _, _)
+    operator::isolane_graph_cast(_, _, _, _)
+    layers::isolane_graph_conv2d(_, _, _, _, _, _)
+    layers::isolane_graph_pool2d(_, _, _, _)
+    layers::isolane_graph_quantize(_, _, _, _, _)
+    layers::isolane_graph_dequantize(_, _, _, _, _)
+    movement::isolane_graph_shape(_, _, _)
+    movement::isolane_graph_reshape(_, _, _, _)
+    movement::isolane_graph_permute(_, _, _, _, _)
+    movement::isolane_graph_slice(_, _, _, _, _, _, _)
+    movement::isolane_graph_concat(_, _, _, _, _)
+    movement::isolane_graph_pad(_, _, _, _, _, _)
     pack::isolane_depthwise_packed_bytes(_, _, _)
     pack::isolane_depthwise_pack(_, _, _, _, _, _, _, _)
     pack::isolane_depthwise_unpack(_, _, _, _, _, _, _, _)
@@ -283,12 +328,17 @@ fn check_constants(checks: &mut Checks) {
     checks.constant("ISOLANE_ERROR_IO", Status::Io as i32);
     checks.constant("ISOLANE_ERROR_FORMAT", Status::Format as i32);
     checks.constant("ISOLANE_ERROR_INTERNAL", Status::Internal as i32);
+    checks.constant("ISOLANE_ERROR_LIMIT", Status::Limit as i32);
+    checks.constant("ISOLANE_DIGEST_BYTES", digest::DIGEST_BYTES as i64);
+    checks.constant("ISOLANE_NO_NODE", builder::NO_NODE);
     checks.constant("ISOLANE_MAX_RANK", array::MOST_AXES as i64);
     checks.constant("ISOLANE_OPERAND_OUTPUT", operations::OUTPUT_OPERAND);
     checks.constant("ISOLANE_OPERAND_STEP", operations::STEP_OPERAND);
     checks.choices(array::DATA_TYPES);
     checks.choices(operations::OPERATIONS);
     checks.choices(operations::COORDINATES);
+    checks.choices(dense::MODEL_TYPES);
+    checks.choices(options::NUMERICS);
     checks.choices(around::FUSIONS);
     checks.choices(pooling::POOLINGS);
     checks.choices(tensor::TYPES);

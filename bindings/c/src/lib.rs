@@ -14,8 +14,10 @@ mod context;
 mod conv;
 mod dynamic;
 mod fields;
+mod graphs;
 #[cfg(all(test, unix))]
 mod header;
+mod models;
 mod names;
 mod operators;
 mod pack;

@@ -93,11 +93,19 @@ impl Params {
         if self.size_hint != [0, 0] {
             layer = layer.size_hint(self.size_hint);
         }
+        Ok(match self.output_padding()? {
+            Some(extra) => layer.transposed(extra),
+            None => layer,
+        })
+    }
+
+    /// That of a transposed layer.
+    pub(crate) fn output_padding(&self) -> Result<Option<[usize; 2]>> {
         if flag("params.transposed", self.transposed)? {
-            return Ok(layer.transposed(self.output_padding));
+            return Ok(Some(self.output_padding));
         }
         unused("params.output_padding", self.output_padding, "unless the layer is transposed")?;
-        Ok(layer)
+        Ok(None)
     }
 
     pub(crate) fn activation(&self) -> Result<Activation> {

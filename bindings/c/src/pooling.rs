@@ -13,14 +13,19 @@ use crate::params::padding;
 use crate::status::{Result, Status, enter};
 use crate::tensor::{INPUT, OUTPUT, RawTensor, Shape, TYPES, for_type, pixels, pixels_mut};
 
-type OfWindow = fn(Window) -> Pool2d;
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pooling {
+    Max,
+    Average,
+    AverageWithPadding,
+    GlobalAverage,
+}
 
-/// `None` has no window.
-pub(crate) const POOLINGS: Choices<Option<OfWindow>> = Choices(&[
-    ("ISOLANE_POOLING_MAX", 0, Some(Pool2d::max)),
-    ("ISOLANE_POOLING_AVERAGE", 1, Some(Pool2d::average)),
-    ("ISOLANE_POOLING_AVERAGE_WITH_PADDING", 2, Some(Pool2d::average_with_padding)),
-    ("ISOLANE_POOLING_GLOBAL_AVERAGE", 3, None),
+pub(crate) const POOLINGS: Choices<Pooling> = Choices(&[
+    ("ISOLANE_POOLING_MAX", 0, Pooling::Max),
+    ("ISOLANE_POOLING_AVERAGE", 1, Pooling::Average),
+    ("ISOLANE_POOLING_AVERAGE_WITH_PADDING", 2, Pooling::AverageWithPadding),
+    ("ISOLANE_POOLING_GLOBAL_AVERAGE", 3, Pooling::GlobalAverage),
 ]);
 
 #[derive(Clone, Copy)]
@@ -41,24 +46,32 @@ pub(crate) struct PoolParams {
 }
 growable!(PoolParams, first ended with reserved: i32);
 
+impl PoolParams {
+    /// Its kind, after a check that no field is set which that kind lacks.
+    pub(crate) fn pooling(&self) -> Result<Pooling> {
+        unused("params.reserved", self.reserved, "in this release")?;
+        let pooling = POOLINGS.get("params.pooling", self.pooling)?;
+        if pooling == Pooling::GlobalAverage {
+            let window = (self.kernel, self.stride, self.dilation, self.pads, self.padding);
+            unused("the window", window, "for a global average")?;
+        }
+        Ok(pooling)
+    }
+}
+
 unsafe fn layer(params: *const PoolParams) -> Result<Pool2d> {
     // SAFETY: the caller keeps the header's rules for pointers.
     let params @ PoolParams { kernel, stride, dilation, pads, .. } =
         unsafe { load("params", params) }?;
-    unused("params.reserved", params.reserved, "in this release")?;
-    let layer = match POOLINGS.get("params.pooling", params.pooling)? {
-        Some(of) => of(Window::new(kernel)
-            .stride(stride)
-            .dilation(dilation)
-            .padding(padding(params.padding, pads)?)),
-        None => {
-            unused(
-                "the window",
-                (kernel, stride, dilation, pads, params.padding),
-                "for a global average",
-            )?;
-            Pool2d::global_average()
-        }
+    let window = || {
+        let window = Window::new(kernel).stride(stride).dilation(dilation);
+        padding(params.padding, pads).map(|padding| window.padding(padding))
+    };
+    let layer = match params.pooling()? {
+        Pooling::Max => Pool2d::max(window()?),
+        Pooling::Average => Pool2d::average(window()?),
+        Pooling::AverageWithPadding => Pool2d::average_with_padding(window()?),
+        Pooling::GlobalAverage => Pool2d::global_average(),
     };
     // SAFETY: as above.
     let layer = layer.backend(unsafe { backend::by_name(params.backend) }?);

@@ -22,6 +22,7 @@ pub(crate) enum Status {
     Io = 4,
     Format = 5,
     Internal = 6,
+    Limit = 7,
 }
 
 #[derive(Debug)]
@@ -77,6 +78,10 @@ impl Failure {
         move |error| error.into().prefixed(name)
     }
 
+    pub(crate) fn about_entry<E: Into<Self>>(list: &str, index: usize) -> impl Fn(E) -> Self {
+        move |error| error.into().prefixed(&format!("{list}[{index}]"))
+    }
+
     #[cold]
     #[inline(never)]
     fn prefixed(self, name: &str) -> Self {
@@ -109,6 +114,22 @@ impl From<isolane::Error> for Failure {
             Error::Damaged { .. } | Error::NewerFormat { .. } | Error::SavedType { .. } => {
                 Status::Format
             }
+            _ => Status::Argument,
+        };
+        Self { status, message: error.to_string() }
+    }
+}
+
+impl From<isolane_graph::Error> for Failure {
+    #[cold]
+    fn from(error: isolane_graph::Error) -> Self {
+        use isolane_graph::ErrorKind;
+        let status = match error.kind() {
+            ErrorKind::Io => Status::Io,
+            ErrorKind::Damaged => Status::Format,
+            ErrorKind::Unsupported => Status::Unsupported,
+            ErrorKind::Limit => Status::Limit,
+            ErrorKind::OutOfMemory => Status::Resources,
             _ => Status::Argument,
         };
         Self { status, message: error.to_string() }

@@ -1,4 +1,4 @@
-/* Runs every test. Weight files are written to the current folder. */
+/* Runs every test. Files are written to the current folder. */
 #include <stdio.h>
 
 #include "test.h"
@@ -83,6 +83,24 @@ isolane_conv2d *random_layer(isolane_conv2d_params params, isolane_type type) {
     return conv;
 }
 
+isolane_node add_input(isolane_graph *graph, isolane_port port) {
+    isolane_node node;
+    OK(isolane_graph_input(graph, &port, &node));
+    return node;
+}
+
+isolane_node add_constant(isolane_graph *graph, isolane_array array) {
+    isolane_node node;
+    OK(isolane_graph_constant(graph, &array, &node));
+    return node;
+}
+
+isolane_array held_output(const isolane_runner *runner, size_t index) {
+    isolane_array output = {.size = sizeof output};
+    OK(isolane_runner_get_output(runner, index, &output));
+    return output;
+}
+
 #define RUN(test) (test(), puts("passed: " #test))
 
 int main(void) {
@@ -91,7 +109,10 @@ int main(void) {
     RUN(test_blocks);
     RUN(test_errors);
     RUN(test_formats);
+    RUN(test_graphs);
     RUN(test_layers);
+    RUN(test_models);
+    RUN(test_onnx);
     RUN(test_operators);
     RUN(test_saved);
     RUN(test_threads);

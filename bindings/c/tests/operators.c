@@ -3,9 +3,6 @@
 
 #include "test.h"
 
-#define SHAPE(...) LEN(((const size_t[]){__VA_ARGS__})), ((const size_t[]){__VA_ARGS__})
-#define ARRAY(type, values, ...) \
-    isolane_make_array(ISOLANE_TYPE_##type, values, LEN(values), SHAPE(__VA_ARGS__))
 #define INPUTS(...) \
     ((const isolane_array *const[]){__VA_ARGS__}), LEN(((const isolane_array *const[]){__VA_ARGS__}))
 #define GIVES(description, inputs, ...) \

@@ -39,12 +39,24 @@ double element(isolane_tensor tensor, size_t index);
 /* A layer with seeded weights of its input's type. In int8 it takes a residual. */
 isolane_conv2d *random_layer(isolane_conv2d_params params, isolane_type type);
 
+/* A row-major array of a C array's elements, and the lengths of its axes. */
+#define SHAPE(...) LEN(((const size_t[]){__VA_ARGS__})), ((const size_t[]){__VA_ARGS__})
+#define ARRAY(type, values, ...) \
+    isolane_make_array(ISOLANE_TYPE_##type, values, LEN(values), SHAPE(__VA_ARGS__))
+
+isolane_node add_input(isolane_graph *graph, isolane_port port);
+isolane_node add_constant(isolane_graph *graph, isolane_array array);
+isolane_array held_output(const isolane_runner *runner, size_t index);
+
 void test_around_layers(void);
 void test_backends(void);
 void test_blocks(void);
 void test_errors(void);
 void test_formats(void);
+void test_graphs(void);
 void test_layers(void);
+void test_models(void);
+void test_onnx(void);
 void test_operators(void);
 void test_saved(void);
 void test_threads(void);

@@ -36,7 +36,7 @@ pub(crate) struct RawArray {
 growable!(RawArray, first ended with zero_point: i32);
 
 /// The first `count` of some values, of which the others must be 0.
-pub(super) fn first<'a>(
+pub(crate) fn first<'a>(
     (name, count): (&str, usize),
     (list, values): (&str, &'a [usize]),
 ) -> Result<&'a [usize]> {

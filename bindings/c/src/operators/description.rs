@@ -69,7 +69,7 @@ macro_rules! all_unused {
     };
 }
 
-fn take_activation(code: &mut i32, args: &mut [f32; 2]) -> Result<Activation> {
+pub(crate) fn take_activation(code: &mut i32, args: &mut [f32; 2]) -> Result<Activation> {
     activation(["activation", "activation_args"], take(code), take(args))
 }
 
@@ -159,10 +159,14 @@ impl RawOperator {
                 Operator::DepthToSpace(take(&mut rest.block_size), order)
             }
         };
-        all_unused!(rest: step_count axis axes axis_count sizes groups block_size columns activation
+        rest.check_all_taken().map(|()| operator)
+    }
+
+    pub(crate) fn check_all_taken(&self) -> Result<()> {
+        all_unused!(self: step_count axis axes axis_count sizes groups block_size columns activation
             activation_args epsilon scale scales cubic_coefficient coordinates;
             pointers: steps weights bias column_scales column_zero_points);
-        Ok(operator)
+        Ok(())
     }
 
     unsafe fn take_steps<'a>(
@@ -183,12 +187,12 @@ impl RawOperator {
         Ok(steps)
     }
 
-    fn take_axes(&self, rest: &mut Self) -> Result<&[usize]> {
+    pub(crate) fn take_axes(&self, rest: &mut Self) -> Result<&[usize]> {
         rest.axes = Default::default();
         first(("axis_count", take(&mut rest.axis_count)), ("axes", &self.axes))
     }
 
-    fn take_norm(&mut self, norm: Norm) -> Norm {
+    pub(crate) fn take_norm(&mut self, norm: Norm) -> Norm {
         match norm {
             Norm::Layer(_) => Norm::Layer(take(&mut self.axis)),
             Norm::Rms(_) => Norm::Rms(take(&mut self.axis)),
@@ -219,14 +223,18 @@ impl RawOperator {
         }
     }
 
-    fn take_resize(&self, rest: &mut Self, interpolation: Interpolation) -> Result<Resize<'_>> {
-        let interpolation = match interpolation {
-            Interpolation::Cubic(_) => Interpolation::Cubic(take(&mut rest.cubic_coefficient)),
+    pub(crate) fn take_interpolation(&mut self, interpolation: Interpolation) -> Interpolation {
+        match interpolation {
+            Interpolation::Cubic(_) => Interpolation::Cubic(take(&mut self.cubic_coefficient)),
             Interpolation::CubicInside(_) => {
-                Interpolation::CubicInside(take(&mut rest.cubic_coefficient))
+                Interpolation::CubicInside(take(&mut self.cubic_coefficient))
             }
             plain => plain,
-        };
+        }
+    }
+
+    fn take_resize(&self, rest: &mut Self, interpolation: Interpolation) -> Result<Resize<'_>> {
+        let interpolation = rest.take_interpolation(interpolation);
         let axes = self.take_axes(rest)?;
         let sizes = first(("axis_count", axes.len()), ("sizes", &self.sizes))?;
         let resize = Resize::new(interpolation, axes, sizes)

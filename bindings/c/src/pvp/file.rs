@@ -8,7 +8,7 @@ use isolane::codec::Rounding;
 use isolane::pvp::{Conversion, Draft, Encoding, Options, WeightFile};
 
 use super::geometry::{Layers, RawGeometry, part};
-use crate::call::{destroy, handle, handle_mut, read, string};
+use crate::call::{destroy, file_name, handle, handle_mut, read};
 use crate::codec::Range;
 use crate::fields::{Choices, growable, store};
 use crate::status::{Failure, Result, Status, enter};
@@ -77,17 +77,6 @@ pub(super) unsafe fn writer<'a>(file: *mut File) -> Result<&'a mut WeightFile> {
         File::Draft(draft) => Ok(draft),
         File::Committed => Err(already_committed()),
     }
-}
-
-unsafe fn file_name<'a>(name: &str, path: *const c_char) -> Result<&'a Path> {
-    // SAFETY: the caller keeps the header's rules for pointers.
-    let path = unsafe { string(name, path) }?;
-    #[cfg(unix)]
-    let path: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(path.to_bytes());
-    #[cfg(not(unix))]
-    let path =
-        path.to_str().map_err(|_| Failure::argument(name, path.to_string_lossy(), "UTF-8"))?;
-    Ok(Path::new(path))
 }
 
 #[unsafe(no_mangle)]
