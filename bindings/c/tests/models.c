@@ -66,7 +66,8 @@ static void shared_between_threads(const Job *needed) {
     Job jobs[THREADS];
     for (size_t i = 0; i < THREADS; i++) {
         jobs[i] = (Job){needed->model, contexts[i], ""};
-        if (pthread_create(&threads[i], NULL, run_job, &jobs[i])) fail(__FILE__, __LINE__, "a thread");
+        if (pthread_create(&threads[i], NULL, run_job, &jobs[i]))
+            fail(__FILE__, __LINE__, "a thread");
     }
     for (size_t i = 0; i < THREADS; i++) {
         pthread_join(threads[i], NULL);
@@ -149,7 +150,8 @@ static void planning_options(void) {
         isolane_context context = isolane_make_context(NULL, 0); \
         size_t count = 1; \
         change; \
-        REFUSED(isolane_runner_run_into(runner, inputs, count, outputs, 1, &context), ARGUMENT, words); \
+        REFUSED(isolane_runner_run_into(runner, inputs, count, outputs, 1, &context), ARGUMENT, \
+                words); \
     } while (0)
 
 static void bad_runs(const isolane_model *model) {
