@@ -20,7 +20,7 @@ fn measure(group: &mut BenchmarkGroup<'_, WallTime>, name: &str, graph: &Graph, 
     let input = graph.seeded_input().unwrap();
     group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(graph.flops() as u64));
     group.bench_function(name, |bencher| {
-        bencher.iter(|| network.on(&threads, |runner| runner.run(input.view())).unwrap());
+        threads.install(|mut context| bencher.iter(|| network.run(&input, &mut context).unwrap()));
     });
 }
 

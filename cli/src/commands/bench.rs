@@ -145,8 +145,8 @@ impl Options {
             self.budget_ms.unwrap_or(if self.net { NET_BUDGET_MS } else { LAYER_BUDGET_MS });
         let (graph, input) = (case.graph)()?.seeded_as::<T>(backend)?;
         let mut network = Network::plan(&graph, backend)?;
-        let time = network.on(threads, |runner| {
-            fastest(Duration::from_millis(budget), || runner.run(input.view()))
+        let time = threads.install(|mut context| {
+            fastest(Duration::from_millis(budget), || network.run(&input, &mut context))
         })?;
         let mut kernel = network.kernel_name();
         if self.explain {

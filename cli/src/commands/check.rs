@@ -7,12 +7,12 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use isolane::{Activation, Algorithm, Backend, PadMode, Padding, Pool2d, TensorBuf, Window, f16};
+use isolane::{Activation, Algorithm, Backend, PadMode, Padding, TensorBuf, f16};
 
 use self::dynamic::DynamicLayer;
 use super::Dtype;
 use crate::engine::{EngineOptions, Threads};
-use crate::network::{ConvSpec, Graph, Model, Network, Precision, digest};
+use crate::network::{ConvSpec, Graph, Model, Network, PoolSpec, Precision, digest};
 use crate::seeded::Seeded;
 
 const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
@@ -78,7 +78,7 @@ trait Subject {
 
 impl<T: Precision> Subject for (Graph<T>, TensorBuf<T>) {
     fn digests(&self, backend: Backend, pools: &[Threads]) -> Result<Vec<String>> {
-        let (mut network, input) = (Network::plan(&self.0, backend)?, self.1.view());
+        let (mut network, input) = (Network::plan(&self.0, backend)?, &self.1);
         pools.iter().map(|threads| Ok(digest(&network.run_afresh(threads, input)?))).collect()
     }
 
@@ -238,11 +238,10 @@ fn layers() -> Result<Vec<(&'static str, Graph)>> {
         layers.push((name, graph));
     }
 
-    let window = Window::new([3, 3]).stride([2, 2]).padding(padding);
     for (name, pool) in [
-        ("max pool", Pool2d::max(window)),
-        ("average pool", Pool2d::average(window)),
-        ("global average pool", Pool2d::global_average()),
+        ("max pool", PoolSpec::Max(padding)),
+        ("average pool", PoolSpec::Average(padding)),
+        ("global average pool", PoolSpec::GlobalAverage),
     ] {
         let mut graph = Graph::new(INPUT);
         graph.pool(graph.input(), pool)?;

@@ -145,7 +145,7 @@ pub(super) fn step_json(step: &StepInfo) -> Value {
 
 fn print_operators(out: &mut dyn Write) -> Result<()> {
     writeln!(out, "| operator | from opset | not supported |\n|---|---|---|")?;
-    for (name, opset, lacks) in std::iter::empty::<(&str, i64, &str)>() {
+    for (name, opset, lacks) in onnx::operators() {
         writeln!(out, "| {name} | {opset} | {} |", lacks.replace('|', "\\|"))?;
     }
     Ok(())

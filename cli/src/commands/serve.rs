@@ -101,11 +101,10 @@ impl Case {
     fn checked<T: Precision>(graph: Graph, backend: Backend, threads: &Threads) -> Result<Self> {
         let (graph, input) = graph.seeded_as::<T>(backend)?;
         let mut network = Network::plan(&graph, backend)?;
-        let right = network.gives(threads, input.view(), &graph.reference(input.view())?)?;
+        let right = network.gives(threads, &input, &graph.reference(input.view())?)?;
         let (status, kernel) = (if right { "ok" } else { "wrong" }, network.kernel_name());
         let timer = Box::new(move |threads: &Threads, budget| {
-            let input = input.view();
-            network.on(threads, |runner| fastest(budget, || runner.run(input)))
+            threads.install(|mut context| fastest(budget, || network.run(&input, &mut context)))
         });
         Ok(Self { timer, status, kernel })
     }

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use isolane::{
-    Activation, Algorithm, Backend, Conv2d, Conv2dBuilder, PadMode, Padding, Pool2d, Tensor,
-    TensorBuf, Window, reference,
+    Activation, Algorithm, Backend, Conv2d, Conv2dBuilder, PadMode, Padding, Tensor, TensorBuf,
+    Window, reference,
 };
 
 use super::Precision;
+use super::pool::{PoolSpec, Pooling};
 use super::quantize::Levels;
 use crate::seeded::Seeded;
 
@@ -33,23 +34,14 @@ pub(super) struct Node<T: Precision = f32> {
     pub(super) input: Value,
     pub(super) residual: Option<Value>,
     pub(super) shape: [usize; 4],
-    pub(super) kind: Kind,
+    kind: Kind,
     pub(super) activation: Activation,
-    /// Whether each pixel of the output comes from the same pixel of the input alone.
-    pub(super) is_pointwise: bool,
     flops: f64,
-}
-
-impl<T: Precision> Node<T> {
-    /// The nodes that it reads.
-    pub(super) fn sources(&self) -> impl Iterator<Item = usize> {
-        self.residual.iter().chain([&self.input]).filter_map(|value| value.node)
-    }
 }
 
 pub(super) enum Operation<T: Precision = f32> {
     Conv(Conv2dBuilder, T::Parameters),
-    Pool(Pool2d),
+    Pool(Pooling),
 }
 
 /// OIHW weights and a bias.
@@ -129,10 +121,6 @@ impl Graph {
         Ok(graph)
     }
 
-    pub(crate) fn input(&self) -> Value {
-        Value { node: None, shape: self.input }
-    }
-
     /// An input that is the same on every machine.
     pub fn seeded_input(&self) -> Result<TensorBuf> {
         Seeded::new(INPUT_SEED).tensor(self.input)
@@ -154,10 +142,9 @@ impl Graph {
         convert: impl Fn(usize, Operation) -> Result<Operation<T>>,
     ) -> Result<Graph<T>> {
         let nodes = self.nodes.into_iter().enumerate().map(|(index, node)| {
-            let Node { operation, input, residual, shape, kind, activation, is_pointwise, flops } =
-                node;
+            let Node { operation, input, residual, shape, kind, activation, flops } = node;
             let operation = convert(index, operation)?;
-            Ok(Node { operation, input, residual, shape, kind, activation, is_pointwise, flops })
+            Ok(Node { operation, input, residual, shape, kind, activation, flops })
         });
         Ok(Graph { input: self.input, nodes: nodes.collect::<Result<_>>()?, levels })
     }
@@ -189,23 +176,19 @@ impl Graph {
             shape: [batch, rows, columns, spec.outputs],
             kind,
             activation: spec.activation,
-            is_pointwise: [spec.kernel, spec.stride] == [[1, 1]; 2]
-                && spec.window().pads([height, width])? == [0; 4],
         }))
     }
 
-    pub(crate) fn pool(&mut self, input: Value, pool: Pool2d) -> Result<Value> {
-        let (operation, shape) = (Operation::Pool(pool), pool.output_shape(input.shape)?);
-        let (kind, is_pointwise, flops) = (Kind::Pooling, false, 0.0);
+    pub(crate) fn pool(&mut self, input: Value, spec: PoolSpec) -> Result<Value> {
+        let pool = Pooling { spec, zero_point: 0 };
         Ok(self.push(Node {
-            operation,
+            operation: Operation::Pool(pool),
             input,
             residual: None,
-            shape,
-            kind,
+            shape: pool.for_reference().output_shape(input.shape)?,
+            kind: Kind::Pooling,
             activation: Activation::None,
-            is_pointwise,
-            flops,
+            flops: 0.0,
         }))
     }
 
@@ -217,6 +200,10 @@ impl Graph {
 }
 
 impl<T: Precision> Graph<T> {
+    pub(crate) fn input(&self) -> Value {
+        Value { node: None, shape: self.input }
+    }
+
     /// Two for each multiply-add of the direct algorithm, taps in the padding included.
     pub fn flops(&self) -> f64 {
         self.costs().map(|(_, flops)| flops).sum()
@@ -245,7 +232,7 @@ impl<T: Precision> Graph<T> {
                 Operation::Conv(layer, parameters) => {
                     T::reference(layer, parameters, input, residual)?
                 }
-                Operation::Pool(pool) => reference::pool2d(pool, input)?,
+                Operation::Pool(pool) => reference::pool2d(&pool.for_reference(), input)?,
             };
             outputs.push(output);
         }

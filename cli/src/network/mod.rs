@@ -1,21 +1,22 @@
-//! Whole networks: a [`Graph`] describes one, and a [`Network`] is its plan.
+//! The sample networks and benchmarked layers: a [`Graph`] describes one, and a [`Network`] is its plan.
 
-mod arena;
-mod fusion;
 mod graph;
+mod lowering;
 mod models;
+mod planned;
+mod pool;
 mod precision;
 mod prepare;
 mod quantize;
-mod runner;
 
 pub use graph::Graph;
 pub(crate) use graph::{ConvSpec, Kind, Parameters, Value};
 use isolane::reference::canonical_bits;
 pub use models::Model;
+pub use planned::Network;
+pub(crate) use pool::PoolSpec;
 pub use precision::Precision;
 pub(crate) use prepare::prepare;
-pub use runner::{Network, Runner};
 use sha2::{Digest, Sha256};
 
 /// The SHA-256, in hexadecimal, of the values' little-endian bits with every NaN made the same.

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use isolane::Activation::{Relu, Relu6};
-use isolane::{Padding, Pool2d, Window};
+use isolane::Padding;
 
-use super::{ConvSpec, Graph, Parameters, Value};
+use super::{ConvSpec, Graph, Parameters, PoolSpec, Value};
 use crate::files::checkpoint::Checkpoint;
 use crate::seeded::Seeded;
 
@@ -127,8 +127,7 @@ impl<'a> Builder<'a> {
         let stem = relu(ConvSpec::square(64, 7, 2));
         let mut x =
             self.conv(self.graph.input(), stem, Some(["conv1", "bn1"].map(String::from)))?;
-        let window = Window::new([3, 3]).stride([2, 2]).padding(Padding::Explicit(pool_pads));
-        x = self.graph.pool(x, Pool2d::max(window))?;
+        x = self.graph.pool(x, PoolSpec::Max(Padding::Explicit(pool_pads)))?;
         for (block, outputs) in [64, 64, 128, 128, 256, 256, 512, 512].into_iter().enumerate() {
             let names = |parts: [&str; 2]| {
                 Some(parts.map(|part| format!("layer{}.{}.{part}", block / 2 + 1, block % 2)))
@@ -155,7 +154,7 @@ impl<'a> Builder<'a> {
     }
 
     fn classifier(&mut self, x: Value, classes: usize) -> Result<Value> {
-        let x = self.graph.pool(x, Pool2d::global_average())?;
+        let x = self.graph.pool(x, PoolSpec::GlobalAverage)?;
         self.layer(x, ConvSpec::square(classes, 1, 1), |checkpoint, [outputs, inputs, ..]| {
             checkpoint.linear("fc", [outputs, inputs])
         })
@@ -209,7 +208,7 @@ mod tests {
         fn logits<T: Precision>() -> Result<Vec<f32>> {
             let backend = Backend::fastest();
             let (graph, input) = Model::MobileNetV2.seeded(32)?.seeded_as::<T>(backend)?;
-            Network::plan(&graph, backend)?.run_afresh(&Threads::new(1)?, input.view())
+            Network::plan(&graph, backend)?.run_afresh(&Threads::new(1)?, &input)
         }
         let exact = logits::<f32>()?;
         let power: f32 = exact.iter().map(|logit| logit * logit).sum();

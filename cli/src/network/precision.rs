@@ -10,7 +10,7 @@ use super::quantize::{Levels, Quantized, quantized};
 use crate::memory::array;
 
 /// The type of a network's activations: `f32`, `f16`, or `u8` for int8.
-pub trait Precision: Element {
+pub trait Precision: Element + isolane_graph::Element {
     /// What a convolution needs besides its description.
     type Parameters;
 

@@ -15,9 +15,9 @@
 use anyhow::{Context, Result, ensure};
 use isolane::{Activation, Backend, Quantization, TensorBuf, quantize};
 
-use super::Network;
 use super::graph::{Graph, Operation, Parameters, Value};
-use crate::engine::Threads;
+use super::planned::ranges;
+use super::pool::Pooling;
 use crate::memory::array;
 
 /// Leaves half of i32 to the products. Trained networks have channels that are nearly all bias.
@@ -56,17 +56,14 @@ pub(super) fn quantized(
     let mut bytes = TensorBuf::zeros(input.shape())?;
     quantize(input.data(), of_input.scale, of_input.zero_point, bytes.data_mut())?;
 
-    let mut observed = Vec::new();
-    Network::plan(&graph, backend)?.on(&Threads::new(1)?, |runner| {
-        runner.run_observed(input.view(), |output| observed.push(Levels::spanning(output)))
-    })?;
+    let ranges = ranges(&graph, input, backend)?;
     let mut layers: Vec<Ends> = Vec::new();
-    for (index, (node, observed)) in graph.nodes.iter().zip(observed).enumerate() {
+    for (index, (node, range)) in graph.nodes.iter().zip(ranges).enumerate() {
         let levels = |value: Value| value.node.map_or(of_input, |node| layers[node].output);
         let (input, residual) = (levels(node.input), node.residual.map(levels));
         let output = match node.operation {
             Operation::Conv(..) => {
-                observed.with_context(|| format!("the output of layer {index}"))?
+                Levels::spanning(&range).with_context(|| format!("the output of layer {index}"))?
             }
             Operation::Pool(_) => input,
         };
@@ -81,7 +78,7 @@ pub(super) fn quantized(
                 Quantized::new(&parameters, layers[index])?,
             ),
             Operation::Pool(pool) => {
-                Operation::Pool(pool.zero_point(layers[index].input.zero_point))
+                Operation::Pool(Pooling { zero_point: layers[index].input.zero_point, ..pool })
             }
         })
     })?;

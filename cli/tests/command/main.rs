@@ -3,8 +3,10 @@
 mod arrays;
 #[cfg(target_os = "linux")]
 mod memory;
+mod models;
 #[cfg(feature = "mpi")]
 mod mpirun;
+mod onnx_files;
 #[cfg(unix)]
 mod outputs;
 mod reports;

@@ -170,7 +170,7 @@ impl<'a> Ports<'a> {
             ports.map(|port| format!("{} ({port})", quoted(port.name()))).collect();
         match self.model.inputs().len() {
             0 => list.push("no input".to_owned()),
-            ..=MOST_LISTED => {}
+            1..=MOST_LISTED => {}
             count => list.push(format!("and {} more", count - MOST_LISTED)),
         }
         anyhow!("{fault}; the model takes {}", list.join(", "))

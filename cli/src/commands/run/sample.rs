@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::iter;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use isolane::{Backend, Tensor, f16};
+use isolane::{Backend, f16};
 use serde_json::json;
 
 use super::guesses::Guesses;
@@ -18,8 +18,8 @@ use crate::files::checkpoint::Checkpoint;
 use crate::files::clash::keep_apart;
 use crate::files::picture::Picture;
 use crate::files::{self, npy};
-use crate::network::{Graph, Kind, Model, Network, Precision, Runner, digest, prepare};
-use crate::timing::{gigaflops, milliseconds};
+use crate::network::{Graph, Kind, Model, Network, Precision, digest, prepare};
+use crate::timing::{fastest_of, gigaflops, milliseconds};
 
 const QUANTIZATION: &str = "quantized per channel, with ranges calibrated on this input";
 
@@ -72,12 +72,12 @@ impl Options {
         };
         let (graph, converted) = T::convert(graph, &input, backend)?;
         let mut network = Network::plan(&graph, backend)?;
-        let (times, fused) = network.on(&threads, |runner| {
-            let times = layer_times(runner, converted.view())?;
-            Ok((
-                times,
-                runner.has_blocks().then(|| fused_time(runner, converted.view())).transpose()?,
-            ))
+        let (times, fused) = threads.install(|mut context| -> Result<_> {
+            let times = network.layer_times(&converted, BUDGET, &mut context)?;
+            let has_blocks = network.has_blocks();
+            let fused =
+                has_blocks.then(|| fastest_of(1, BUDGET, || network.run(&converted, &mut context)));
+            Ok((times, fused.transpose()?))
         })?;
         let logits = &network.output()?;
         let best = Guesses::of_logits(logits, self.labels.as_deref())?;
@@ -175,33 +175,4 @@ impl Cost {
     fn add_layer(&mut self, time: Duration, flops: f64) {
         *self = Self { layers: self.layers + 1, time: self.time + time, flops: self.flops + flops };
     }
-}
-
-/// Each layer's time in the fastest run.
-fn layer_times<T: Precision>(
-    runner: &mut Runner<'_, T>,
-    input: Tensor<'_, T>,
-) -> Result<Vec<Duration>> {
-    let (start, mut best) = (Instant::now(), Vec::<Duration>::new());
-    while best.is_empty() || start.elapsed() < BUDGET {
-        let (mut times, mut last) = (Vec::with_capacity(best.len()), Instant::now());
-        runner.run_observed(input, |_| {
-            let now = Instant::now();
-            times.push(now - std::mem::replace(&mut last, now));
-        })?;
-        if best.is_empty() || times.iter().sum::<Duration>() < best.iter().sum() {
-            best = times;
-        }
-    }
-    Ok(best)
-}
-
-fn fused_time<T: Precision>(runner: &mut Runner<'_, T>, input: Tensor<'_, T>) -> Result<Duration> {
-    let (start, mut best) = (Instant::now(), Duration::MAX);
-    while best == Duration::MAX || start.elapsed() < BUDGET {
-        let before = Instant::now();
-        runner.run(input)?;
-        best = best.min(before.elapsed());
-    }
-    Ok(best)
 }
