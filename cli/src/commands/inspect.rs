@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use isolane_graph::onnx::{self, Survey};
 use isolane_graph::{Dimension, Model, Port, StepInfo};
 use serde_json::{Value, json};
@@ -50,9 +50,12 @@ impl Options {
     }
 
     fn inspect(&self, path: &Path, out: &mut dyn Write) -> Result<()> {
+        // It is read twice. Loading says what is wrong with an absent file or a folder.
+        let is_stream = path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+        ensure!(!is_stream, "{}: it must be a regular file to be inspected", path.display());
         let model = self.planning.plan(path, self.engine.backend()?);
         // What stops a survey has stopped loading too, and is reported there.
-        let survey = path.is_file().then(|| onnx::survey(path).ok()).flatten().flatten();
+        let survey = onnx::survey(path).ok().flatten();
         let (inputs, outputs) = match (&model, &survey) {
             (Ok(model), _) => (model.inputs().collect(), model.outputs().collect()),
             (_, Some(survey)) => (survey.inputs.iter().collect(), survey.outputs.iter().collect()),

@@ -172,6 +172,12 @@ fn missing_inputs_are_seeded_and_it_says_so() {
 }
 
 #[test]
+fn a_recurrent_state_is_seeded_for_one_sample() {
+    let report = echo(&[("state", Type::F32, "2,,8")]).report("run model --once");
+    assert_eq!(report["seeded"][0]["shape"], json!([2, 1, 8]));
+}
+
+#[test]
 fn a_bad_input_is_named() {
     let (folder, good) = (echo(&[("x", Type::F32, "n,2")]), npy(&[1, 2], &[1, 2]));
     let takes = "; the model takes `x` (f32 [n, 2])";

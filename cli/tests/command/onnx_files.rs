@@ -76,6 +76,8 @@ fn inspect_surveys_a_model_that_cannot_be_loaded() {
     let folder = chain(&["Levitate", "Relu", "Vanish\u{1b}"]);
     folder.fails("inspect m.onnx", 1, "error: m.onnx: ");
     folder.fails("run m.onnx", 1, "Levitate");
+    #[cfg(unix)]
+    folder.fails("inspect /dev/null", 1, "it must be a regular file");
     let stdout =
         |arguments| String::from_utf8(folder.command(arguments).output().unwrap().stdout).unwrap();
     let text = stdout("inspect m.onnx");

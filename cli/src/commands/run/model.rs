@@ -59,7 +59,9 @@ impl Options {
 
         let runs = threads.install(|mut context| self.time(model, &inputs, &mut context));
         let mut runs = runs.map_err(|error| blame_seeded(error, &inputs)).with_context(name)?;
-        runs.outputs.iter_mut().for_each(ArrayBuf::make_nans_alike);
+        if self.outputs.is_some() {
+            runs.outputs.iter_mut().for_each(ArrayBuf::make_nans_alike);
+        }
         let mut best = None;
         if self.image.is_some() || self.labels.is_some() {
             let scores = scores(&runs.outputs).with_context(name)?;

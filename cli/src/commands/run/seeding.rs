@@ -33,7 +33,11 @@ impl<'a> Lengths<'a> {
         let length = |(axis, dimension): (usize, &Dimension)| match dimension {
             Dimension::Fixed(len) => *len,
             Dimension::Open(name) => {
-                let is_batch = axis == 0 && own.len() > 1 || name.to_lowercase().contains("batch");
+                // A recurrent state is `[layers, batch, width]`.
+                let is_state = name.is_empty()
+                    && matches!(own, [Dimension::Fixed(2..), _, Dimension::Fixed(_)]);
+                let is_batch =
+                    axis == 0 && own.len() > 1 || is_state || name.to_lowercase().contains("batch");
                 self.0.get(name.as_str()).copied().unwrap_or(if is_batch { 1 } else { OPEN_LENGTH })
             }
         };
