@@ -1,4 +1,4 @@
-"""Writes the two archives beside it, as NumPy does. `tests/command/models.rs` knows their values."""
+"""Writes the two archives beside it. `tests/command/models.rs` knows their values."""
 
 from pathlib import Path
 
