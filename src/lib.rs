@@ -83,7 +83,7 @@ pub use base::element::{ByteElement, Element, FloatElement, IntegerElement};
 pub use base::error::{Error, Result};
 #[cfg(feature = "rayon")]
 pub use base::exec::CurrentRayonPool;
-pub use base::exec::{Context, KeepWarm, ThreadPool, WorkerPool};
+pub use base::exec::{Context, KeepWarm, ThreadPool, WorkerPool, with_default_float_controls};
 pub use gemm::convolver;
 /// The 16-bit float of the `half` crate.
 pub use half::f16;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use isolane::{Backend, Context};
+use isolane::{Backend, Context, with_default_float_controls};
 use prost::bytes::Bytes;
 
 use crate::error::{ensure, error};
@@ -23,6 +23,7 @@ struct Planned {
     /// As it is saved.
     settled: Graph,
     numerics: Numerics,
+    was_saved: bool,
     program: Program,
 }
 
@@ -46,7 +47,10 @@ impl Model {
     /// Plans a graph.
     pub fn new(graph: Graph, options: &Options) -> Result<Self> {
         let backend = backend_of(options)?;
-        Self::of_settled(rewrite::settle(graph, options, backend)?, options.numerics, options)
+        with_default_float_controls(|| {
+            let settled = rewrite::settle(graph, options, backend)?;
+            Self::of_settled(settled, (options.numerics, false), options)
+        })
     }
 
     /// Loads an ONNX file or a saved model. An ONNX file's external data must lie within its folder.
@@ -67,20 +71,26 @@ impl Model {
         if saved::is_saved(&bytes) {
             return Self::restore(&bytes, options);
         }
-        Self::new(onnx::import(bytes, path)?, options)
+        Self::new(with_default_float_controls(|| onnx::import(bytes, path))?, options)
     }
 
     fn restore(bytes: &[u8], options: &Options) -> Result<Self> {
         let backend = backend_of(options)?;
-        let (graph, numerics) = saved::read(bytes, backend)?;
-        Self::of_settled(rewrite::pack_products(graph, backend)?, numerics, options)
+        with_default_float_controls(|| {
+            let (graph, numerics) = saved::read(bytes, backend)?;
+            Self::of_settled(rewrite::pack_products(graph, backend)?, (numerics, true), options)
+        })
     }
 
-    fn of_settled(settled: Graph, numerics: Numerics, options: &Options) -> Result<Self> {
+    fn of_settled(
+        settled: Graph,
+        (numerics, was_saved): (Numerics, bool),
+        options: &Options,
+    ) -> Result<Self> {
         let backend = backend_of(options)?;
         let program =
             Program::new(rewrite::finish(settled.clone(), options, backend)?, backend, options)?;
-        Ok(Self(Arc::new(Planned { settled, numerics, program })))
+        Ok(Self(Arc::new(Planned { settled, numerics, was_saved, program })))
     }
 
     /// The model as versioned, checksummed bytes. They load on any machine and in any later release, and
@@ -107,6 +117,11 @@ impl Model {
     /// The numerics that it was planned with.
     pub fn numerics(&self) -> Numerics {
         self.0.numerics
+    }
+
+    /// Whether it was loaded from the bytes of [`Self::save`], and so was planned before.
+    pub fn was_saved(&self) -> bool {
+        self.0.was_saved
     }
 
     /// What a run does after all rewrites, in order.
@@ -172,6 +187,7 @@ impl Runner {
     }
 
     /// As [`Self::run`], into the caller's arrays. They must have the outputs' types and shapes.
+    /// If one has not, those before it may have been written.
     pub fn run_into(
         &mut self,
         inputs: &[(&str, ArrayView<'_>)],

@@ -58,7 +58,7 @@ pub(crate) struct Fan {
 
 impl FilterShape {
     /// The outputs in a fan. With these, weights in any order are read in whole cache lines.
-    const FAN_OUTPUTS: usize = 64;
+    pub(super) const FAN_OUTPUTS: usize = 64;
 
     pub(crate) fn taps(&self) -> usize {
         self.kernel[0] * self.kernel[1]

@@ -2,6 +2,7 @@
 
 use isolane_kernels::winograd::POINTS;
 
+use super::filter::FilterShape;
 use super::reach::Reach;
 use crate::tensor::geometry::{Decomposition, Triple, Triples, taps};
 
@@ -11,68 +12,103 @@ pub(crate) const SIDE: usize = 6;
 /// A weight for each position, in the top left corner if tiles are smaller.
 pub(crate) type Transformed<T> = [[T; SIDE]; SIDE];
 
-/// A triple's value at each point of an axis and at infinity, and what that is divided by.
-#[inline(always)]
-fn evaluate(axis: Triples, [g0, g1, g2]: [f64; 3]) -> ([f64; SIDE], [f64; SIDE]) {
-    let ([a, b], at) = (POINTS.map(f64::from), |point: f64| g0 + point * g1 + point * point * g2);
+/// Where a triple is evaluated.
+#[derive(Clone, Copy)]
+enum Point {
+    /// For an axis without a transform, whose one tap is the triple's first.
+    First,
+    At(f64),
+    Infinity,
+}
+
+impl Point {
+    #[inline(always)]
+    fn of(self, [g0, g1, g2]: [f64; 3]) -> f64 {
+        match self {
+            Self::First => g0,
+            Self::At(point) => g0 + point * g1 + point * point * g2,
+            Self::Infinity => g2,
+        }
+    }
+}
+
+/// Each point of an axis, and what a triple's value there is divided by.
+fn points(axis: Triples) -> [(Point, f64); SIDE] {
+    use Point::{At, First, Infinity};
+    let ([a, b], last) = (POINTS.map(f64::from), (Infinity, 1.0));
     // A point's divisor is the product of its distances from the others.
     let (of_a, of_b) = (2.0 * a * a * (a * a - b * b), 2.0 * b * b * (b * b - a * a));
     match axis.outputs {
-        1 => ([g0; SIDE], [1.0; SIDE]),
-        2 => ([at(0.0), at(1.0), at(-1.0), g2, g2, g2], [-1.0, 2.0, 2.0, 1.0, 1.0, 1.0]),
-        _ => (
-            [at(0.0), at(a), at(-a), at(b), at(-b), g2],
-            [a * a * b * b, of_a, of_a, of_b, of_b, 1.0],
-        ),
+        1 => [(First, 1.0); SIDE],
+        2 => [(At(0.0), -1.0), (At(1.0), 2.0), (At(-1.0), 2.0), last, last, last],
+        _ => [
+            (At(0.0), a * a * b * b),
+            (At(a), of_a),
+            (At(-a), of_a),
+            (At(b), of_b),
+            (At(-b), of_b),
+            last,
+        ],
     }
+}
+
+/// The kernel's tap at a place in a pair of triples, if there is one.
+fn tap_at(axes: [Triples; 2], pair: &[Triple; 2], place: [usize; 2]) -> Option<[usize; 2]> {
+    let tap = |axis: usize| {
+        let Triple { first, count, ref positions } = pair[axis];
+        let index = place[axis].checked_sub(positions.start).filter(|&index| index < count)?;
+        Some(first + index * axes[axis].stride)
+    };
+    Some([tap(0)?, tap(1)?])
 }
 
 /// The f32 weights of a pair of triples, worked out in f64 from the `weight` of each tap: down the
 /// columns, and then along the rows.
-#[inline]
 pub(crate) fn of_floats(
     Decomposition { axes, .. }: Decomposition,
     pair: &[Triple; 2],
     weight: impl Fn([usize; 2]) -> f32,
 ) -> Transformed<f32> {
-    let tap = |axis: usize, place: usize| {
-        let Triple { first, count, ref positions } = pair[axis];
-        let index = place.checked_sub(positions.start).filter(|&index| index < count)?;
-        Some(first + index * axes[axis].stride)
-    };
-    let at = |y, x| tap(0, y).zip(tap(1, x)).map_or(0.0, |(y, x)| f64::from(weight([y, x])));
-    let column = |x| evaluate(axes[0], [at(0, x), at(1, x), at(2, x)]);
-    let columns = [column(0), column(1), column(2)];
-    let mut weights = Transformed::default();
-    for (y, row) in weights.iter_mut().enumerate().take(axes[0].positions()) {
-        let (values, divisors) =
-            evaluate(axes[1], [columns[0].0[y], columns[1].0[y], columns[2].0[y]]);
-        for x in 0..SIDE {
-            row[x] = (values[x] / (columns[0].1[y] * divisors[x])) as f32;
-        }
-    }
-    weights
+    let at = |y, x| tap_at(axes, pair, [y, x]).map_or(0.0, |tap| f64::from(weight(tap)));
+    let (columns, across) = ([0, 1, 2].map(|x| [at(0, x), at(1, x), at(2, x)]), points(axes[1]));
+    points(axes[0]).map(|(down, first)| {
+        let row = columns.map(|column| down.of(column));
+        across.map(|(point, second)| (point.of(row) / (first * second)) as f32)
+    })
 }
 
-/// Transforms many kernels that are `width` taps wide. `kernels` has a line of `len` for each tap,
-/// and `lines` gets one for each product.
+/// [`of_floats`] of many kernels that are `width` taps wide, in loops that the compiler can vectorize.
+/// `kernels` has a line of `len` for each tap, and `lines` gets one for each product.
 pub(super) fn transform_floats(
     (decomposition, width): (Decomposition, usize),
     (kernels, len): (&[f32], usize),
     lines: &mut [f32],
 ) {
+    const MOST: usize = FilterShape::FAN_OUTPUTS;
+    let axes = decomposition.axes;
+    let ([down, across], mut row) = (axes.map(points), [[0.0; MOST]; 3]);
     for (number, pair) in decomposition.pairs().enumerate() {
-        let (mut places, mut count) = ([([0; 2], 0); SIDE * SIDE], 0);
-        for (line, (position, owner)) in decomposition.products().enumerate() {
-            if owner == number {
-                (places[count], count) = ((position, line * len), count + 1);
+        let line_at = |y, x| match tap_at(axes, &pair, [y, x]) {
+            Some([y, x]) => &kernels[(y * width + x) * len..][..len],
+            None => &[0.0; MOST][..len],
+        };
+        let mut held = None;
+        for (line, ([y, x], owner)) in lines.chunks_exact_mut(len).zip(decomposition.products()) {
+            if owner != number {
+                continue;
             }
-        }
-        for column in 0..len {
-            let weight = |[y, x]: [usize; 2]| kernels[(y * width + x) * len + column];
-            let weights = of_floats(decomposition, &pair, weight);
-            for &([y, x], line) in &places[..count] {
-                lines[line + column] = weights[y][x];
+            let ((first_point, first), (point, second)) = (down[y], across[x]);
+            if held.replace(y) != Some(y) {
+                for (x, values) in row.iter_mut().enumerate() {
+                    let column = line_at(0, x).iter().zip(line_at(1, x)).zip(line_at(2, x));
+                    for (value, ((&g0, &g1), &g2)) in values.iter_mut().zip(column) {
+                        *value = first_point.of([g0.into(), g1.into(), g2.into()]);
+                    }
+                }
+            }
+            let triples = row[0].iter().zip(&row[1]).zip(&row[2]);
+            for (weight, ((&g0, &g1), &g2)) in line.iter_mut().zip(triples) {
+                *weight = (point.of([g0, g1, g2]) / (first * second)) as f32;
             }
         }
     }

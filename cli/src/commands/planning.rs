@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use isolane::Backend;
-use isolane_graph::{Model, Numerics, Options, onnx};
+use isolane_graph::{Model, Numerics, Options};
 
 use crate::text::quoted;
 
@@ -32,20 +32,12 @@ enum NumericsName {
 }
 
 impl PlanningOptions {
-    /// Whether `--shape` comes too late to guide planning, since the file is a saved model.
-    pub(super) fn has_late_shapes(&self, path: &Path) -> bool {
-        // A pipe can be read only once.
-        !self.shape.is_empty() && path.is_file() && matches!(onnx::survey(path), Ok(None))
-    }
-
     /// [`Self::load`], for a command in which `--shape` serves nothing but planning.
     pub(super) fn plan(&self, path: &Path, backend: Backend) -> Result<Model> {
-        let name = path.display();
-        ensure!(
-            !self.has_late_shapes(path),
-            "{name}: it is planned already, so it takes no --shape"
-        );
-        self.load(path, backend)
+        let (model, name) = (self.load(path, backend)?, path.display());
+        let takes_shapes = self.shape.is_empty() || !model.was_saved();
+        ensure!(takes_shapes, "{name}: it is planned already, so it takes no --shape");
+        Ok(model)
     }
 
     pub(super) fn load(&self, path: &Path, backend: Backend) -> Result<Model> {

@@ -127,6 +127,12 @@ impl ArrayBuf {
     }
 }
 
+impl<'a> From<&'a ArrayBuf> for ArrayView<'a> {
+    fn from(array: &'a ArrayBuf) -> Self {
+        array.view()
+    }
+}
+
 impl fmt::Debug for ArrayView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of shape {:?}", self.0.element, self.0.shape())

@@ -64,7 +64,8 @@ impl Graph {
         let op = op.into();
         let element = op.result_type(&self.types(inputs)?)?;
         let mut budget = self.budget;
-        let inferred = self.infer(&op, inputs, &mut budget);
+        let inferred =
+            isolane::with_default_float_controls(|| self.infer(&op, inputs, &mut budget));
         self.budget = budget;
         let (outline, usual_value) = match inferred {
             Ok(Some(Inferred::Constant(constant))) => return self.add_constant(constant),

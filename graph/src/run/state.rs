@@ -6,7 +6,7 @@
 
 use std::time::{Duration, Instant};
 
-use isolane::Context;
+use isolane::{Context, with_default_float_controls};
 use smallvec::SmallVec;
 
 use super::memory::Memory;
@@ -101,7 +101,7 @@ impl State {
         let mut spare = std::mem::take(&mut self.spare);
         let mut host =
             Host { engine: Engine { backend: program.backend, context }, spare: &mut spare, seed };
-        if let Err(error) = self.follow(run, &mut host, times) {
+        if let Err(error) = with_default_float_controls(|| self.follow(run, &mut host, times)) {
             *self = Self::new(program);
             return Err(error);
         }

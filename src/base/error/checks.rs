@@ -62,6 +62,10 @@ pub(crate) fn divisible(
 }
 
 pub(crate) fn all_finite<T: Copy + Into<f32>>(name: &'static str, values: &[T]) -> Result<()> {
+    // Without an early exit it runs in vectors.
+    if values.iter().fold(true, |all, &value| all & value.into().is_finite()) {
+        return Ok(());
+    }
     match values.iter().position(|&value| !value.into().is_finite()) {
         Some(index) => Err(Error::NotFinite { name, index, got: values[index].into() }),
         None => Ok(()),

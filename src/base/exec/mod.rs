@@ -14,3 +14,16 @@ pub(crate) use split::Split;
 pub use threads::CurrentRayonPool;
 pub use threads::ThreadPool;
 pub use worker_pool::{KeepWarm, WorkerPool};
+
+/// Calls `work` with the default floating-point controls, and then gives the thread its own back.
+///
+/// Every layer and operator does this itself. It is for an engine's own arithmetic between them, which
+/// flush-to-zero or another rounding mode would otherwise change.
+///
+/// ```
+/// let halved = isolane::with_default_float_controls(|| f32::MIN_POSITIVE / 2.0);
+/// assert!(halved.is_subnormal());
+/// ```
+pub fn with_default_float_controls<R>(work: impl FnOnce() -> R) -> R {
+    isolane_kernels::float_env::with_defaults(work)
+}

@@ -2,20 +2,12 @@
 
 use std::ffi::c_char;
 
-use isolane_graph::{ArrayBuf, ArrayView};
-
 use super::dense::{readable, view_all};
 use crate::operators::array::RawArray;
-use crate::status::{Result, Status, c_string, enter};
+use crate::status::{Status, c_string, enter};
 
 /// Its hexadecimal digits, and the zero that ends them.
 pub(crate) const DIGEST_BYTES: usize = 65;
-
-fn owned(array: &ArrayView<'_>) -> Result<ArrayBuf> {
-    let mut copy = ArrayBuf::zeros(array.element_type(), array.shape())?;
-    copy.bytes_mut().copy_from_slice(array.bytes());
-    Ok(copy)
-}
 
 #[unsafe(no_mangle)]
 pub(crate) unsafe extern "C" fn isolane_digest(
@@ -28,8 +20,7 @@ pub(crate) unsafe extern "C" fn isolane_digest(
         let digest = call.slice_mut("digest", digest.cast::<u8>(), DIGEST_BYTES)?;
         call.seal();
         let arrays = view_all(call, "arrays", (arrays, count), readable)?;
-        let arrays: Vec<_> = arrays.iter().map(owned).collect::<Result<_>>()?;
-        digest.copy_from_slice(c_string(&isolane_graph::digest(&arrays)).as_bytes_with_nul());
+        digest.copy_from_slice(c_string(&isolane_graph::digest(arrays)).as_bytes_with_nul());
         Ok(())
     })
 }

@@ -46,12 +46,7 @@ pub(super) fn split<'a>(text: &'a str, model: &Model) -> (&'a str, &'a Path) {
 }
 
 impl<'a> Inputs<'a> {
-    /// `has_late_shapes` says that planning had no use for `--shape`.
-    pub(super) fn gather(
-        options: &Options,
-        (path, model): (&Path, &'a Model),
-        has_late_shapes: bool,
-    ) -> Result<Self> {
+    pub(super) fn gather(options: &Options, (path, model): (&Path, &'a Model)) -> Result<Self> {
         let ports =
             Ports { model, by_name: model.inputs().map(|port| (port.name(), port)).collect() };
         let mut arrays = ports.read(options)?;
@@ -64,7 +59,7 @@ impl<'a> Inputs<'a> {
                 let name = quoted(name);
                 ensure!(allows(port, shape), "--shape is {shape:?}, but input {name} is {port}");
                 ensure!(
-                    !has_late_shapes || !arrays.contains_key(port.name()),
+                    !model.was_saved() || !arrays.contains_key(port.name()),
                     "it is planned already and {name} is given, so --shape would do nothing"
                 );
                 shapes.insert(port.name(), shape);

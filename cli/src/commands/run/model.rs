@@ -50,12 +50,11 @@ impl Options {
         );
         let backend = self.engine.backend()?;
         let threads = Threads::new(self.engine.threads_or_all())?;
-        let has_late_shapes = self.planning.has_late_shapes(path);
         let start = Instant::now();
         let model = &self.planning.load(path, backend)?;
         let loading = start.elapsed();
         self.keep_files_apart(path, model)?;
-        let inputs = Inputs::gather(self, (path, model), has_late_shapes)?;
+        let inputs = Inputs::gather(self, (path, model))?;
 
         let runs = threads.install(|mut context| self.time(model, &inputs, &mut context));
         let mut runs = runs.map_err(|error| blame_seeded(error, &inputs)).with_context(name)?;
