@@ -4,6 +4,7 @@ use std::fmt;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::f16;
+use isolane_kernels::elementwise::ScaledCode;
 use isolane_kernels::{Code, ElementType, Kernels, Matrix, MatrixMut};
 
 use crate::base::error::{in_range, scales_divide};
@@ -141,6 +142,11 @@ impl Encoding {
     /// The scale and the zero point of bytes, which are 1 and 0 unless they are quantized.
     pub(crate) fn levels(self) -> (f32, i32) {
         self.quantization.unwrap_or((1.0, 0))
+    }
+
+    /// What bytes stand for, if they are quantized.
+    pub(crate) fn scaled_code(self) -> Option<ScaledCode> {
+        self.quantization.map(|(scale, _)| ScaledCode { scale, code: self.code() })
     }
 
     /// What bytes stand for before they are scaled.

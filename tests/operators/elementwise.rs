@@ -186,3 +186,54 @@ fn quantized_arrays_stand_for_their_real_values() {
     );
     assert_eq!(sums.values::<i8>(), [5, 127]);
 }
+
+#[test]
+fn lone_steps_between_quantized_bytes() {
+    use Activation::{Gelu, HardSwish, LeakyRelu, Sigmoid, Silu};
+    use Binary::{Add, Divide, Max, Multiply, PRelu, Subtract};
+    // With the second scales many results are ties. With the last two, values overflow.
+    let scales = [[0.021, 0.043, 0.037], [0.5, 0.25, 1.0], [1e30, 1e30, 1e-30], [3e37, 3e37, 1e37]];
+    let shapes = [[1, 1], [1, 31], [4, 8], [3, 43], [600, 16], [2, 8200]];
+    for (index, shape) in shapes.into_iter().enumerate() {
+        for (turn, scales) in scales.into_iter().enumerate() {
+            let bytes = |which: usize, shape: &[usize]| {
+                let sign = ((index + turn) >> which) & 1;
+                let zero_point = [117, 0, 255][(index + which) % 3] - 128 * sign as i32;
+                Data::noise([U8, I8][sign], shape, which as u64)
+                    .quantized(scales[which], zero_point)
+            };
+            let (a, output) = (bytes(0, &shape), bytes(2, &shape));
+            for binary in [Add, Multiply, [Subtract, Divide, Max, PRelu][(index + turn) % 4]] {
+                let b = bytes(1, &shape[(index + turn) % 3..]);
+                check_into(Operator::Binary(binary), &[&a, &b], &output);
+            }
+            for curve in [HardSwish, [Sigmoid, Silu, Gelu, LeakyRelu(0.1)][(index + turn) % 4]] {
+                check_into(Operator::Unary(Unary::Activation(curve)), &[&a], &output);
+            }
+        }
+    }
+}
+
+#[test]
+fn sums_of_products_on_rows_of_every_length() {
+    let product = Step::Binary(Binary::Multiply, Input(1), Input(0));
+    let sum = |term| Step::Binary(Binary::Add, term, Earlier(0));
+    let chains: [&[Step]; 5] = [
+        &[product],
+        &[product, sum(Input(2))],
+        &[product, sum(Input(0)), Step::Unary(Unary::Abs, Earlier(1))],
+        &[product, sum(Earlier(0))],
+        &[product, Step::Binary(Binary::Multiply, Input(2), Input(2)), sum(Earlier(1))],
+    ];
+    for [rows, columns] in [[3, 5], [301, 3], [137, 16], [43, 128], [5, 1030]] {
+        let mut x = Data::floats(&[2, rows, columns], 1);
+        x.values_mut::<f32>()[..SPECIALS.len()].copy_from_slice(&SPECIALS);
+        let shapes: [&[usize]; 4] = [&[], &[columns], &[2, 1, columns], &[rows, 1]];
+        for (index, shape) in shapes.into_iter().enumerate() {
+            let (factor, term) = (Data::floats(shape, 2), Data::floats(shapes[index / 2], 3));
+            for steps in chains {
+                check(Operator::Chain(steps), &[&x, &factor, &term]);
+            }
+        }
+    }
+}

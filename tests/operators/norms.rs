@@ -108,3 +108,14 @@ fn masked_and_large_scores() {
     softmax(&far);
     check(Operator::LogSoftmax(0), &[&Data::line(&far)]);
 }
+
+#[test]
+fn many_channels_that_alternate_in_memory() {
+    for shape in [[2, 8, 5], [3, 37, 131], [1, 70, 4100], [1, 530, 9]] {
+        let input = Data::floats(&shape, 1);
+        let [scale, bias] = [2, 3].map(|seed| Data::floats(&[shape[1]], seed));
+        check(Operator::Normalize(Norm::Instance, 1e-5), &[&input, &scale, &bias]);
+        check(Operator::Normalize(Norm::Group(shape[1]), 1e-5), &[&input, &scale]);
+        check(Operator::Normalize(Norm::Rms(2), 1e-5), &[&input]);
+    }
+}

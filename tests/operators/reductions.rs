@@ -106,3 +106,13 @@ fn a_hundred_million_values_add_up() {
     totals.push(sum_of(&row[..100_000_000 % 4096]));
     assert_eq!(sum[0], sum_of(&totals));
 }
+
+#[test]
+fn columns_of_every_height_and_width() {
+    let shapes = [[13, 17], [49, 300], [128, 16], [129, 256], [277, 24], [4100, 70], [16500, 16]];
+    for (index, shape) in shapes.into_iter().enumerate() {
+        reduce([Sum, ArgMax, Min][index % 3], &Data::floats(&shape, 1), &[0]);
+        reduce(Mean, &Data::floats(&shape, 2), &[0]);
+        reduce(Mean, &Data::noise([U8, I8][index % 2], &shape, 3).quantized(0.021, 9), &[0]);
+    }
+}

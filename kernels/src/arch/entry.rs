@@ -407,7 +407,7 @@ macro_rules! common {
             kernel!($features scale_sums(sums: MatrixMut<'_, f32>, steps: SumScaling<'_>)
                 = bytes::scale_sums(sums, steps));
             kernel!($features quantize(input: &[f32], scale: f32, code: Code, output: &mut [u8])
-                = bytes::quantize(input, scale, code, output));
+                = bytes::quantize::<V>(input, scale, code, output));
             kernel!($features dequantize(input: &[u8], scale: f32, code: Code, output: &mut [f32])
                 = bytes::dequantize(input, scale, code, output));
 
@@ -431,11 +431,12 @@ macro_rules! arrays {
         mod arrays {
             use super::V;
             use $crate::arch::table::Arrays;
-            use $crate::ops::elementwise::{self, Arithmetic, Elementwise, Function};
+            use $crate::ops::elementwise::{self, Arithmetic, ByteStep, Elementwise, Function};
             use $crate::ops::fold::{Fold, PARTIALS};
-            use $crate::ops::lines::{Lines, Rescaling, Source, maps, totals};
+            use $crate::ops::lines::{Lines, Rescaling, Source, columns, maps, totals};
             use $crate::ops::resample::{self, Resample};
             use $crate::simd::floats::Vector;
+            use $crate::simd::quantized::ScaledCode;
             use $crate::view::{Matrix, MatrixMut};
 
             const VECTORS: usize = PARTIALS / V::LANES;
@@ -445,10 +446,22 @@ macro_rules! arrays {
             kernel!($features combine
                 (arithmetic: Arithmetic, inputs: [Matrix<'_, f32>; 2], output: MatrixMut<'_, f32>)
                 = elementwise::combine::<V>(arithmetic, inputs, output));
+            kernel!($features on_bytes
+                (step: ByteStep, codes: [ScaledCode; 3], inputs: [&[u8]; 2], output: &mut [u8])
+                = elementwise::on_bytes::<V>(step, codes, inputs, output));
             kernel!($features fold_rows(fold: Fold, values: Matrix<'_, f32>, results: &mut [f32])
                 = totals::fold_rows::<V, VECTORS>(fold, values, results));
             kernel!($features fold_columns(fold: Fold, values: Matrix<'_, f32>, results: &mut [f32])
-                = totals::fold_columns::<V>(fold, values, results));
+                = columns::fold::<V>(fold, values, results));
+            kernel!($features sum_byte_columns
+                (bytes: Matrix<'_, u8>, code: ScaledCode, results: &mut [f32])
+                = columns::sum_bytes::<V>(bytes, code, results));
+            kernel!($features column_squares
+                (values: Matrix<'_, f32>, centres: &[f32], results: &mut [f32])
+                = columns::squares::<V>(values, centres, results));
+            kernel!($features rescale_columns
+                (values: Matrix<'_, f32>, steps: [&[f32]; 4], output: MatrixMut<'_, f32>)
+                = columns::rescale::<V>(values, steps, output));
             kernel!($features squares(values: Matrix<'_, f32>, centres: &[f32], results: &mut [f32])
                 = totals::squares::<V, VECTORS>(values, centres, results));
             kernel!($features exponentials
@@ -460,8 +473,11 @@ macro_rules! arrays {
             kernel!($features resample(job: resample::Job<'_>) = resample::resample(job));
 
             pub(super) const KERNELS: Arrays = Arrays {
-                elementwise: Elementwise { apply, combine },
-                lines: Lines { fold_rows, fold_columns, squares, exponentials, rescale },
+                elementwise: Elementwise { apply, combine, on_bytes },
+                lines: Lines {
+                    fold_rows, fold_columns, sum_byte_columns, squares, column_squares,
+                    exponentials, rescale, rescale_columns,
+                },
                 resample: Resample(resample),
             };
         }

@@ -1,11 +1,13 @@
-//! Functions and arithmetic on slices of f32.
+//! Functions and arithmetic on slices of f32, and of bytes that stand for them.
 
 use core::mem::MaybeUninit;
 
 pub use crate::math::function::Function;
 use crate::math::pow::pow;
 use crate::math::{curve::Curve, erf};
-use crate::simd::floats::{Lanes, Vector};
+use crate::simd::floats::{Lanes, MOST_LANES, Vector};
+use crate::simd::quantized::PACKED;
+pub use crate::simd::quantized::ScaledCode;
 use crate::simd::several::{Coefficients, Formula, Several, Spare, prefetch};
 use crate::view::{Matrix, MatrixMut};
 
@@ -23,6 +25,16 @@ pub enum Arithmetic {
     Pow,
 }
 
+/// What is done to bytes between dequantizing and quantizing them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ByteStep {
+    /// It takes the first operand.
+    Curve(Curve),
+    /// Any but [`Arithmetic::Pow`].
+    Arithmetic(Arithmetic),
+}
+
+type OnBytes = unsafe fn(ByteStep, [ScaledCode; 3], [&[u8]; 2], &mut [u8]);
 type Combine = unsafe fn(Arithmetic, [Matrix<'_, f32>; 2], MatrixMut<'_, f32>);
 
 /// The elementwise kernels of one back end.
@@ -30,6 +42,7 @@ type Combine = unsafe fn(Arithmetic, [Matrix<'_, f32>; 2], MatrixMut<'_, f32>);
 pub struct Elementwise {
     pub(crate) apply: unsafe fn(Function, &[f32], &mut [f32]),
     pub(crate) combine: Combine,
+    pub(crate) on_bytes: OnBytes,
 }
 
 impl Elementwise {
@@ -56,6 +69,21 @@ impl Elementwise {
         }
         // SAFETY: owning `self` proves the CPU's features, and the sizes fit.
         unsafe { (self.combine)(arithmetic, operands, output) }
+    }
+
+    /// Dequantizes the operands, takes a step and quantizes its results. The last code is the output's.
+    /// A NaN gives any byte.
+    #[inline]
+    pub fn on_bytes(
+        &self,
+        step: ByteStep,
+        codes: [ScaledCode; 3],
+        operands: [&[u8]; 2],
+        output: &mut [u8],
+    ) {
+        assert!(operands.map(<[u8]>::len) == [output.len(); 2]);
+        // SAFETY: owning `self` proves the CPU's features, and the lengths fit.
+        unsafe { (self.on_bytes)(step, codes, operands, output) }
     }
 }
 
@@ -156,15 +184,22 @@ impl<V: Vector> Formula<V> for Combination {
         // SAFETY: passed on to the caller.
         let (a, b) =
             unsafe { (self.1[0].at::<V, N>(index, lanes), self.1[1].at::<V, N>(index, lanes)) };
-        match self.0 {
-            Arithmetic::Add => a + b,
-            Arithmetic::Subtract => a - b,
-            Arithmetic::Multiply => a * b,
-            Arithmetic::Divide => a / b,
-            Arithmetic::Min => a.least(b),
-            Arithmetic::Max => a.greatest(b),
-            Arithmetic::PRelu => a.if_less(0.0, a * b, a) + 0.0,
-            Arithmetic::Pow => unreachable!("powers are scalar code"),
+        self.0.of(a, b)
+    }
+}
+
+impl Arithmetic {
+    #[inline(always)]
+    fn of<V: Vector, const N: usize>(self, a: Several<V, N>, b: Several<V, N>) -> Several<V, N> {
+        match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            Self::Divide => a / b,
+            Self::Min => a.least(b),
+            Self::Max => a.greatest(b),
+            Self::PRelu => a.if_less(0.0, a * b, a) + 0.0,
+            Self::Pow => unreachable!("powers are scalar code"),
         }
     }
 }
@@ -205,6 +240,55 @@ fn powers(bases: &[f32], exponents: &[f32], results: &mut [f32]) {
         let exponents = if exponents.len() == 1 { &lone[1] } else { &exponents[chunk * CHUNK..] };
         for ((power, &base), &exponent) in results.iter_mut().zip(bases).zip(exponents) {
             *power = pow(base, exponent);
+        }
+    }
+}
+
+/// # Safety
+/// The CPU must have `V`'s features, and the slices one length.
+#[inline(always)]
+pub(crate) unsafe fn on_bytes<V: Vector>(
+    step: ByteStep,
+    codes: [ScaledCode; 3],
+    operands: [&[u8]; 2],
+    output: &mut [u8],
+) {
+    let whole = output.len() - output.len() % (PACKED * V::LANES);
+    let ((body, tail), mut spare) = (output.split_at_mut(whole), [[0; PACKED * MOST_LANES]; 3]);
+    let [a, b, results] = &mut spare;
+    if !tail.is_empty() {
+        a[..tail.len()].copy_from_slice(&operands[0][whole..]);
+        b[..tail.len()].copy_from_slice(&operands[1][whole..]);
+    }
+    let parts = [
+        (operands.map(<[u8]>::as_ptr), body.as_mut_ptr(), whole),
+        ([a.as_ptr(), b.as_ptr()], results.as_mut_ptr(), tail.len()),
+    ];
+    for ([a, b], target, len) in parts {
+        let operands = [(codes[0], a), (codes[1], b)];
+        // SAFETY: the caller vouches for the CPU. The body and the spare bytes are whole vectors.
+        unsafe {
+            specialized!(step => codes[2].write::<V>(&mut OfBytes(step, operands), target, len),
+                ByteStep::Arithmetic(Arithmetic::Add), ByteStep::Arithmetic(Arithmetic::Multiply),
+                ByteStep::Curve(Curve::HardSwish));
+        }
+    }
+    tail.copy_from_slice(&results[..tail.len()]);
+}
+
+struct OfBytes(ByteStep, [(ScaledCode, *const u8); 2]);
+
+impl<V: Vector> Formula<V> for OfBytes {
+    #[inline(always)]
+    unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
+        let [(first, a), (second, b)] = self.1;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let a = first.load::<V, N>(a.add(index), lanes);
+            match self.0 {
+                ByteStep::Curve(curve) => curve.of(a),
+                ByteStep::Arithmetic(it) => it.of(a, second.load(b.add(index), lanes)),
+            }
         }
     }
 }

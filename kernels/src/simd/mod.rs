@@ -4,6 +4,7 @@ pub(crate) mod elementary;
 pub(crate) mod floats;
 pub(crate) mod format;
 pub(crate) mod integers;
+pub(crate) mod quantized;
 pub(crate) mod schedule;
 pub(crate) mod several;
 

@@ -1,7 +1,14 @@
-//! Which axes make the rows and which the columns of all operands.
+//! Which axes make the rows and which the columns of all operands, and how blocks of them are had without gaps.
 
-use crate::Array;
+use isolane_kernels::{Matrix, MatrixMut};
+
 use crate::array::layout::{Layout, PerAxis};
+use crate::array::{Block, Reader};
+use crate::ops::call::Division;
+use crate::{Array, DataType};
+
+/// The fewest columns in a block that is transposed.
+const TRANSPOSED_COLUMNS: usize = 64;
 
 pub(super) struct Arrangement {
     pub(super) rows: PerAxis,
@@ -12,6 +19,9 @@ pub(super) struct Arrangement {
 }
 
 impl Arrangement {
+    /// Workers divide a row at multiples of this.
+    pub(super) const GRANULE: usize = 256;
+
     /// For inputs that broadcast to the output.
     pub(super) fn new(output: &Layout, inputs: &[Array<'_>]) -> Self {
         let stride = |layout: &Layout, axis: usize| match (axis + layout.rank())
@@ -44,4 +54,34 @@ impl Arrangement {
             columns: columns.iter().copied().collect(),
         }
     }
+}
+
+/// The rows and columns of a block of at most `len` values.
+pub(super) fn block_size(division: &Division, crossing: Option<usize>, len: usize) -> [usize; 2] {
+    let [rows, columns] = division.unfolding.size();
+    let width = crossing.map_or(len, |height| TRANSPOSED_COLUMNS.max(len / height)).min(columns);
+    [(len / width).min(rows), width]
+}
+
+/// A block without gaps, as that type. `staged` tells which one `slot` holds already.
+pub(super) fn load<'a>(
+    (reader, data_type): (&Reader<'a>, DataType),
+    block: &Block,
+    slot: &'a mut [u8],
+    staged: &mut Option<[usize; 3]>,
+) -> &'a [u8] {
+    if let Some(values) = reader.in_place(block, data_type).and_then(Matrix::dense) {
+        return values;
+    }
+    let identity = reader.identity(block);
+    if identity.is_none() || identity != *staged {
+        stage((reader, data_type), block, slot);
+        *staged = identity;
+    }
+    slot
+}
+
+pub(super) fn stage((reader, data_type): (&Reader<'_>, DataType), block: &Block, slot: &mut [u8]) {
+    let row = block[1].len() * data_type.size();
+    reader.read_into(block, data_type, MatrixMut::new(slot, block[0].len(), row, row));
 }

@@ -7,21 +7,22 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use isolane_kernels::{Matrix, MatrixMut};
 
-use super::arrangement::Arrangement;
+use super::arrangement::{Arrangement, block_size, load, stage};
 use super::program::{MOST_INPUTS, MOST_VALUES, Program};
+use super::quantized::Quantized;
 use super::steps::{self, DivisionByZero};
 use super::streamed::Streamed;
 use super::{Step, Unary, Value};
 use crate::array::{Block, Reader, Writer, blocks, size_of_block};
 use crate::base::exec::Scratch;
-use crate::ops::call::{Call, Division, INPUTS};
+use crate::ops::call::{Call, INPUTS};
 use crate::{Array, DataType, Error, Result};
 
 /// The fewest and the most values in a block. Each costs some bookkeeping for every operand.
 const BLOCK_LENGTHS: [usize; 2] = [256, 4096];
 
-/// The fewest columns in a block that is transposed.
-const TRANSPOSED_COLUMNS: usize = 64;
+/// Most chains have no more.
+const FEW_INPUTS: usize = 3;
 
 /// The time for an element of a simple step and of a function, in multiply-adds.
 const WORK: [usize; 2] = [6, 16];
@@ -40,15 +41,21 @@ pub(crate) fn copy(mut call: Call<'_, '_>, mut input: Array<'_>) -> Result<()> {
     let Arrangement { rows, columns, .. } = Arrangement::new(&call.output.layout, &[input]);
     let (source, mut division) =
         (call.reader(&input, [&rows, &columns]), call.divide([&rows, &columns], WORK[0]));
-    division.granules[1] = BLOCK_LENGTHS[0];
+    division.granules[1] = Arrangement::GRANULE;
     call.for_each_tile(&division, 0, &|mut output, _| output.copy_from(&source))
 }
 
 pub(crate) fn run(mut call: Call<'_, '_>, steps: &[Step], inputs: &[Array<'_>]) -> Result<()> {
-    let program = Program::new(steps, inputs, call.output.encoding)?;
-    let shape = call.output.layout.shape;
-    let Arrangement { rows, columns, crossing } = Arrangement::new(&call.output.layout, inputs);
-    let (axes, mut readers) = ([&*rows, &*columns], [const { None }; MOST_INPUTS]);
+    let arrangement = Arrangement::new(&call.output.layout, inputs);
+    if let Some(lone) = Quantized::of(steps, inputs, call.output.encoding) {
+        return lone.run(call, &arrangement);
+    }
+    let (axes, shape) = ([&*arrangement.rows, &*arrangement.columns], call.output.layout.shape);
+    // Clearing the room for all readers would be a third of a small call.
+    let readers: &mut [_] = match inputs.len() {
+        ..=FEW_INPUTS => &mut [const { None }; FEW_INPUTS],
+        _ => &mut [const { None }; MOST_INPUTS],
+    };
     for (index, input) in inputs.iter().enumerate() {
         let layout = input.layout.broadcast(INPUTS[index], shape)?;
         readers[index] = Some(call.reader(&Array { layout, ..*input }, axes));
@@ -58,23 +65,21 @@ pub(crate) fn run(mut call: Call<'_, '_>, steps: &[Step], inputs: &[Array<'_>]) 
         WORK[usize::from(matches!(step, Step::Unary(unary, _) if *unary != Unary::Negate))]
     };
     let mut division = call.divide(axes, steps.iter().map(work).sum());
-    division.granules[1] = BLOCK_LENGTHS[0];
+    division.granules[1] = Arrangement::GRANULE;
     division.has_one_zero = steps[steps.len() - 1].has_one_zero();
-    if let Some(lone) = Streamed::of(steps, &readers, &division) {
+    if let Some(lone) = Streamed::of(steps, readers, &division) {
         return call.for_each_tile(&division, 0, &|output, _| lone.compute(output));
     }
+    let mut program = Program::new(steps, inputs, call.output.encoding)?;
+    program.defer_products();
     let in_l1 = call.backend.caches().l1 / (steps.len() + 1) / size_of::<f32>();
     let block = block_size(
         &division,
-        crossing,
+        arrangement.crossing,
         (1 << in_l1.ilog2()).clamp(BLOCK_LENGTHS[0], BLOCK_LENGTHS[1]),
     );
-    let chain = Chain {
-        program: &program,
-        readers: &readers,
-        block,
-        failed_step: AtomicUsize::new(usize::MAX),
-    };
+    let chain =
+        Chain { program: &program, readers, block, failed_step: AtomicUsize::new(usize::MAX) };
     let scratch = program.types().iter().map(|&each| chain.slot_bytes(each)).sum();
 
     // A refused call leaves its output untouched, so divisors are first tried without it.
@@ -87,13 +92,6 @@ pub(crate) fn run(mut call: Call<'_, '_>, steps: &[Step], inputs: &[Array<'_>]) 
         }
     }
     call.for_each_tile(&division, scratch, &|output, scratch| chain.compute(output, scratch, true))
-}
-
-/// The rows and columns of a block of at most `len` values.
-fn block_size(division: &Division, crossing: Option<usize>, len: usize) -> [usize; 2] {
-    let [rows, columns] = division.unfolding.size();
-    let width = crossing.map_or(len, |height| TRANSPOSED_COLUMNS.max(len / height)).min(columns);
-    [(len / width).min(rows), width]
 }
 
 struct Chain<'a> {
@@ -119,17 +117,20 @@ impl Chain<'_> {
             };
             let mut values: [&[u8]; MOST_VALUES] = [&[]; MOST_VALUES];
             for (index, reader) in self.readers.iter().map_while(Option::as_ref).enumerate() {
-                let slot = slot(reader.encoding.value_type());
-                values[index] = load(reader, &block, slot, &mut staged[index]);
+                let held = reader.encoding.value_type().held();
+                values[index] = load((reader, held), &block, slot(held), &mut staged[index]);
             }
             let old = slot(self.program.type_of(Value::Output));
             if reads_output {
-                stage(&output.reader(), &block, old);
+                stage((&output.reader(), output.encoding.value_type().held()), &block, old);
                 values[self.program.number(Value::Output)] = old;
             }
             for (index, &step) in self.program.steps.iter().enumerate() {
                 let data_type = self.program.type_of(Value::Step(index));
                 let (result, kernels) = (slot(data_type), output.kernels);
+                if self.program.deferred_product(Value::Step(index)).is_some() {
+                    continue;
+                }
                 if stores && index + 1 == self.program.steps.len() {
                     self.store((step, data_type.held()), &values, result, (&mut output, &block));
                 } else if let Err(DivisionByZero) =
@@ -173,30 +174,4 @@ impl Chain<'_> {
         let row = block[1].len() * held.size();
         output.write(block, held, Matrix::new(result, block[0].len(), row, row));
     }
-}
-
-/// A block without gaps. `staged` tells which one `slot` holds already.
-fn load<'a>(
-    reader: &Reader<'a>,
-    block: &Block,
-    slot: &'a mut [u8],
-    staged: &mut Option<[usize; 3]>,
-) -> &'a [u8] {
-    if let Some(values) =
-        reader.in_place(block, reader.encoding.value_type().held()).and_then(Matrix::dense)
-    {
-        return values;
-    }
-    let identity = reader.identity(block);
-    if identity.is_none() || identity != *staged {
-        stage(reader, block, slot);
-        *staged = identity;
-    }
-    slot
-}
-
-fn stage(reader: &Reader<'_>, block: &Block, slot: &mut [u8]) {
-    let held = reader.encoding.value_type().held();
-    let row = block[1].len() * held.size();
-    reader.read_into(block, held, MatrixMut::new(slot, block[0].len(), row, row));
 }

@@ -4,6 +4,7 @@ mod arrangement;
 mod driver;
 mod operations;
 mod program;
+mod quantized;
 mod steps;
 mod streamed;
 

@@ -1,6 +1,6 @@
 //! Checks a chain of steps, and finds the type of each value.
 
-use super::{Step, Value};
+use super::{Binary, Step, Value};
 use crate::array::encoding::Encoding;
 use crate::base::error::{below, nonzero};
 use crate::base::limits::Limit;
@@ -18,14 +18,20 @@ pub(crate) struct Program<'a> {
     pub(super) steps: &'a [Step],
     pub(super) inputs: usize,
     types: [DataType; MOST_VALUES],
+    /// For each step, whether it is a product that the sum which takes it computes.
+    deferred: [bool; MOST_STEPS],
 }
 
 impl<'a> Program<'a> {
     pub(crate) fn new(steps: &'a [Step], inputs: &[Array<'_>], output: Encoding) -> Result<Self> {
         nonzero(&[("the number of steps", steps.len())])?;
         Limit(MOST_STEPS).check(("the number of steps", steps.len()))?;
-        let mut program =
-            Self { steps, inputs: inputs.len(), types: [output.value_type(); MOST_VALUES] };
+        let mut program = Self {
+            steps,
+            inputs: inputs.len(),
+            types: [output.value_type(); MOST_VALUES],
+            deferred: [false; MOST_STEPS],
+        };
         for (slot, input) in program.types.iter_mut().zip(inputs) {
             *slot = input.encoding.value_type();
         }
@@ -62,6 +68,34 @@ impl<'a> Program<'a> {
     /// The types of all its values, in order.
     pub(super) fn types(&self) -> &[DataType] {
         &self.types[..self.inputs + 1 + self.steps.len()]
+    }
+
+    /// Leaves a product of f32 to a sum that is its only use, which saves storing and loading it.
+    pub(super) fn defer_products(&mut self) {
+        let steps = self.steps;
+        for step in steps {
+            let Step::Binary(Binary::Add, a, b) = *step else { continue };
+            let product = [a, b].into_iter().find_map(|term| {
+                let Value::Step(index) = term else { return None };
+                let uses = steps.iter().flat_map(|it| it.operands()).filter(|&it| it == term);
+                let is_product = matches!(steps[index], Step::Binary(Binary::Multiply, ..));
+                (is_product && self.type_of(term) == DataType::F32 && uses.count() == 1)
+                    .then_some(index)
+            });
+            if let Some(index) = product {
+                self.deferred[index] = true;
+            }
+        }
+    }
+
+    /// The factors of a value that is left to a sum.
+    #[inline]
+    pub(super) fn deferred_product(&self, value: Value) -> Option<[Value; 2]> {
+        let Value::Step(index) = value else { return None };
+        match self.steps[index] {
+            Step::Binary(_, a, b) if self.deferred[index] => Some([a, b]),
+            _ => None,
+        }
     }
 
     pub(super) fn reads_output(&self) -> bool {

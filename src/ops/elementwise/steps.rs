@@ -3,6 +3,7 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use isolane_kernels::{Kernels, Matrix, MatrixMut};
 
+use super::streamed::add_product;
 use super::{Binary, Program, Step, Unary, Value};
 use crate::DataType;
 use crate::array::chunks;
@@ -22,6 +23,15 @@ pub(super) fn compute(
     let of = |value: Value| values[program.number(value)];
     let is_float = |value: Value| program.type_of(value).is_float();
     let floats = &kernels.arrays.elementwise;
+    if let Step::Binary(Binary::Add, a, b) = step {
+        let with_term = |(product, term)| Some((program.deferred_product(product)?, term));
+        if let Some(([x, factor], term)) = [(a, b), (b, a)].into_iter().find_map(with_term) {
+            let len = result.len() / size_of::<f32>();
+            let operands = [x, factor, term].map(|it| Matrix::new(cast_slice(of(it)), 1, len, len));
+            add_product(kernels, operands, MatrixMut::new(cast_slice_mut(result), 1, len, len));
+            return Ok(());
+        }
+    }
     match step {
         Step::Unary(unary, a) if is_float(a) => {
             let function = unary.function().expect("the program is valid");

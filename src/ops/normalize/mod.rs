@@ -1,5 +1,6 @@
 //! Softmax and the norms, which pass over each line a few times while it is in the cache.
 
+mod channels;
 mod norm;
 mod softmax;
 mod sweep;

@@ -6,6 +6,7 @@ use isolane_kernels::fold::{Fold, RUN};
 use isolane_kernels::lines::{Lines, Rescaling};
 use isolane_kernels::{Matrix, MatrixMut};
 
+use super::channels;
 use super::sweep::for_each_block;
 use crate::array::layout::{PerAxis, checked_shape, has_axis};
 use crate::array::{Block, Reader, Room, chunks};
@@ -83,13 +84,15 @@ impl Norm {
 }
 
 pub(crate) fn run(
-    call: Call<'_, '_>,
+    mut call: Call<'_, '_>,
     (norm, epsilon): (Norm, f32),
     inputs: &[Array<'_>],
 ) -> Result<()> {
     let Grouping { shape, first_axis, affine } = norm.grouping(inputs)?;
-    let (input, call) =
-        (inputs[0].reshape(&shape)?, Call { output: call.output.reshape(&shape)?, ..call });
+    let mut input = inputs[0];
+    if let Norm::Group(_) = norm {
+        (input, call.output) = (input.reshape(&shape)?, call.output.reshape(&shape)?);
+    }
     let (kept, along) = (
         input.layout.memory_order(|axis| axis < first_axis),
         (first_axis..shape.len()).collect::<PerAxis>(),
@@ -97,10 +100,17 @@ pub(crate) fn run(
     let axes = [&*kept, &*along];
     let (kernels, affine) =
         (&call.kernels().arrays.lines, affine.map(|each| call.reader(&each, axes)));
+    let has_mean = !matches!(norm, Norm::Rms(_));
+    if kept.iter().any(|&axis| input.layout.strides[axis] == 1 && shape[axis] > 1) {
+        let (reader, division) = (call.reader(&input, axes), call.divide(axes, WORK));
+        if channels::fits(&reader, &affine, &division) {
+            return channels::run(call, (&reader, &affine), division, (epsilon, has_mean));
+        }
+    }
     let run = affine[0].axes()[1].count().min(RUN);
     let spare = 2 * affine[0].room(DataType::F32, run).max(affine[1].room(DataType::F32, run));
     for_each_block(call, &input, axes, [WORK, spare], &|block, values, results, spare| {
-        let [means, factors] = statistics(kernels, values, epsilon, !matches!(norm, Norm::Rms(_)));
+        let [means, factors] = statistics(kernels, values, epsilon, has_mean);
         let steps = Rescaling {
             centres: &means[..values.rows()],
             factors: &factors[..values.rows()],
@@ -128,8 +138,13 @@ fn statistics(
     fold_lines(Fold::Sum, len, &mut factors[..rows], |run, sums| {
         kernels.squares(values.pick_columns(run), &means[..rows], sums);
     });
-    factors[..rows].iter_mut().for_each(|sum| *sum = 1.0 / (*sum / len as f32 + epsilon).sqrt());
+    reciprocal_deviations(&mut factors[..rows], len, epsilon);
     [means, factors]
+}
+
+/// From the sums of squares of lines of `len` values.
+pub(super) fn reciprocal_deviations(sums: &mut [f32], len: usize, epsilon: f32) {
+    sums.iter_mut().for_each(|sum| *sum = 1.0 / (*sum / len as f32 + epsilon).sqrt());
 }
 
 /// Goes by stretches of the scale and the bias, since one that is constant needs only its first column.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
+use isolane_kernels::elementwise::ScaledCode;
 use isolane_kernels::fold::{Cascade, Fold, RUN};
 use isolane_kernels::lines::Lines;
 use isolane_kernels::{ElementType, Matrix};
@@ -12,7 +13,7 @@ use crate::array::{Reader, Room, Writer, chunks};
 use crate::base::exec::{Scratch, Split};
 use crate::base::memory::dense_matrix;
 use crate::ops::call::Call;
-use crate::ops::lines::{MOST_LINES, fold_lines};
+use crate::ops::lines::{MOST_COLUMNS, MOST_LINES, fold_lines};
 use crate::{Array, Context, DataType, Result};
 
 /// The most values that are staged at a time. It gives whole runs of 16 lines.
@@ -34,6 +35,8 @@ struct Folder<'a> {
     along: Reader<'a>,
     /// A column for each, if vectors run across them.
     across: Option<Reader<'a>>,
+    /// If `across` has bytes, which are summed as they are stored.
+    code: Option<ScaledCode>,
     len: usize,
     /// The elements of a worker's buffer.
     room: usize,
@@ -48,19 +51,30 @@ pub(super) fn run(
     let along = call.reader(input, [kept, reduced]);
     let [lines, len] = along.axes().each_ref().map(|axes| axes.count());
     let are_interleaved = along.axes()[0].stride() == 1 && along.axes()[1].stride() != 1;
-    let across = (lines > 1 && (are_interleaved || len <= SHORT_LINE))
-        .then(|| call.reader(input, [reduced, kept]));
     let run = len.clamp(1, RUN);
-    let is_staged = across.as_ref().unwrap_or(&along).room(DataType::F32, 1) > 0;
-    let together = lines.min(if is_staged { MOST_LINES.min(STAGED / run) } else { MOST_LINES });
-    let room = if is_staged { together * run } else { along.room(DataType::F32, run) };
+    let is_sum = matches!(reduction, Reduction::Sum | Reduction::Mean);
+    let code =
+        input.encoding.scaled_code().filter(|_| is_sum && are_interleaved && lines >= FEW_LINES);
+    let stored = if code.is_some() { input.unquantized() } else { *input };
+    let across = (lines > 1 && (are_interleaved || len <= SHORT_LINE))
+        .then(|| call.reader(&stored, [reduced, kept]));
+    let read_as = if code.is_some() { input.data_type() } else { DataType::F32 };
+    let is_staged = across.as_ref().unwrap_or(&along).room(read_as, 1) > 0;
+    let most = if across.is_some() { MOST_COLUMNS } else { MOST_LINES };
+    let together = lines.min(if is_staged { most.min(STAGED / run) } else { most });
+    let room = match is_staged {
+        true => together * run,
+        false if reduction.gives_positions() => along.room(DataType::F32, run),
+        false => 0,
+    };
     let fold = match reduction {
         Reduction::Sum | Reduction::Mean => Fold::Sum,
         Reduction::Product => Fold::Product,
         Reduction::Min | Reduction::ArgMin => Fold::Min,
         Reduction::Max | Reduction::ArgMax => Fold::Max,
     };
-    let folder = Folder { kernels: &call.kernels().arrays.lines, fold, along, across, len, room };
+    let folder =
+        Folder { kernels: &call.kernels().arrays.lines, fold, along, across, code, len, room };
 
     let costs = &call.kernels().tuning.threads;
     let shared = match &mut call.context {
@@ -79,7 +93,7 @@ pub(super) fn run(
         call.divide([kept, &[]], if shared.is_some() { 1 } else { len.saturating_mul(WORK) });
     division.granules[0] = FEW_LINES;
     call.for_each_tile(&division, Scratch::bytes::<f32>(room), &|mut output, mut scratch| {
-        let (buffer, mut totals) = (scratch.take(room), [0.0; MOST_LINES]);
+        let (buffer, mut totals) = (scratch.take(room), [0.0; MOST_COLUMNS]);
         for lines in chunks(output.tile[0].clone(), together) {
             let totals = &mut totals[..lines.len()];
             match &shared {
@@ -101,11 +115,19 @@ impl Folder<'_> {
         totals: &mut [f32],
         buffer: &mut [f32],
     ) {
-        match &self.across {
-            Some(across) => {
+        match (&self.across, self.code) {
+            (Some(across), Some(code)) => {
+                let (stored, buffer) = (across.encoding.data_type, cast_slice_mut(buffer));
+                self.kernels.sum_byte_columns(
+                    across.read_bytes(&[run, lines], stored, buffer),
+                    code,
+                    totals,
+                );
+            }
+            (Some(across), None) => {
                 self.kernels.fold_columns(self.fold, across.read(&[run, lines], buffer), totals)
             }
-            None => {
+            (None, _) => {
                 self.kernels.fold_rows(self.fold, self.along.read(&[lines, run], buffer), totals)
             }
         }
@@ -119,7 +141,7 @@ impl Folder<'_> {
         context: &mut Context<'_>,
         split: Split,
     ) -> Result<[f32; FEW_LINES]> {
-        let (mut cascades, mut totals) = ([Cascade::new(self.fold); FEW_LINES], [0.0_f32; 2048]);
+        let (mut cascades, mut totals) = ([const { None }; FEW_LINES], [0.0_f32; 2048]);
         for batch in chunks(0..self.len.div_ceil(RUN), totals.len() / lines) {
             let matrix =
                 dense_matrix(cast_slice_mut(&mut totals), ElementType::F32, [batch.len(), lines]);
@@ -142,10 +164,10 @@ impl Folder<'_> {
                 },
             )?;
             for (index, &total) in totals[..batch.len() * lines].iter().enumerate() {
-                cascades[index % lines].push(total);
+                cascades[index % lines].get_or_insert_with(|| Cascade::new(self.fold)).push(total);
             }
         }
-        Ok(cascades.map(Cascade::finish))
+        Ok(std::array::from_fn(|line| cascades[line].as_ref().map_or(0.0, |it| it.finish())))
     }
 
     fn finish(
@@ -157,7 +179,7 @@ impl Folder<'_> {
     ) {
         let block = [lines.clone(), 0..1];
         if reduction.gives_positions() {
-            let mut positions = [0; MOST_LINES];
+            let mut positions = [0; MOST_COLUMNS];
             for (index, line) in lines.enumerate() {
                 positions[index] = self.position(line, totals[index], buffer) as i64;
             }

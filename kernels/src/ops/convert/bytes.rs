@@ -1,7 +1,9 @@
-//! Conversions from and to bytes, as plain loops that compile to the entry point's vectors.
+//! Conversions from and to bytes, mostly as plain loops that compile to the entry point's vectors.
 
 use super::{Multipliers, Requantization, SumScaling};
-use crate::simd::floats::ROUNDER;
+use crate::simd::floats::{Lanes, ROUNDER, Vector};
+use crate::simd::quantized::{PACKED, ScaledCode};
+use crate::simd::several::{Formula, Several};
 use crate::view::{Code, Matrix, MatrixMut};
 
 /// A type that bytes widen to.
@@ -141,10 +143,28 @@ pub(crate) fn scale_sums(mut sums: MatrixMut<'_, f32>, steps: SumScaling<'_>) {
     }
 }
 
+/// Some values, with 0 for each NaN.
+struct WithoutNans(*const f32);
+
+impl<V: Vector> Formula<V> for WithoutNans {
+    #[inline(always)]
+    unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
+        // SAFETY: passed on to the caller.
+        let x = unsafe { Several::load(self.0.add(index), lanes) };
+        x.if_equal(x, x, 0.0)
+    }
+}
+
+/// # Safety
+/// The CPU must have `V`'s features.
 #[inline(always)]
-pub(crate) fn quantize(input: &[f32], scale: f32, Code { flip, zero }: Code, output: &mut [u8]) {
-    let (low, high) = (-f32::from(zero), f32::from(u8::MAX - zero));
-    for (byte, value) in output.iter_mut().zip(input) {
+pub(crate) unsafe fn quantize<V: Vector>(input: &[f32], scale: f32, code: Code, output: &mut [u8]) {
+    let (scaled, step) = (ScaledCode { scale, code }, PACKED * V::LANES);
+    let whole = if V::IS_SOFT { 0 } else { input.len().min(output.len()) / step * step };
+    // SAFETY: the caller vouches for the CPU, and both slices have these elements.
+    unsafe { scaled.write::<V>(&mut WithoutNans(input.as_ptr()), output.as_mut_ptr(), whole) };
+    let (Code { flip, zero }, [low, high]) = (code, scaled.bounds());
+    for (byte, value) in output[whole..].iter_mut().zip(&input[whole..]) {
         let steps = value / scale;
         let steps = if steps.is_nan() { 0.0 } else { steps }.clamp(low, high);
         *byte = ((steps + ROUNDER).to_bits() as u8).wrapping_add(zero) ^ flip;

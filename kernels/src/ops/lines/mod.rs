@@ -1,9 +1,11 @@
 //! Kernels on lines of f32: the steps of reductions, softmax and norms.
 
+pub(crate) mod columns;
 pub(crate) mod maps;
 pub(crate) mod totals;
 
 use super::fold::{Fold, RUN};
+use crate::simd::quantized::ScaledCode;
 use crate::view::{Matrix, MatrixMut};
 
 /// Where a kernel that may work in place reads: from a matrix, or else from its output.
@@ -24,15 +26,19 @@ type Totals = unsafe fn(Fold, Matrix<'_, f32>, &mut [f32]);
 type Squares = unsafe fn(Matrix<'_, f32>, &[f32], &mut [f32]);
 type Exponentials = unsafe fn(Source<'_>, &[f32], MatrixMut<'_, f32>, &mut [f32]);
 type Rescale = unsafe fn(Source<'_>, Rescaling<'_>, MatrixMut<'_, f32>);
+type RescaleColumns = unsafe fn(Matrix<'_, f32>, [&[f32]; 4], MatrixMut<'_, f32>);
 
 /// The kernels of one back end. Each total is that of one run of a long sum.
 #[derive(Debug)]
 pub struct Lines {
     pub(crate) fold_rows: Totals,
     pub(crate) fold_columns: Totals,
+    pub(crate) sum_byte_columns: unsafe fn(Matrix<'_, u8>, ScaledCode, &mut [f32]),
     pub(crate) squares: Squares,
+    pub(crate) column_squares: Squares,
     pub(crate) exponentials: Exponentials,
     pub(crate) rescale: Rescale,
+    pub(crate) rescale_columns: RescaleColumns,
 }
 
 impl Lines {
@@ -52,12 +58,28 @@ impl Lines {
         unsafe { (self.fold_columns)(fold, values, totals) }
     }
 
+    /// Writes the sum of what each column of bytes stands for.
+    #[inline]
+    pub fn sum_byte_columns(&self, bytes: Matrix<'_, u8>, code: ScaledCode, totals: &mut [f32]) {
+        assert!(bytes.rows() <= RUN && totals.len() == bytes.columns());
+        // SAFETY: owning `self` proves the CPU's features, and the sizes fit.
+        unsafe { (self.sum_byte_columns)(bytes, code, totals) }
+    }
+
     /// Sums the squared distances of each row from its centre. A square is fused into its addition.
     #[inline]
     pub fn squares(&self, values: Matrix<'_, f32>, centres: &[f32], totals: &mut [f32]) {
         assert!(values.columns() <= RUN && [centres.len(), totals.len()] == [values.rows(); 2]);
         // SAFETY: owning `self` proves the CPU's features, and the sizes fit.
         unsafe { (self.squares)(values, centres, totals) }
+    }
+
+    /// The same for each column.
+    #[inline]
+    pub fn column_squares(&self, values: Matrix<'_, f32>, centres: &[f32], totals: &mut [f32]) {
+        assert!(values.rows() <= RUN && [centres.len(), totals.len()] == [values.columns(); 2]);
+        // SAFETY: owning `self` proves the CPU's features, and the sizes fit.
+        unsafe { (self.column_squares)(values, centres, totals) }
     }
 
     /// Writes `exp(x - peak)` for each value up to its row's peak, and the sum of each row.
@@ -87,6 +109,19 @@ impl Lines {
         }
         // SAFETY: owning `self` proves the CPU's features, and the sizes fit.
         unsafe { (self.rescale)(source, steps, output) }
+    }
+
+    /// The same with a centre, a factor, a scale and a bias for each column.
+    #[inline]
+    pub fn rescale_columns(
+        &self,
+        values: Matrix<'_, f32>,
+        steps: [&[f32]; 4],
+        output: MatrixMut<'_, f32>,
+    ) {
+        assert!(fits(Some(values), &output) && steps.map(<[f32]>::len) == [output.columns(); 4]);
+        // SAFETY: owning `self` proves the CPU's features, and the sizes fit.
+        unsafe { (self.rescale_columns)(values, steps, output) }
     }
 }
 
