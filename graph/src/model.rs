@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use isolane::{Backend, Context, with_default_float_controls};
-use prost::bytes::Bytes;
 
 use crate::error::{ensure, error};
 use crate::graph::Kind;
+use crate::onnx::Contents;
 use crate::run::{Inputs, Program, State};
 use crate::{
     ArrayBuf, ArrayView, ArrayViewMut, Graph, Numerics, Options, Port, Result, onnx, rewrite, saved,
@@ -56,7 +56,10 @@ impl Model {
     /// Loads an ONNX file or a saved model. An ONNX file's external data must lie within its folder.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let path = path.as_ref();
-        Self::load(onnx::read(path)?, Some(path), options)
+        match Contents::of(path)? {
+            Contents::Saved(bytes) => Self::restore(&bytes, options),
+            Contents::Onnx(file) => Self::import(file, Some(path), options),
+        }
     }
 
     /// The same from memory, where there can be no external data. The model keeps no pointer into `bytes`.
@@ -64,14 +67,11 @@ impl Model {
         if saved::is_saved(bytes) {
             return Self::restore(bytes, options);
         }
-        Self::load(Bytes::copy_from_slice(bytes), None, options)
+        Self::import(onnx::File::read(bytes, bytes.len() as u64)?, None, options)
     }
 
-    fn load(bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Self> {
-        if saved::is_saved(&bytes) {
-            return Self::restore(&bytes, options);
-        }
-        Self::new(with_default_float_controls(|| onnx::import(bytes, path))?, options)
+    fn import(file: onnx::File, path: Option<&Path>, options: &Options) -> Result<Self> {
+        Self::new(with_default_float_controls(|| onnx::import(file, path))?, options)
     }
 
     fn restore(bytes: &[u8], options: &Options) -> Result<Self> {

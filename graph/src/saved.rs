@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use isolane::Backend;
+use prost::bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::array::{Buffer, Constant, Layout, swap_if_big_endian};
@@ -56,7 +57,7 @@ pub(crate) fn is_saved(bytes: &[u8]) -> bool {
 /// The data of a model that is being saved. What nodes share is stored once.
 #[derive(Default)]
 struct Parts {
-    arrays: Vec<(Arc<Buffer>, Type)>,
+    arrays: Vec<(Arc<Bytes>, Type)>,
     plans: Vec<Layer>,
     indices: HashMap<*const (), usize>,
 }
@@ -166,7 +167,7 @@ pub(crate) fn read(bytes: &[u8], backend: Backend) -> Result<(Graph, Numerics)> 
     let arrays = index.arrays.iter().map(|&(element, len)| {
         let mut memory = Buffer::copy_of(take(len)?)?;
         swap_if_big_endian(&mut memory, element);
-        Ok((Arc::new(memory), element))
+        Ok((memory.shared(), element))
     });
     let arrays = arrays.collect::<Result<Vec<_>>>()?;
     let plans =
@@ -186,7 +187,7 @@ pub(crate) fn read(bytes: &[u8], backend: Backend) -> Result<(Graph, Numerics)> 
 fn restore(
     graph: &mut Graph,
     nodes: Vec<(Saved, Vec<Node>, Option<String>)>,
-    arrays: &[(Arc<Buffer>, Type)],
+    arrays: &[(Arc<Bytes>, Type)],
     plans: &[Layer],
 ) -> Result<()> {
     let missing = || error!(Damaged, "a node refers to something that is not there");

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use bytemuck::cast_slice;
-use isolane_kernels::ElementType;
+use bytemuck::{cast_slice, cast_slice_mut};
+use isolane_kernels::{AnyMatrix, ElementType, Matrix};
 
 use super::{WeightLayout, Weights};
 use crate::base::error::all_finite;
+use crate::base::memory::dense_matrix;
 use crate::tensor::geometry::{PhaseTaps, taps};
-use crate::{Element, Result, f16};
+use crate::{Backend, Element, Result, f16};
 
 /// [`Weights`] of any type.
 #[derive(Clone, Copy)]
@@ -49,7 +50,7 @@ pub(crate) struct FilterShape {
 
 /// The weights from one input of a group to some of its outputs. They are passed around as words,
 /// `[tap][output]`, which hold the bits of floats or are `i32`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Fan {
     pub(crate) group: usize,
     pub(crate) input: usize,
@@ -145,21 +146,17 @@ impl<'a> Filter<'a> {
         self.first + tap[0] * a + tap[1] * b + group * c + input * d + output * e
     }
 
-    /// Writes a fan to the start of `words`.
-    pub(crate) fn read(&self, fan: &Fan, words: &mut [u32]) {
+    pub(crate) fn reader(self) -> FanReader<'a> {
+        let has_zero_points = self.zero_points.iter().any(|&zero_point| zero_point != 0);
+        FanReader { filter: self, has_zero_points, held: None, block: [0; FanReader::BLOCK_WORDS] }
+    }
+
+    fn read(&self, fan: &Fan, words: &mut [u32]) {
         match self.element() {
             ElementType::F32 | ElementType::I32 => self.gather(fan, words, |bits: u32| bits),
             ElementType::F16 => self.gather(fan, words, |bits: u16| bits.into()),
             ElementType::U8 => self.gather(fan, words, |value: u8| value.into()),
             ElementType::I8 => self.gather(fan, words, |value: i8| value as u32),
-        }
-        if self.zero_points != [0] {
-            for row in words.chunks_exact_mut(fan.outputs.len()).take(self.shape.taps()) {
-                for (word, channel) in row.iter_mut().zip(self.shape.channels_of(fan)) {
-                    *word =
-                        word.wrapping_sub(of_channel(self.zero_points, channel).cast_unsigned());
-                }
-            }
         }
     }
 
@@ -172,6 +169,68 @@ impl<'a> Filter<'a> {
                 step => (0..).zip(row).for_each(|(n, word)| *word = widen(values[n * step])),
             }
         }
+    }
+}
+
+/// Reads a filter's fans, which is fastest in the order of [`FilterShape::fans`].
+///
+/// In OIHW a fan's outputs lie far apart, and often in one set of the cache. So the weights of several
+/// inputs are transposed at once.
+pub(crate) struct FanReader<'a> {
+    filter: Filter<'a>,
+    has_zero_points: bool,
+    /// The first of the fans that `block` holds.
+    held: Option<Fan>,
+    block: [u32; FanReader::BLOCK_WORDS],
+}
+
+impl FanReader<'_> {
+    const BLOCK_WORDS: usize = 4096;
+
+    /// Writes a fan to the start of `words`.
+    pub(crate) fn read(&mut self, fan: &Fan, words: &mut [u32]) {
+        if self.read_transposed(fan, words).is_none() {
+            self.filter.read(fan, words);
+        }
+        let Filter { shape, zero_points, .. } = self.filter;
+        if self.has_zero_points {
+            for row in words.chunks_exact_mut(fan.outputs.len()).take(shape.taps()) {
+                for (word, channel) in row.iter_mut().zip(shape.channels_of(fan)) {
+                    *word = word.wrapping_sub(of_channel(zero_points, channel).cast_unsigned());
+                }
+            }
+        }
+    }
+
+    /// Unless the taps of each input and output do not lie together, or are too many.
+    fn read_transposed(&mut self, fan: &Fan, words: &mut [u32]) -> Option<()> {
+        let filter @ Filter { weights, shape, strides: [down, across, _, input, output], .. } =
+            self.filter;
+        let (size, width) = (weights.element.size(), fan.outputs.len());
+        let span = filter.index(shape.kernel.map(|taps| taps - 1), 0, 0, 0) - filter.first + 1;
+        let most = size_of_val(&self.block) / FilterShape::FAN_OUTPUTS / size / input;
+        if span > input || output < input * shape.inputs || most == 0 || width == 1 {
+            return None;
+        }
+        let first = Fan { input: fan.input - fan.input % most, ..fan.clone() };
+        let block: &mut [u8] = cast_slice_mut(&mut self.block);
+        if self.held.as_ref() != Some(&first) {
+            let columns = ((shape.inputs - first.input).min(most) - 1) * input + span;
+            let start = filter.index([0, 0], fan.group, first.input, fan.outputs.start) * size;
+            let source = Matrix::new(&weights.bytes[start..], width, columns * size, output * size);
+            let target = dense_matrix(block, weights.element, [columns, width]);
+            Backend::fastest()
+                .kernels()
+                .transpose
+                .run_any(AnyMatrix::new(source, weights.element), target);
+        }
+        let strides =
+            [down.saturating_mul(width), across.saturating_mul(width), 0, input * width, 1];
+        let within = Fan { group: 0, input: fan.input - first.input, outputs: 0..width };
+        Filter { weights: AnyWeights { bytes: block, ..weights }, first: 0, strides, ..filter }
+            .read(&within, words);
+        self.held = Some(first);
+        Some(())
     }
 }
 

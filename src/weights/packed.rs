@@ -32,8 +32,9 @@ impl PackedWeights {
     /// Packs a filter of the packing's shape, transformed if that has a tile.
     pub(crate) fn new(packing: Packing, filter: &Filter<'_>) -> Result<Self> {
         let (form, shape, mut spare) = (packing.form, packing.shape, fan_buffer(&packing)?);
+        let mut reader = filter.reader();
         Self::from_fans(packing, &mut |fan, words| {
-            filter.read(fan, words);
+            reader.read(fan, words);
             let Some(tile) = form.tile else { return };
             if !form.format.is_float() {
                 return winograd::transform_integers(tile.side, cast_slice_mut(words), &mut spare);
@@ -183,7 +184,21 @@ fn scatter<const SIZE: usize>(
         let (words, elements) = (&words[span], &mut elements[index..]);
         match spacing {
             1 => elements.iter_mut().zip(words).for_each(|(to, &word)| *to = narrow(word)),
+            // With a constant spacing there is no check for each element.
+            2 => interleave::<2, _>(elements, words, &narrow),
+            4 => interleave::<4, _>(elements, words, &narrow),
             _ => (0..).zip(words).for_each(|(n, &word)| elements[n * spacing] = narrow(word)),
         }
     });
+}
+
+fn interleave<const SPACING: usize, T>(
+    elements: &mut [T],
+    words: &[u32],
+    narrow: impl Fn(u32) -> T,
+) {
+    let Some((&last, others)) = words.split_last() else { return };
+    elements[others.len() * SPACING] = narrow(last);
+    let bundles = elements.as_chunks_mut::<SPACING>().0;
+    bundles.iter_mut().zip(others).for_each(|(bundle, &word)| bundle[0] = narrow(word));
 }

@@ -2,6 +2,9 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut, Range};
+use std::sync::Arc;
+
+use prost::bytes::Bytes;
 
 use crate::Result;
 use crate::error::error;
@@ -31,6 +34,11 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// As the memory of a constant.
+    pub(crate) fn shared(self) -> Arc<Bytes> {
+        Arc::new(Bytes::from_owner(self))
+    }
+
     /// Makes room for `len` bytes. What it held may be lost.
     pub(crate) fn reserve(&mut self, len: usize) -> Result<()> {
         if self.len() < len.max(1) {
@@ -48,6 +56,12 @@ impl Deref for Buffer {
     #[inline]
     fn deref(&self) -> &[u8] {
         &self.memory[self.used.clone()]
+    }
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        self
     }
 }
 

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use prost::bytes::Bytes;
+
 use super::{Buffer, Element, Layout, Operand, Scalar, Target, Type};
 use crate::Result;
 
 /// Views of one constant share its memory.
 #[derive(Clone, Debug)]
 pub(crate) struct Constant {
-    pub(crate) memory: Arc<Buffer>,
+    /// Whole, aligned elements.
+    pub(crate) memory: Arc<Bytes>,
     /// In elements.
     pub(crate) offset: usize,
     pub(crate) element: Type,
@@ -24,7 +27,7 @@ impl Constant {
     ) -> Result<Self> {
         let mut memory = Buffer::zeroed(layout.count() * element.size())?;
         write(Target { bytes: &mut memory, element, layout })?;
-        Ok(Self { memory: Arc::new(memory), offset: 0, element, layout })
+        Ok(Self { memory: memory.shared(), offset: 0, element, layout })
     }
 
     pub(crate) fn of_scalars(
@@ -37,7 +40,7 @@ impl Constant {
 
     /// From exactly the bytes of that shape, in the machine's order.
     pub(crate) fn of_bytes(element: Type, shape: &[usize], bytes: &[u8]) -> Result<Self> {
-        let memory = Arc::new(Buffer::copy_of(bytes)?);
+        let memory = Buffer::copy_of(bytes)?.shared();
         Ok(Self { memory, offset: 0, element, layout: Layout::dense(shape)? })
     }
 

@@ -1,11 +1,13 @@
 //! A file's main graph and functions, and what they use.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::io::{self, Read};
 use std::ops::RangeInclusive;
 
 use prost::bytes::Bytes;
 
 use super::proto::{self, AttributeKind, decode};
+use super::source::Source;
 use super::{Survey, lower, tensor};
 use crate::error::{ensure, error};
 use crate::{Result, limits};
@@ -15,13 +17,15 @@ const OPSETS: RangeInclusive<i64> = 7..=29;
 /// A domain, a name and an overload.
 type FunctionName = (String, String, String);
 
-pub(super) struct File {
+pub(crate) struct File {
+    /// In bytes.
+    pub(super) len: usize,
     pub(super) opset: i64,
     pub(super) graph: proto::Graph,
     functions: HashMap<FunctionName, Bytes>,
 }
 
-pub(super) fn is_standard(domain: &str) -> bool {
+fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
 }
 
@@ -40,12 +44,18 @@ pub(super) fn check_opset(opset: i64) -> Result<()> {
 }
 
 impl File {
-    pub(super) fn new(bytes: &Bytes) -> Result<Self> {
-        let model: proto::Model = decode(bytes)?;
+    pub(crate) fn read(reader: impl Read, len: u64) -> Result<Self> {
+        let len =
+            usize::try_from(len).map_err(|_| error!(Limit, "it is too large for this machine"))?;
+        let mut source = Source::new(reader, len);
+        let model = proto::decode_from::<proto::Model>(&mut source);
+        let model = source.error.map_or(model, |cause| match cause.kind() {
+            io::ErrorKind::OutOfMemory => Err(error!(OutOfMemory, "{cause}")),
+            _ => Err(error!(Io, "{cause}")),
+        })?;
         let graph = model.graph.ok_or_else(|| {
             error!(Damaged, "it is neither a saved model nor an ONNX model with a graph")
         })?;
-        let graph: proto::Graph = decode(&graph)?;
         let counts = [
             ("functions", model.functions.len()),
             ("inputs", graph.inputs.len()),
@@ -60,7 +70,7 @@ impl File {
             Ok(((domain, name, overload), bytes))
         });
         let opset = standard_opset(&model.opsets).unwrap_or(*OPSETS.end());
-        Ok(Self { opset, graph, functions: functions.collect::<Result<_>>()? })
+        Ok(Self { len, opset, graph, functions: functions.collect::<Result<_>>()? })
     }
 
     /// The one that a node calls, if it calls one.
@@ -107,7 +117,7 @@ impl File {
                     continue;
                 }
                 let name = operator_name(&node);
-                if !is_standard(&node.domain) || lower::find(&node.operator).is_none() {
+                if lower::find(&name).is_none() {
                     unsupported.insert(name.clone());
                 }
                 *counts.entry(name).or_default() += 1;

@@ -1,4 +1,4 @@
-//! `If` and `Loop`.
+//! `If`, `Loop` and `Scan`.
 
 use super::call::Call;
 use super::expression::Expression;
@@ -73,25 +73,90 @@ pub(super) fn repeat<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Exp
 
     goes_on.control(Control::While, &[]);
     let trip = trip.lone();
-    importer.trips.push(trip.node);
-    let outputs = body(call, importer, "body", &[&[trip], &variables[2..]].concat());
-    importer.trips.pop();
-    call.check(
-        outputs.len() > carried.len(),
-        "its body must give a condition and every carried value",
+    let inputs = [&[trip], &variables[2..]].concat();
+    let next = trip_of(call, importer, trip, &inputs, (1 + carried.len(), &stacks));
+    let next_trip = trip + 1;
+    end_trip(
+        call,
+        &variables,
+        &[&[next_trip.below(most) & next[0].lone(), next_trip], &*next].concat(),
     );
-    let Some((next, scanned)) = outputs.split_at_checked(1 + carried.len()) else {
-        return Vec::new();
+    [carried, &stacks].concat()
+}
+
+pub(super) fn scan<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Expression<'a>> {
+    let (inputs, count) = (call.all(), call.size("num_scan_inputs") as usize);
+    call.supports(call.opset >= 9, "the form of opset 8");
+    call.check(count <= inputs.len(), "`num_scan_inputs` must be at most the number of its inputs");
+    let (initial, sources) = inputs.split_at(inputs.len().saturating_sub(count));
+    let setting = |name: &str, index: usize| {
+        call.integers(name).and_then(|list| list.get(index).copied()).unwrap_or(0)
     };
-    call.check(scanned.len() >= stacks.len(), "it has more outputs than its body");
-    for (stack, item) in stacks.iter().zip(scanned) {
+    let length = |index: usize| sources[index].length(setting("scan_input_axes", index));
+    let steps = (1..sources.len()).fold(length(0), |steps, index| {
+        steps.require(length(index).equals(steps), "its scanned inputs must be equally long")
+    });
+    let variable = |value: Expression<'a>| value.control(Control::Variable, &[]);
+    let variables: Vec<_> =
+        [steps.above(0), call.index(0)].iter().chain(initial).copied().map(variable).collect();
+    let (goes_on, trip, carried) = (variables[0], variables[1], &variables[2..]);
+    let stacks: Vec<_> =
+        (carried.len()..call.wanted.len()).map(|_| call.build(crate::Graph::stack)).collect();
+
+    goes_on.control(Control::While, &[]);
+    let trip = trip.lone();
+    let items = sources.iter().enumerate().map(|(index, source)| {
+        let is_reversed = setting("scan_input_directions", index) != 0;
+        source.gather(
+            setting("scan_input_axes", index),
+            if is_reversed { steps - 1 - trip } else { trip },
+        )
+    });
+    let inputs: Vec<_> = carried.iter().copied().chain(items).collect();
+    let next = trip_of(call, importer, trip, &inputs, (carried.len(), &stacks));
+    end_trip(call, &variables, &[&[(trip + 1).below(steps), trip + 1], &*next].concat());
+
+    let placed = stacks.iter().enumerate().map(|(index, &stack)| {
+        let is_reversed = setting("scan_output_directions", index) != 0;
+        let stack = if is_reversed { stack.reversed(0) } else { stack };
+        match setting("scan_output_axes", index) {
+            0 => stack,
+            axis => first_axis_to(stack, axis),
+        }
+    });
+    carried.iter().copied().chain(placed).collect()
+}
+
+fn first_axis_to(x: Expression<'_>, axis: i64) -> Expression<'_> {
+    let rank = x.known_rank() as i64;
+    x.call.check((-rank..rank).contains(&axis), "`scan_output_axes` must name axes of its outputs");
+    let axis = axis.rem_euclid(rank.max(1));
+    x.permute(&(1..=axis).chain([0]).chain(axis + 1..rank).collect::<Vec<_>>())
+}
+
+/// Adds a loop's body. So many of its outputs are returned, and the others go onto the stacks.
+fn trip_of<'a>(
+    call: &'a Call,
+    importer: &mut Importer<'_>,
+    trip: Expression<'a>,
+    inputs: &[Expression<'a>],
+    (carried, stacks): (usize, &[Expression<'a>]),
+) -> Vec<Expression<'a>> {
+    importer.trips.push(trip.node);
+    let mut outputs = body(call, importer, "body", inputs);
+    importer.trips.pop();
+    let (got, needed) = (outputs.len(), carried + stacks.len());
+    call.check(got >= needed, format_args!("its body has {got} outputs, but must have {needed}"));
+    outputs.resize(needed, trip);
+    for (stack, item) in stacks.iter().zip(outputs.split_off(carried)) {
         call.build(|graph| graph.append(stack.node, item.node));
     }
-    let next_trip = trip + 1;
-    let next = [&[next_trip.below(most) & next[0].lone(), next_trip], next].concat();
+    outputs
+}
+
+fn end_trip<'a>(call: &'a Call, variables: &[Expression<'a>], next: &[Expression<'a>]) {
     let pairs: Vec<_> =
-        variables.iter().zip(next).flat_map(|(&variable, next)| [variable, next]).collect();
+        variables.iter().zip(next).flat_map(|(&variable, &next)| [variable, next]).collect();
     pairs[0].control(Control::Assign, &pairs[1..]);
     end(call);
-    [carried, &stacks].concat()
 }

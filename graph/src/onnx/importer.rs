@@ -39,8 +39,7 @@ struct Frame {
     stream: u32,
 }
 
-pub(crate) fn import(bytes: Bytes, path: Option<&Path>) -> Result<Graph> {
-    let file = File::new(&bytes)?;
+pub(crate) fn import(file: File, path: Option<&Path>) -> Result<Graph> {
     let (_, unsupported) = file.operators()?;
     ensure!(
         unsupported.is_empty(),
@@ -54,7 +53,7 @@ pub(crate) fn import(bytes: Bytes, path: Option<&Path>) -> Result<Graph> {
     let (graph, tensors) = (Graph::new(), Rc::new(Tensors::new(path)));
     let mut importer =
         Importer { file: &file, graph, tensors, frame, trips: Vec::new(), nodes: 0, depth: 0 };
-    importer.graph.budget.earn(bytes.len());
+    importer.graph.budget.earn(file.len);
     let mut inputs = Vec::new();
     for info in file.inputs()? {
         let (name, graph) = (info.name.clone(), &mut importer.graph);
@@ -254,7 +253,7 @@ impl Importer<'_> {
         attributes: Vec<Rc<Attribute>>,
         stream: u32,
     ) -> Result<Vec<Option<Node>>> {
-        let operator = lower::find(&node.operator)
+        let operator = lower::find(&operator_name(node))
             .ok_or_else(|| error!(Unsupported, "its operator is not supported"))?;
         let (opset, since) = (self.frame.opset, operator.since);
         ensure!(

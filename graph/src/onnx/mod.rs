@@ -7,18 +7,17 @@ mod flow;
 mod importer;
 mod lower;
 mod proto;
+mod source;
 mod tensor;
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
+pub(crate) use file::File;
 pub(crate) use importer::import;
-use prost::bytes::Bytes;
+pub(crate) use source::Contents;
 
-use crate::error::{ensure, error};
-use crate::{Port, Result, saved};
+use crate::{Port, Result};
 
 /// What an ONNX file declares and uses, whether or not it can be run.
 #[derive(Clone, Debug)]
@@ -39,27 +38,15 @@ pub struct Survey {
 
 /// Surveys an ONNX file. It gives `None` for a saved model.
 pub fn survey(path: impl AsRef<Path>) -> Result<Option<Survey>> {
-    let bytes = read(path.as_ref())?;
-    (!saved::is_saved(&bytes)).then(|| file::File::new(&bytes)?.survey()).transpose()
+    match Contents::of(path.as_ref())? {
+        Contents::Onnx(file) => file.survey().map(Some),
+        Contents::Saved(_) => Ok(None),
+    }
 }
 
 /// The operators that can be imported, in alphabetical order: the name of each, the first opset that has it,
-/// and what of it is not supported. The last is for people, and may change in any release.
+/// and what of it is not supported. The last is for people, and may change in any release. Those of other
+/// domains than ONNX's own come last, with names such as `com.microsoft.Gelu`.
 pub fn operators() -> impl Iterator<Item = (&'static str, i64, &'static str)> {
     lower::OPERATORS.iter().map(|operator| (operator.name, operator.since, operator.lacks))
-}
-
-pub(crate) fn read(path: &Path) -> Result<Bytes> {
-    /// What is read of a pipe or a device, which may have no end. No ONNX file is larger.
-    const MOST_STREAMED: u64 = 1 << 31;
-    let mut bytes = Vec::new();
-    let outcome = File::open(path).and_then(|mut file| match file.metadata()?.is_file() {
-        true => file.read_to_end(&mut bytes).map(|_| true),
-        false => {
-            file.take(MOST_STREAMED).read_to_end(&mut bytes).map(|len| (len as u64) < MOST_STREAMED)
-        }
-    });
-    let is_whole = outcome.map_err(|cause| error!(Io, "{cause}"))?;
-    ensure!(is_whole, Limit, "a model that is not a regular file must be smaller than 2 GiB");
-    Ok(bytes.into())
 }

@@ -4,20 +4,24 @@
 //! weights are not copied, and a list of empty messages cannot take far more memory than its file.
 
 use prost::Message;
-use prost::bytes::Bytes;
+use prost::bytes::{Buf, Bytes};
 
 use crate::Result;
 use crate::error::error;
 
 pub(super) fn decode<M: Message + Default>(bytes: &Bytes) -> Result<M> {
-    M::decode(bytes.clone())
+    decode_from(bytes.clone())
+}
+
+pub(super) fn decode_from<M: Message + Default>(source: impl Buf) -> Result<M> {
+    M::decode(source)
         .map_err(|cause| error!(Damaged, "it is neither a saved model nor valid ONNX: {cause}"))
 }
 
 #[derive(Message)]
 pub(super) struct Model {
-    #[prost(bytes = "bytes", optional, tag = "7")]
-    pub(super) graph: Option<Bytes>,
+    #[prost(message, optional, tag = "7")]
+    pub(super) graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub(super) opsets: Vec<Opset>,
     #[prost(bytes = "bytes", repeated, tag = "25")]

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytemuck::cast_slice;
 
@@ -124,7 +125,12 @@ impl Tensors {
         match (&tensor.raw, element) {
             _ if tensor.is_external => from_bytes(&mut self.open(&tensor.external, len as u64)?),
             (Some(raw), _) if !raw.is_empty() => {
-                has(raw.len(), len, "bytes").and_then(|()| from_bytes(&mut &raw[..]))
+                has(raw.len(), len, "bytes")?;
+                let is_ready = cfg!(target_endian = "little")
+                    && element != Type::Bool
+                    && raw.as_ptr().addr().is_multiple_of(element.size());
+                let shared = Constant { memory: Arc::new(raw.clone()), offset: 0, element, layout };
+                if is_ready { Ok(shared) } else { from_bytes(&mut &raw[..]) }
             }
             (_, Type::F32) => from_floats(cast_slice(&tensor.floats)),
             (_, Type::F64) => from_floats(cast_slice(&tensor.doubles)),

@@ -73,6 +73,14 @@ impl Resize {
             let (len, scale) = (length(len)?, scale.map(|scale| scale as f32));
             let is_positive = scale.is_none_or(|scale| scale > 0.0);
             ensure!(is_positive, Invalid, "the scale of axis {axis} must be positive");
+            // ONNX aligns the corners of the fractional length, and ONNX Runtime those of the whole one.
+            let is_whole =
+                |scale: f32| (own[axis] as f32 * scale - len as f32).abs() <= len as f32 * 1e-6;
+            ensure!(
+                self.coordinates != Coordinates::AlignCorners || scale.is_none_or(is_whole),
+                Unsupported,
+                "aligning corners is not supported with a scale that gives axis {axis} no whole length"
+            );
             if len != own[axis] || scale.is_some_and(|scale| scale != 1.0) {
                 changes.push((axis, len, scale));
             }

@@ -10,6 +10,9 @@ use crate::array::{Constant, Layout};
 use crate::ops::{Cast, IntegerConv, Levels, Op, Pooling};
 use crate::{Graph, Node, Result, Type};
 
+/// Quantizers give a dead channel a bias at either end of `i32`, which the trip through f32 may have rounded.
+const LARGEST_BIAS: f64 = i32::MAX as f64 * 1.000_001;
+
 /// Those of a quantizing or a dequantizing node with these inputs, if they are constant.
 pub(super) fn levels_of(graph: &Graph, inputs: &[Node]) -> Option<Levels> {
     Levels::of(&graph.constant_of(inputs[1])?.operand(), &graph.constant_of(inputs[2])?.operand())
@@ -60,9 +63,7 @@ pub(super) fn layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Result<Op
             .constant_of(node)
             .is_some_and(|it| it.operand().scalars().all(|value| holds(value.float())))
     };
-    if !all_are(scales, |scale| scale > 0.0)
-        || !all_are(bias, |bias| bias.abs() <= f64::from(1 << 30))
-    {
+    if !all_are(scales, |scale| scale > 0.0) || !all_are(bias, |bias| bias.abs() <= LARGEST_BIAS) {
         return Ok(None);
     }
     let operands = [x, weights, graph.cast(bias, Type::I32)?, x_zero, zeros];

@@ -1,10 +1,12 @@
 //! Silent: a product with a constant matrix is a convolution without spatial axes, and has its bits. So
 //! every other rewrite of layers serves both.
 
+use isolane::f16;
+
 use super::Rewriter;
 use crate::array::Constant;
 use crate::ops::{Broadcast, Op, Permute};
-use crate::{Conv, Graph, Node, Result, Type};
+use crate::{Conv, Element, Graph, Node, Result, Type};
 
 pub(super) fn constant_product(
     graph: &mut Rewriter,
@@ -48,14 +50,19 @@ pub(super) fn constant_product(
 
 /// Whether it is a constant that a layer takes as weights.
 pub(super) fn is_finite(graph: &Graph, node: Node) -> bool {
-    // All its memory is read, which is fast, and which a broadcast cannot make large.
-    graph.constant_of(node).is_some_and(|Constant { memory, element, .. }| match element {
-        Type::F32 => bytemuck::cast_slice::<_, f32>(memory)
-            .iter()
-            .fold(true, |all, value| all & value.is_finite()),
-        Type::F16 => bytemuck::cast_slice::<_, isolane::f16>(memory)
-            .iter()
-            .fold(true, |all, value| all & value.is_finite()),
-        _ => true,
-    })
+    fn all<T: Element>(values: &[T], is_finite: impl Fn(T) -> bool) -> bool {
+        // Without an early exit it runs in vectors.
+        values.iter().fold(true, |all, &value| all & is_finite(value))
+    }
+    let Some(constant @ Constant { layout, .. }) = graph.constant_of(node) else { return false };
+    // Each element once, in the order of memory.
+    let distinct = layout.axes().enumerate().filter(|(_, (_, stride))| *stride == 0);
+    let distinct =
+        distinct.fold(*layout, |layout, (axis, (len, _))| layout.narrowed(axis, len.min(1)));
+    let values = constant.operand().with(distinct.permuted(distinct.order()));
+    match values.element {
+        Type::F32 if values.layout.is_dense() => all(values.values(), f32::is_finite),
+        Type::F16 if values.layout.is_dense() => all(values.values(), f16::is_finite),
+        element => !element.is_float() || values.scalars().all(|value| value.float().is_finite()),
+    }
 }

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use isolane::{Algorithm, Backend, Conv2dBuilder, PackedMatrix, Quantization};
+use prost::bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use super::int8::{Scaled, levels_of};
-use crate::array::{Buffer, Constant, Layout, Operand, Scalar};
+use crate::array::{Constant, Layout, Operand, Scalar};
 use crate::graph::{Kind, Nodes, with_host};
 use crate::ops::{Cast, Host, IntegerConv, IntegerProduct, Layer, Levels, Op};
 use crate::{Conv, Graph, Node, Numerics, Options, Result, Type};
@@ -29,7 +30,7 @@ struct Packer<'a> {
 
 /// The layers that have been planned, by their weights' address and all else that went into them. The weak
 /// pointer keeps that address from being used again.
-type Planned = HashMap<(*const Buffer, [u8; 32]), (Weak<Buffer>, Layer)>;
+type Planned = HashMap<(*const Bytes, [u8; 32]), (Weak<Bytes>, Layer)>;
 
 impl<'a> Packer<'a> {
     fn new(graph: &'a mut Graph) -> Self {

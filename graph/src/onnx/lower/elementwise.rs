@@ -80,8 +80,7 @@ pub(super) fn celu(call: &Call) -> Expression<'_> {
     call.input(0).widened(|x| x.max(0) + (((x / alpha).exp() - 1.0) * alpha).min(0))
 }
 
-pub(super) fn swish(call: &Call) -> Expression<'_> {
-    let alpha = call.float("alpha", 1.0);
+pub(super) fn swish(call: &Call, alpha: f32) -> Expression<'_> {
     let scaled = |x| if alpha == 1.0 { x } else { x * f64::from(alpha) };
     call.input(0).widened(|x| x * scaled(x).activate(Activation::Sigmoid))
 }

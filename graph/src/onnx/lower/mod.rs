@@ -5,12 +5,14 @@ mod attention;
 mod einsum;
 mod elementwise;
 mod generate;
+mod microsoft;
 mod movement;
 mod normalize;
 mod quantize;
 mod recurrent;
 mod reduce;
 mod signal;
+mod trigonometry;
 mod windows;
 
 use isolane::{Activation, Binary, Reduction, Unary};
@@ -36,6 +38,7 @@ pub(super) enum Lowering {
     WithBodies(for<'a> fn(&'a Call, &mut Importer<'_>) -> Vec<Expression<'a>>),
 }
 
+/// An operator of another domain than ONNX's own has that and a dot before its name.
 pub(super) fn find(name: &str) -> Option<&'static Operator> {
     OPERATORS
         .binary_search_by_key(&name, |operator| operator.name)
@@ -81,18 +84,24 @@ const LOW_BITS: &str = "types of under 8 bits; 8-bit floats";
 #[rustfmt::skip]
 pub(super) static OPERATORS: &[Operator] = &[
     one("Abs", 1, |call| unary(call, Unary::Abs)),
+    one("Acos", 7, |call| call.input(0).widened(trigonometry::acos)),
+    one("Acosh", 9, |call| call.input(0).widened(trigonometry::acosh)),
     one("Add", 1, |call| binary(call, Binary::Add)),
     one("And", 1, |call| binary(call, Binary::And)),
     one("ArgMax", 1, |call| reduce::position(call, Reduction::ArgMax)),
     one("ArgMin", 1, |call| reduce::position(call, Reduction::ArgMin)),
+    one("Asin", 7, |call| call.input(0).widened(trigonometry::asin)),
+    one("Asinh", 9, |call| call.input(0).widened(trigonometry::asinh)),
     one("Atan", 7, |call| unary(call, Unary::Atan)),
+    one("Atanh", 9, |call| call.input(0).widened(trigonometry::atanh)),
     several("Attention", 23, attention::attention).lacks("windows; with a mask, `softcap` and output mode 1; `is_causal` with `nonpad_kv_seqlen`"),
-    one("AveragePool", 1, |call| windows::pool(call, Pooling::Average)).lacks(FLAT_FLOATS),
+    one("AveragePool", 1, |call| windows::pool(call.input(0), Pooling::Average)).lacks(FLAT_FLOATS),
     one("BatchNormalization", 1, normalize::batch).lacks("training"),
     one("BitwiseAnd", 18, |call| binary(call, Binary::And)),
     one("BitwiseNot", 18, |call| call.input(0).combine(Binary::Xor, -1)),
     one("BitwiseOr", 18, |call| binary(call, Binary::Or)),
     one("BitwiseXor", 18, |call| binary(call, Binary::Xor)),
+    one("BlackmanWindow", 17, |call| signal::window(call, [0.42, -0.5, 0.08])),
     one("Cast", 1, elementwise::cast),
     one("CastLike", 15, elementwise::cast_like),
     one("Ceil", 1, |call| elementwise::rounded(call, Unary::Ceil)),
@@ -106,12 +115,13 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("ConvInteger", 10, quantize::conv_integer).lacks(FLAT),
     one("ConvTranspose", 1, windows::conv_transpose).lacks(FLAT_FLOATS),
     one("Cos", 7, |call| unary(call, Unary::Cos)),
+    one("Cosh", 9, |call| call.input(0).widened(trigonometry::cosh)),
     one("CumSum", 11, reduce::cumulative_sum),
     one("DepthToSpace", 1, movement::depth_to_space),
     one("DequantizeLinear", 10, quantize::dequantize).lacks(LOW_BITS),
     one("Div", 1, |call| binary(call, Binary::Divide)),
     several("Dropout", 1, elementwise::dropout).lacks("training"),
-    several("DynamicQuantizeLinear", 11, quantize::dynamic),
+    several("DynamicQuantizeLinear", 11, |call| quantize::dynamic(call).into()),
     one("Einsum", 12, einsum::einsum),
     one("Elu", 1, |call| elementwise::selu(call, call.float("alpha", 1.0), 1.0)),
     one("Equal", 1, |call| binary(call, Binary::Equal)),
@@ -127,12 +137,14 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("GatherND", 11, movement::gather_nd),
     one("Gelu", 20, |call| activation(call, call.choice("approximate", &[("none", Activation::Gelu), ("tanh", Activation::GeluTanh)]))),
     one("Gemm", 1, einsum::gemm),
-    one("GlobalAveragePool", 1, |call| windows::global_pool(call, Reduction::Mean)),
-    one("GlobalMaxPool", 1, |call| windows::global_pool(call, Reduction::Max)),
+    one("GlobalAveragePool", 1, |call| windows::global_pool(call.input(0), Reduction::Mean)),
+    one("GlobalMaxPool", 1, |call| windows::global_pool(call.input(0), Reduction::Max)),
     one("Greater", 1, |call| binary(call, Binary::Greater)),
     one("GreaterOrEqual", 12, |call| binary(call, Binary::GreaterOrEqual)),
     one("GridSample", 16, windows::grid_sample),
     one("GroupNormalization", 18, normalize::group),
+    one("HammingWindow", 17, |call| signal::window(call, [25.0 / 46.0, -21.0 / 46.0, 0.0])),
+    one("HannWindow", 17, |call| signal::window(call, [0.5, -0.5, 0.0])),
     one("HardSigmoid", 1, |call| activation(call, Activation::HardSigmoid(call.float("alpha", 0.2), call.float("beta", 0.5)))),
     one("HardSwish", 14, |call| activation(call, Activation::HardSwish)),
     one("Hardmax", 1, normalize::hardmax),
@@ -150,12 +162,12 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("Log", 1, |call| unary(call, Unary::Log)),
     one("LogSoftmax", 1, |call| normalize::softmax(call, true)),
     Operator { name: "Loop", since: 1, lacks: "", lowering: Lowering::WithBodies(flow::repeat) },
-    one("LpNormalization", 1, normalize::to_unit_length),
     one("MatMul", 1, |call| call.input(0).matmul(call.input(1))),
     one("MatMulInteger", 10, quantize::matmul_integer),
     one("Max", 1, |call| elementwise::fold(call, Binary::Max)),
-    one("MaxPool", 1, |call| windows::pool(call, Pooling::Max)).lacks("3 or more spatial axes; f64; indices"),
+    one("MaxPool", 1, |call| windows::pool(call.input(0), Pooling::Max)).lacks("3 or more spatial axes; f64; indices"),
     one("Mean", 1, |call| elementwise::fold(call, Binary::Add) / call.inputs.len() as f64),
+    one("MeanVarianceNormalization", 9, normalize::mean_variance),
     one("Min", 1, |call| elementwise::fold(call, Binary::Min)),
     one("Mish", 18, |call| call.input(0).widened(|x| x * elementwise::softplus(x).tanh())),
     one("Mod", 10, |call| binary(call, if call.flag("fmod", false) { Binary::Remainder } else { Binary::Modulo })).lacks("floats without `fmod`"),
@@ -192,10 +204,12 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("ReduceSumSquare", 1, |call| reduce::sum(call, call.input(0) * call.input(0))),
     one("Relu", 1, elementwise::relu),
     one("Reshape", 1, |call| call.apply(ops::Reshape { zero_keeps: !call.flag("allowzero", false) }, &call.first::<2>())),
-    one("Resize", 10, windows::resize).lacks("antialiasing; TensorFlow's two coordinate modes; blending integers or f64"),
+    one("Resize", 10, windows::resize).lacks("antialiasing; TensorFlow's two coordinate modes; blending integers or f64; `align_corners` with a scale that gives no whole length"),
+    one("ReverseSequence", 10, movement::reverse_sequence),
     one("RotaryEmbedding", 23, attention::rotary_embedding),
     one("Round", 11, |call| elementwise::rounded(call, Unary::Round)),
     one("STFT", 17, signal::short_time_fourier),
+    Operator { name: "Scan", since: 8, lacks: "the form of opset 8", lowering: Lowering::WithBodies(flow::scan) },
     one("Scatter", 9, |call| movement::scatter(call, call.integer("axis").or(Some(0)))),
     one("ScatterElements", 11, |call| movement::scatter(call, call.integer("axis").or(Some(0)))).lacks("the reduction `mean`"),
     one("ScatterND", 11, |call| movement::scatter(call, None)).lacks("the reduction `mean`"),
@@ -205,6 +219,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("Sigmoid", 1, |call| activation(call, Activation::Sigmoid)),
     one("Sign", 9, |call| unary(call, Unary::Sign)),
     one("Sin", 7, |call| unary(call, Unary::Sin)),
+    one("Sinh", 9, |call| call.input(0).widened(trigonometry::sinh)),
     one("Size", 1, |call| call.input(0).shape().reduce(Reduction::Product, call.list(&[0])).lone()),
     one("Slice", 1, movement::slice),
     one("Softmax", 1, |call| normalize::softmax(call, false)),
@@ -216,7 +231,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("Squeeze", 1, movement::squeeze),
     one("Sub", 1, |call| binary(call, Binary::Subtract)),
     one("Sum", 1, |call| elementwise::fold(call, Binary::Add)),
-    one("Swish", 24, elementwise::swish),
+    one("Swish", 24, |call| elementwise::swish(call, call.float("alpha", 1.0))),
     one("Tan", 7, |call| call.input(0).widened(|x| x.sin() / x.cos())),
     one("Tanh", 1, |call| unary(call, Unary::Tanh)),
     one("ThresholdedRelu", 10, |call| call.input(0).above(f64::from(call.float("alpha", 1.0))).select(call.input(0), 0)),
@@ -228,6 +243,22 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("Upsample", 1, windows::upsample).lacks("blending integers or f64"),
     one("Where", 9, |call| call.input(0).select(call.input(1), call.input(2))),
     one("Xor", 1, |call| binary(call, Binary::Xor)),
+    one("com.microsoft.BiasGelu", 1, |call| microsoft::biased_activation(call, Activation::Gelu)),
+    one("com.microsoft.DynamicQuantizeMatMul", 1, microsoft::dynamic_matmul),
+    one("com.microsoft.FastGelu", 1, |call| microsoft::biased_activation(call, Activation::GeluTanh)),
+    one("com.microsoft.Gelu", 1, |call| activation(call, Activation::Gelu)),
+    one("com.microsoft.MatMulIntegerToFloat", 1, microsoft::matmul_to_float),
+    one("com.microsoft.QGemm", 1, microsoft::gemm),
+    one("com.microsoft.QLinearAdd", 1, |call| microsoft::binary(call, Binary::Add)),
+    one("com.microsoft.QLinearAveragePool", 1, microsoft::pool).lacks("3 or more spatial axes; `channels_last`"),
+    one("com.microsoft.QLinearConcat", 1, microsoft::concat),
+    one("com.microsoft.QLinearGlobalAveragePool", 1, microsoft::global_pool).lacks("`channels_last`"),
+    one("com.microsoft.QLinearLeakyRelu", 1, |call| microsoft::activation(call, Activation::LeakyRelu(call.float("alpha", 0.01)))),
+    one("com.microsoft.QLinearMul", 1, |call| microsoft::binary(call, Binary::Multiply)),
+    one("com.microsoft.QLinearSigmoid", 1, |call| microsoft::activation(call, Activation::Sigmoid)),
+    one("com.microsoft.QLinearSoftmax", 1, microsoft::softmax),
+    one("com.microsoft.QuickGelu", 1, |call| elementwise::swish(call, call.float("alpha", 1.702))),
+    several("com.microsoft.SkipLayerNormalization", 1, microsoft::skip_norm).lacks("the outputs of statistics"),
 ];
 
 #[cfg(test)]

@@ -4,7 +4,8 @@ use isolane::Binary;
 
 use super::{Call, Expression};
 use crate::ops::{
-    Combine, Fill, GatherNd, NonZero, Pad, Permute, Scatter, Slice, Squeeze, Unsqueeze,
+    Combine, Fill, GatherElements, GatherNd, NonZero, Pad, Permute, Scatter, Slice, Squeeze,
+    Unsqueeze,
 };
 
 /// With the axes before one as its rows, and the others as its columns.
@@ -101,6 +102,16 @@ pub(super) fn compress(call: &Call) -> Expression<'_> {
         Some(axis) => call.input(0).gather(axis, indices),
         None => call.input(0).flat().gather(0, indices),
     }
+}
+
+pub(super) fn reverse_sequence(call: &Call) -> Expression<'_> {
+    let [x, lengths] = call.first();
+    let axes = [call.integer("time_axis").unwrap_or(0), call.integer("batch_axis").unwrap_or(1)];
+    call.check(matches!(axes, [0, 1] | [1, 0]), "its two axes must be 0 and 1");
+    let (steps, lengths) =
+        (x.length(axes[0]).positions().along(axes[0], x), lengths.along(axes[1], x));
+    let sources = steps.below(lengths).select(lengths - 1 - steps, steps);
+    call.apply(GatherElements(axes[0]), &[x, sources.broadcast(x.shape())])
 }
 
 pub(super) fn gather_nd(call: &Call) -> Expression<'_> {

@@ -143,17 +143,11 @@ pub(super) fn group(call: &Call) -> Expression<'_> {
     by_channel(call, (Norm::Group(groups as usize), call.index(groups)), affine)
 }
 
-pub(super) fn to_unit_length(call: &Call) -> Expression<'_> {
-    let (axes, order) =
-        (call.list(&[call.integer("axis").unwrap_or(-1)]), call.integer("p").unwrap_or(2));
-    call.check(matches!(order, 1 | 2), "`p` must be 1 or 2");
+pub(super) fn mean_variance(call: &Call) -> Expression<'_> {
+    let axes = call.list(call.integers("axes").unwrap_or(&[0, 2, 3]));
     call.input(0).widened(|x| {
-        let length = if order == 1 {
-            x.abs().reduce(Reduction::Sum, axes)
-        } else {
-            (x * x).reduce(Reduction::Sum, axes).sqrt()
-        };
-        length.equals(0).select(0, x / length)
+        let centred = x - x.reduce(Reduction::Mean, axes);
+        centred / ((centred * centred).reduce(Reduction::Mean, axes).sqrt() + 1e-9)
     })
 }
 

@@ -42,7 +42,7 @@ pub(super) fn dequantize(call: &Call) -> Expression<'_> {
     floats.cast(call.element("output_dtype").unwrap_or(scale.element()))
 }
 
-pub(super) fn dynamic(call: &Call) -> Vec<Expression<'_>> {
+pub(super) fn dynamic(call: &Call) -> [Expression<'_>; 3] {
     let x = call.input(0);
     let extreme = |reduction| {
         call.apply(Reduce { reduction, keeps_axes: false, none_is_all: true }, &[x, call.list(&[])])
@@ -51,10 +51,10 @@ pub(super) fn dynamic(call: &Call) -> Vec<Expression<'_>> {
     let (low, high) = (extreme(Reduction::Min).min(0), extreme(Reduction::Max).max(0));
     let scale = high.equals(low).select(1, (high - low) / 255.0);
     let zero_point = (-low / scale).round().cast(Type::U8);
-    vec![call.apply(Quantize, &[x, scale, zero_point]), scale, zero_point]
+    [call.apply(Quantize, &[x, scale, zero_point]), scale, zero_point]
 }
 
-fn zero_point<'a>(call: &'a Call, index: usize, of: Expression<'a>) -> Expression<'a> {
+pub(super) fn zero_point<'a>(call: &'a Call, index: usize, of: Expression<'a>) -> Expression<'a> {
     call.optional(index).unwrap_or(call.number(0, of.element()))
 }
 
@@ -99,7 +99,7 @@ fn by_row(values: Expression<'_>) -> Expression<'_> {
     }
 }
 
-fn sums<'a>(
+pub(super) fn sums<'a>(
     call: &'a Call,
     operands @ [left, right, left_zero, right_zeros]: [Expression<'a>; 4],
 ) -> Expression<'a> {

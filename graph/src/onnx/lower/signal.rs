@@ -1,4 +1,4 @@
-//! The short-time Fourier transform, as its frames times a matrix.
+//! The short-time Fourier transform, and its windows.
 
 use std::f64::consts::TAU;
 
@@ -8,6 +8,15 @@ use super::{Call, Expression};
 use crate::Type;
 use crate::ops::Concat;
 
+/// A sum of cosines of 0, 1 and 2 turns with these weights.
+pub(super) fn window(call: &Call, weights: [f64; 3]) -> Expression<'_> {
+    let len = call.input(0).cast(Type::F64).lone();
+    let angles = len.positions() * TAU / if call.flag("periodic", true) { len } else { len - 1.0 };
+    let sum = angles.cos() * weights[1] + (angles * 2.0).cos() * weights[2] + weights[0];
+    sum.cast(call.element("output_datatype").unwrap_or(Type::F32))
+}
+
+/// As its frames times a matrix.
 pub(super) fn short_time_fourier(call: &Call) -> Expression<'_> {
     let (signal, step, window) =
         (call.input(0), call.input(1).cast(Type::I64).lone(), call.optional(2));

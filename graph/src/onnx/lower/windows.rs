@@ -84,7 +84,8 @@ pub(super) fn conv_transpose(call: &Call) -> Expression<'_> {
     convolve(call, conv.transposed(pair(call, "output_padding", axes, 0).unwrap_or([0; 2])))
 }
 
-pub(super) fn pool(call: &Call, pooling: Pooling) -> Expression<'_> {
+pub(super) fn pool(x: Expression<'_>, pooling: Pooling) -> Expression<'_> {
+    let call = x.call;
     // It concerns the indices alone.
     call.pass_over(&["storage_order"]);
     let axes = call.needs("kernel_shape", call.integers("kernel_shape")).len();
@@ -92,11 +93,11 @@ pub(super) fn pool(call: &Call, pooling: Pooling) -> Expression<'_> {
     let pooling = if counts_padding { Pooling::AverageWithPadding } else { pooling };
     let window = window(call, axes);
     let pool = Pool::new(pooling, pair(call, "kernel_shape", axes, 1), window);
-    call.apply(Pool { ceil_mode: call.flag("ceil_mode", false), ..pool }, &[call.input(0)])
+    call.apply(Pool { ceil_mode: call.flag("ceil_mode", false), ..pool }, &[x])
 }
 
-pub(super) fn global_pool(call: &Call, reduction: Reduction) -> Expression<'_> {
-    call.input(0).reduce(reduction, call.input(0).axes_from(2))
+pub(super) fn global_pool(x: Expression<'_>, reduction: Reduction) -> Expression<'_> {
+    x.reduce(reduction, x.axes_from(2))
 }
 
 /// As ONNX Runtime has it before opset 11: the nearest is the lower one when enlarging, and else the higher.

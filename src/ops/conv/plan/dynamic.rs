@@ -155,8 +155,9 @@ impl WeightSums {
         let mut corners = filled(name, 0_i32, (down * across).saturating_mul(channels))?;
         let mut words = filled(name, 0, shape.taps() * shape.widest_fan())?;
         let after = |[row, column]: [usize; 2]| ((row + 1) * across + column + 1) * channels;
+        let mut reader = filter.reader();
         for fan in shape.fans() {
-            filter.read(&fan, &mut words);
+            reader.read(&fan, &mut words);
             for (tap, weights) in taps(shape.kernel).zip(words.chunks_exact(fan.outputs.len())) {
                 let sums = &mut corners[after(tap)..][shape.channels_of(&fan)];
                 for (sum, weight) in sums.iter_mut().zip(cast_slice::<_, i32>(weights)) {
