@@ -33,6 +33,7 @@ impl PackedWeights {
     pub(crate) fn new(packing: Packing, filter: &Filter<'_>) -> Result<Self> {
         let (form, shape, mut spare) = (packing.form, packing.shape, fan_buffer(&packing)?);
         let mut reader = filter.reader();
+        let products: Vec<_> = form.tile.into_iter().flat_map(|tile| tile.products()).collect();
         Self::from_fans(packing, &mut |fan, words| {
             reader.read(fan, words);
             let Some(tile) = form.tile else { return };
@@ -45,6 +46,7 @@ impl PackedWeights {
             }
             winograd::transform_floats(
                 (tile, shape.kernel[1]),
+                &products,
                 (kernels, len),
                 cast_slice_mut(words),
             );

@@ -78,9 +78,10 @@ pub(crate) fn of_floats(
 }
 
 /// [`of_floats`] of many kernels that are `width` taps wide, in loops that the compiler can vectorize.
-/// `kernels` has a line of `len` for each tap, and `lines` gets one for each product.
+/// `kernels` has a line of `len` for each tap, and `lines` gets one for each of the decomposition's `products`.
 pub(super) fn transform_floats(
     (decomposition, width): (Decomposition, usize),
+    products: &[([usize; 2], usize)],
     (kernels, len): (&[f32], usize),
     lines: &mut [f32],
 ) {
@@ -93,7 +94,7 @@ pub(super) fn transform_floats(
             None => &[0.0; MOST][..len],
         };
         let mut held = None;
-        for (line, ([y, x], owner)) in lines.chunks_exact_mut(len).zip(decomposition.products()) {
+        for (line, &([y, x], owner)) in lines.chunks_exact_mut(len).zip(products) {
             if owner != number {
                 continue;
             }
@@ -124,13 +125,13 @@ pub(super) fn transform_integers(side: usize, lines: &mut [i32], spare: &mut [i3
         &[[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 6]]
     };
     // In `i16`, even the oldest vectors can multiply.
-    let times = |factor: i16, weight: i32| i32::from(factor) * i32::from(weight as i16);
+    let times = |factor: i16, weight: i32| factor.wrapping_mul(weight as i16);
     let along_axis = |source: &[i32], target: &mut [i32]| {
         let len = source.len() / 3;
         let [g0, g1, g2] = [0, 1, 2].map(|tap| &source[tap * len..][..len]);
         for (&[a, b, c], target) in rows.iter().zip(target.chunks_exact_mut(len)) {
             for (((value, &g0), &g1), &g2) in target.iter_mut().zip(g0).zip(g1).zip(g2) {
-                *value = times(a, g0) + times(b, g1) + times(c, g2);
+                *value = times(a, g0).wrapping_add(times(b, g1)).wrapping_add(times(c, g2)).into();
             }
         }
     };

@@ -186,19 +186,23 @@ impl Conv {
         Ok(all.into_operand().values())
     }
 
-    /// Packs float weights and a bias for `layer`, which describes it.
+    /// Packs float weights and a bias for `layer`, which describes it, on arrays of that type.
     pub(crate) fn plan(
         &self,
-        layer: &Conv2dBuilder,
+        (layer, element): (&Conv2dBuilder, Type),
         [weights, bias]: [&Operand<'_>; 2],
         host: &mut Host<'_, '_>,
     ) -> Result<Layer> {
         let ([first, second, ..], engine, axes) =
             (&mut *host.spare, &mut host.engine, self.window.axes);
         let bias = Some(self.per_channel([weights, bias], engine, first)?);
-        Ok(match weights.element {
-            Type::F16 => Layer::new(
+        Ok(match [element, weights.element] {
+            [Type::F16, _] => Layer::new(
                 layer.plan_f16::<f16>(self.weights(weights, engine, second)?, bias)?,
+                axes,
+            ),
+            [_, Type::F16] => Layer::new(
+                layer.plan_f16::<f32>(self.weights(weights, engine, second)?, bias)?,
                 axes,
             ),
             _ => Layer::new(layer.plan(self.weights(weights, engine, second)?, bias)?, axes),
@@ -242,7 +246,9 @@ impl Primitive for Conv {
     fn result_type(&self, inputs: &[Type]) -> Result<Type> {
         ensure!(matches!(inputs.len(), 3 | 4), Invalid, "it takes 3 or 4 inputs");
         native_float(inputs[2])?;
-        native_float(same(&[&inputs[..2], &inputs[3..]].concat())?)
+        // Weights of f16 serve either type.
+        let weights = if inputs[1] == Type::F16 { inputs[0] } else { inputs[1] };
+        native_float(same(&[&[inputs[0], weights], &inputs[3..]].concat())?)
     }
 
     fn rank(&self, inputs: &[&Outline]) -> Option<usize> {
@@ -259,8 +265,11 @@ impl Primitive for Conv {
         output: Target<'_>,
         host: &mut Host<'_, '_>,
     ) -> Result<()> {
-        let layer =
-            self.plan(&self.describe_for(inputs, &host.engine)?, [&inputs[1], &inputs[2]], host)?;
+        let layer = self.plan(
+            (&self.describe_for(inputs, &host.engine)?, output.element),
+            [&inputs[1], &inputs[2]],
+            host,
+        )?;
         run_once(&layer, &[inputs[0], inputs[inputs.len() - 1]][..inputs.len() - 2], output, host)
     }
 }

@@ -123,13 +123,17 @@ impl Primitive for Reduce {
         output: Target<'_>,
         host: &mut Host<'_, '_>,
     ) -> Result<()> {
-        let (input, mut axes) = (&inputs[0], self.axes(inputs)?);
+        let (mut input, mut axes) = (inputs[0], self.axes(inputs)?);
+        if axes.len() == input.rank() && matches!(self.reduction, Reduction::Min | Reduction::Max) {
+            // Any order gives the same, and that of memory is the fastest.
+            input.layout = input.layout.permuted(input.layout.order());
+        }
         axes.sort_unstable();
         let starts = axes.iter().fold(input.layout, |layout, &axis| layout.narrowed(axis, 1));
         let layout = if self.keeps_axes { output.layout } else { Layout::dense(starts.shape())? };
         if input.element.is_native() && input.element != Type::Bool {
             let operator = Operator::Reduce(self.reduction, &axes);
-            return host.engine.apply(operator, &inputs[..1], output.with(layout));
+            return host.engine.apply(operator, &[input], output.with(layout));
         }
         let (shape, strides) = (input.shape(), input.layout.strides());
         let line = Layout::from_axes(axes.iter().map(|&axis| (shape[axis], strides[axis])))?;

@@ -23,6 +23,7 @@ mod quantize;
 mod resize;
 mod scalar;
 mod suppress;
+mod usual;
 mod views;
 mod window;
 
@@ -48,6 +49,7 @@ pub(crate) use quantize::{Dequantize, Levels, Quantize};
 pub(crate) use resize::{Aspect, Resize};
 use serde::{Deserialize, Serialize};
 pub(crate) use suppress::Suppress;
+pub(crate) use usual::UsualLayer;
 pub(crate) use views::{
     Along, Broadcast, Diagonal, Flatten, Permute, Pick, Require, Reshape, Slice, Squeeze, Unsqueeze,
 };
@@ -152,7 +154,21 @@ ops! {
     // Rewrites make these. A layer is saved as its plan, and the others are made anew on loading.
     #[serde(skip)] Layer,
     #[serde(skip)] DynamicLayer,
+    #[serde(skip)] UsualLayer,
     #[serde(skip)] Chain,
+}
+
+impl Op {
+    /// Whether it needs the elements of this input, and not just its shape.
+    pub(crate) fn reads(&self, input: usize) -> bool {
+        match self {
+            Self::ShapeOf(_) => false,
+            Self::Along(_)
+            | Self::DynamicLayer(_)
+            | Self::IntegerProduct(IntegerProduct { packed: Some(_), .. }) => input != 1,
+            _ => true,
+        }
+    }
 }
 
 /// Exactly so many inputs.

@@ -10,7 +10,7 @@ use crate::{Conv, Graph, Node, Result, Type};
 /// A larger shift of a layer's input would cancel too many of its sums' digits.
 const LARGEST_SHIFT: f64 = 256.0;
 
-/// A convolution of f32 or f16 with constant weights and bias, and with nothing fused yet.
+/// A convolution with constant weights and bias, and with nothing fused yet.
 #[derive(Clone, Copy)]
 struct Plain {
     conv: Conv,
@@ -37,7 +37,7 @@ impl Plain {
         is_sound.then(|| graph.apply(self.conv, &[self.x, self.weights, self.bias])).transpose()
     }
 
-    /// The weights, each multiplied or divided by the entry of `list` for its input or its output channel.
+    /// The weights as f32, each multiplied or divided by the entry of `list` for its input or its output channel.
     fn scaled(
         self,
         graph: &mut Graph,
@@ -60,7 +60,7 @@ impl Plain {
             let scaled = graph.binary(binary, grouped, list)?;
             graph.reshape(scaled, shape)?
         };
-        graph.cast(scaled, graph[self.weights].element)
+        Ok(scaled)
     }
 }
 
@@ -130,7 +130,7 @@ pub(super) fn before_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Re
     let (mut layer, mut folded) = (Plain::of(graph, op, inputs), None);
     // A batch norm is three steps.
     for _ in 0..3 {
-        let Some(outer) = layer.filter(|layer| graph[layer.x].element == Type::F32) else { break };
+        let Some(outer) = layer else { break };
         layer = absorb(graph, outer)?;
         folded = layer.map(|layer| layer.add_to(graph)).transpose()?.flatten().or(folded);
     }

@@ -1,4 +1,4 @@
-//! Residuals, activations and scales that become part of the product before them.
+//! Silent: residuals, activations and scales that become part of the product before them.
 
 use isolane::{Activation, Binary, Unary};
 
@@ -6,33 +6,11 @@ use super::rewriter::{Rewriter, either_order, operands_of};
 use crate::ops::{Cast, IntegerProduct, Map, Op};
 use crate::{Conv, Node, Result, Type};
 
-/// Silent.
-pub(super) fn into_f32_layer(
-    graph: &mut Rewriter,
-    op: &Op,
-    inputs: &[Node],
-) -> Result<Option<Node>> {
-    into_layer(graph, op, inputs, Type::F32)
-}
-
-/// Numeric, since the sums are no longer rounded to f16 first.
-pub(super) fn into_f16_layer(
-    graph: &mut Rewriter,
-    op: &Op,
-    inputs: &[Node],
-) -> Result<Option<Node>> {
-    into_layer(graph, op, inputs, Type::F16)
-}
-
-fn into_layer(
-    graph: &mut Rewriter,
-    op: &Op,
-    inputs: &[Node],
-    element: Type,
-) -> Result<Option<Node>> {
+/// For f32 alone, since sums of f16 are rounded before the next step.
+pub(super) fn into_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Result<Option<Node>> {
     let bare = |node: Node| match graph.sole(node)? {
         (Op::Conv(conv), inputs)
-            if conv.activation == Activation::None && graph[node].element == element =>
+            if conv.activation == Activation::None && graph[node].element == Type::F32 =>
         {
             Some((*conv, inputs))
         }
@@ -72,7 +50,7 @@ pub(super) fn is_reduced(graph: &crate::Graph, node: Node) -> bool {
     })
 }
 
-/// Silent: the scales, the bias and the activation after a dynamically quantized product.
+/// The scales, the bias and the activation after a dynamically quantized product.
 pub(super) fn into_integer_product(
     graph: &mut Rewriter,
     op: &Op,

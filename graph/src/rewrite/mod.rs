@@ -15,6 +15,7 @@ mod matrices;
 mod norms;
 mod pack;
 mod rewriter;
+mod widen;
 
 use isolane::Backend;
 pub(crate) use pack::{pack_products, unpack_products};
@@ -36,20 +37,20 @@ pub(crate) fn settle(mut graph: Graph, options: &Options, backend: Backend) -> R
             norms::as_in_tensorflow,
             attention::spelled,
         ];
-        graph = rewrite(graph, &patterns)?;
-        let folds: [Rule; 7] = [
+        graph = rewrite(rewrite(graph, &patterns)?, &[widen::to_f32])?;
+        let folds: [Rule; 6] = [
             int8::layer,
             int8::requantized,
             norms::affine,
             affine::after_layer,
             affine::before_layer,
             affine::padded_layer,
-            fuse::into_f16_layer,
         ];
         graph = rewrite(graph, &folds)?;
     }
     graph.folds_dequantizing = true;
-    let silent: &[Rule] = &[fuse::into_f32_layer, fuse::into_integer_product, int8::round_trip];
+    let silent: &[Rule] =
+        &[fuse::into_layer, fuse::into_integer_product, int8::dynamic_depthwise, int8::round_trip];
     graph = rewrite(graph, if options.silent_rewrites { silent } else { &[] })?;
     graph = pack::pack_layers(rewrite(graph, &[])?, options, backend)?;
     rewrite(pack_products(graph, backend)?, &[])
@@ -62,6 +63,7 @@ pub(crate) fn finish(mut graph: Graph, options: &Options, backend: Backend) -> R
     }
     if options.silent_rewrites {
         pack::pack_dynamic_layers(&mut graph, backend)?;
+        pack::pack_usual_layers(&mut graph, backend);
         chains::form(&mut graph);
     }
     Ok(graph)

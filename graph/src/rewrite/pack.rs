@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::int8::{Scaled, levels_of};
 use crate::array::{Constant, Layout, Operand, Scalar};
 use crate::graph::{Kind, Nodes, with_host};
-use crate::ops::{Cast, Host, IntegerConv, IntegerProduct, Layer, Levels, Op};
+use crate::ops::{Cast, Host, IntegerConv, IntegerProduct, Layer, Levels, Op, UsualLayer};
 use crate::{Conv, Graph, Node, Numerics, Options, Result, Type};
 
 /// What a plan is taken to cost: so many bytes, and so many for each byte of its weights.
@@ -35,6 +35,10 @@ type Planned = HashMap<(*const Bytes, [u8; 32]), (Weak<Bytes>, Layer)>;
 impl<'a> Packer<'a> {
     fn new(graph: &'a mut Graph) -> Self {
         Self { readers: graph.readers(), graph }
+    }
+
+    fn live_nodes(&self) -> Vec<Node> {
+        self.graph.nodes().filter(|node| self.readers[node.index()] > 0).collect()
     }
 
     fn sole(&self, node: Node) -> Option<(&Op, &[Node])> {
@@ -79,10 +83,7 @@ impl<'a> Packer<'a> {
         let outline = &self.graph[x].outline;
         let usual = outline.usual().and_then(|shape| conv.size_of(shape));
         let size_hint = usual.or((conv.window.axes == 1).then_some([1, USUAL_SIGNAL]));
-        let conv = Conv {
-            size_hint: size_hint.filter(|size| conv.window.axes > 0 && !size.contains(&0)),
-            ..conv
-        };
+        let conv = Conv { size_hint: size_hint.filter(|size| !size.contains(&0)), ..conv };
         conv.describe(
             weights.layout.shape(),
             usual.filter(|_| outline.exact().is_some()),
@@ -130,14 +131,19 @@ impl<'a> Packer<'a> {
     ) -> Result<()> {
         let Some((&Op::Conv(conv), inputs)) = self.graph.op_of(node) else { return Ok(()) };
         let (conv, kept) = (Conv { algorithm, ..conv }, [&inputs[..1], &inputs[3..]].concat());
+        let element = self.graph[node].element;
         let Some(constants) = self.constants(&inputs[1..3]) else { return Ok(()) };
         let Some(described) = self.describe(conv, kept[0], &constants[0], host)? else {
             return Ok(());
         };
-        let plan =
-            |operands: &[Operand<'_>]| conv.plan(&described, [&operands[0], &operands[1]], host);
-        let layer =
-            self.plan((planned, format!("{described:?} {}", conv.window.axes)), &constants, plan)?;
+        let plan = |operands: &[Operand<'_>]| {
+            conv.plan((&described, element), [&operands[0], &operands[1]], host)
+        };
+        let layer = self.plan(
+            (planned, format!("{described:?} {} {element}", conv.window.axes)),
+            &constants,
+            plan,
+        )?;
         layer.map_or(Ok(()), |layer| self.replace(node, layer, &kept))
     }
 
@@ -255,9 +261,7 @@ pub(super) fn pack_layers(mut graph: Graph, options: &Options, backend: Backend)
 /// Silent: the constant matrices of integer products.
 pub(crate) fn pack_products(mut graph: Graph, backend: Backend) -> Result<Graph> {
     let mut packer = Packer::new(&mut graph);
-    for node in
-        packer.graph.nodes().filter(|node| packer.readers[node.index()] > 0).collect::<Vec<_>>()
-    {
+    for node in packer.live_nodes() {
         let Some((Op::IntegerProduct(product), inputs)) = packer.graph.op_of(node) else {
             continue;
         };
@@ -296,9 +300,7 @@ pub(crate) fn unpack_products(mut graph: Graph) -> Result<Graph> {
 /// Silent: convolutions of `u8` whose zero point comes with each run, and whose sums become f32.
 pub(super) fn pack_dynamic_layers(graph: &mut Graph, backend: Backend) -> Result<()> {
     let mut packer = Packer::new(graph);
-    for node in
-        packer.graph.nodes().filter(|node| packer.readers[node.index()] > 0).collect::<Vec<_>>()
-    {
+    for node in packer.live_nodes() {
         let Some((Op::Cast(Cast(Type::F32)), &[sums])) = packer.graph.op_of(node) else { continue };
         let Some((&Op::IntegerConv(conv), inputs)) = packer.sole(sums) else { continue };
         let (inputs, has_no_bias) =
@@ -329,4 +331,30 @@ pub(super) fn pack_dynamic_layers(graph: &mut Graph, backend: Backend) -> Result
         }
     }
     Ok(())
+}
+
+/// Silent: float convolutions that are not packed yet, since their padding depends on their input's size.
+pub(super) fn pack_usual_layers(graph: &mut Graph, backend: Backend) {
+    let mut packer = Packer::new(graph);
+    for node in packer.live_nodes() {
+        let Some((&Op::Conv(conv), inputs)) = packer.graph.op_of(node) else { continue };
+        let size = packer.graph[inputs[0]].outline.usual().and_then(|shape| conv.size_of(shape));
+        let (Some(size), Some(constants)) = (size, packer.constants(&inputs[1..3])) else {
+            continue;
+        };
+        if !packer.can_afford(&constants[0]) {
+            continue;
+        }
+        let ([weights, bias], element) =
+            ([0, 1].map(|index| constants[index].operand()), packer.graph[node].element);
+        // What cannot be planned for the usual size may still serve another.
+        let layer = with_host(backend, |host| {
+            let described = conv.describe(weights.shape(), Some(size), &host.engine).ok()??;
+            conv.plan((&described, element), [&weights, &bias], host).ok()
+        });
+        if let Some(layer) = layer {
+            packer.graph.entries[node.index()].kind =
+                Kind::Op(UsualLayer { conv, size, layer }.into());
+        }
+    }
 }
