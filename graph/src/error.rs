@@ -40,9 +40,12 @@ impl Error {
         self.kind
     }
 
-    /// Says where it arose.
+    /// Says where it arose, unless that has no name.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
-        Self::new(self.kind, format_args!("{place}: {}", self.message))
+        match &*place.to_string() {
+            "" => self,
+            place => Self::new(self.kind, format_args!("{place}: {}", self.message)),
+        }
     }
 }
 

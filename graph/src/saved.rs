@@ -167,12 +167,18 @@ pub(crate) fn read(bytes: &[u8], backend: Backend) -> Result<(Graph, Numerics)> 
     let arrays = index.arrays.iter().map(|&(element, len)| {
         let mut memory = Buffer::copy_of(take(len)?)?;
         swap_if_big_endian(&mut memory, element);
+        if element == Type::Bool && memory.iter().any(|&byte| byte > 1) {
+            return Err(damaged("a bool is neither 0 nor 1"));
+        }
         Ok((memory.shared(), element))
     });
     let arrays = arrays.collect::<Result<Vec<_>>>()?;
     let plans =
         index.plans.iter().map(|&(types, axes, len)| Layer::load(take(len)?, types, axes, backend));
     let plans = plans.collect::<Result<Vec<_>>>()?;
+    if !rest.is_empty() {
+        return Err(damaged("it has bytes after its end"));
+    }
     restore(&mut graph, index.nodes, &arrays, &plans).map_err(damaged)?;
     for (port, node) in index.outputs {
         graph.output(&port.name, node).map_err(damaged)?;

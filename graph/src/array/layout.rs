@@ -12,7 +12,7 @@ use crate::limits::{self, AXES};
 pub(crate) type Shape = SmallVec<[usize; AXES]>;
 
 /// A shape within the limits, and strides in elements.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     rank: usize,
     shape: [usize; AXES],

@@ -52,6 +52,23 @@ impl<'a> Operand<'a> {
         Ok(Array::from_bytes(self.bytes, self.element.carrier(), self.shape(), strides)?)
     }
 
+    /// Without the repetitions of a broadcast, which can be billions.
+    pub(crate) fn distinct(&self) -> Self {
+        let repeated = self.layout.axes().enumerate().filter(|(_, (_, stride))| *stride == 0);
+        self.with(repeated.fold(self.layout, |it, (axis, (len, _))| it.narrowed(axis, len.min(1))))
+    }
+
+    /// Refuses one that repeats its elements to more than so many bytes.
+    pub(crate) fn check_repetition(&self, limit: u64) -> Result<()> {
+        let (shape, len) = (self.shape(), self.layout.count() as u64 * self.element.size() as u64);
+        ensure!(
+            len <= limit || self.distinct().layout == self.layout,
+            Limit,
+            "a broadcast to shape {shape:?} needs {len} bytes, but may have at most {limit}"
+        );
+        Ok(())
+    }
+
     /// Its elements, if it is dense and has that type.
     pub(crate) fn values<T: Element>(&self) -> &'a [T] {
         &bytemuck::cast_slice(self.bytes)[..self.layout.count()]

@@ -102,7 +102,7 @@ impl Graph {
     pub(crate) fn along(&mut self, list: Node, axis: i64, like: Node) -> Result<Node> {
         let later = match self.rank(like) {
             _ if self[list].outline.count() == Some(1) => return self.lone(list),
-            Some(rank) => rank - 1 - axis_index(axis, rank)?,
+            Some(rank) => rank - (axis_index(axis, rank)? + 1),
             None => return self.apply(Along(axis), &[list, like]),
         };
         self.along_channels(list, later)

@@ -115,6 +115,11 @@ impl Graph {
             chosen.map(|(_, &known)| known).min().unwrap_or(Elements::Certain)
         };
         let deciding = least(&|index| op.shape_operands().contains(&index));
+        // Placing it reads every element of its operand, of which a broadcast may have billions.
+        let scans = matches!(op, Op::NonZero(_)) && deciding > Elements::Unknown;
+        if scans && !budget.spend(4 * operands[0].layout.count() as u64) {
+            return Ok(None);
+        }
         let are_exact = inputs.iter().all(|&input| self[input].outline.exact().is_some());
         let is_exact = deciding == Elements::Certain && are_exact;
         let place = match (deciding > Elements::Unknown).then(|| op.place(&operands)) {

@@ -11,7 +11,10 @@ use super::views::distinct_axes;
 use super::{Host, Place, Primitive, exactly, mirrors, native_float};
 use crate::array::{Layout, Operand, Scalar, Shape, Target, length};
 use crate::error::ensure;
-use crate::{Result, Type};
+use crate::{Result, Type, limits};
+
+/// An array between two passes may be so many times as large as the input or the output.
+const MOST_SWELLING: usize = 16;
 
 /// The second input lists scales if it holds floats, and else sizes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,7 +129,17 @@ impl Primitive for Resize {
     fn place(&self, inputs: &[Operand<'_>]) -> Result<Place> {
         match &*self.changes(inputs)? {
             [] => Ok(Place::View(inputs[0].layout, 0)),
-            changes => Self::layout(&inputs[0].layout, changes).map(Place::New),
+            changes => {
+                let (input, output) = (inputs[0].layout, Self::layout(&inputs[0].layout, changes)?);
+                // The later axes change first, in memory that no limit counts.
+                let most =
+                    input.count().max(output.count()).max(1 << 16).saturating_mul(MOST_SWELLING);
+                for first in (1..changes.len()).rev().skip(1).step_by(2) {
+                    let count = Self::layout(&input, &changes[first..])?.count();
+                    limits::check("elements between its passes", count, most)?;
+                }
+                Ok(Place::New(output))
+            }
         }
     }
 

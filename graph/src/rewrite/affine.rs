@@ -30,7 +30,7 @@ impl Plain {
     }
 
     /// Unless folding has overflowed.
-    fn add_to(self, graph: &mut Graph) -> Result<Option<Node>> {
+    fn add_to(self, graph: &mut Rewriter) -> Result<Option<Node>> {
         let is_sound = is_finite(graph, self.weights)
             && is_finite(graph, self.bias)
             && self.conv.pad_value.is_finite();
@@ -165,7 +165,7 @@ fn absorb(graph: &mut Rewriter, mut layer: Plain) -> Result<Option<Plain>> {
         _ => return Ok(None),
     };
     if is_shift {
-        let shifts = graph.constant_of(list).map(|list| list.operand().scalars());
+        let shifts = graph.constant_of(list).map(|list| list.operand().distinct().scalars());
         let is_small = shifts
             .is_some_and(|mut shifts| shifts.all(|shift| shift.float().abs() <= LARGEST_SHIFT));
         if !is_small || layer.conv.transposed.is_some() {

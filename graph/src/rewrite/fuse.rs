@@ -81,7 +81,7 @@ pub(super) fn into_integer_product(
                     matches!(it.layout.shape(), [] | [1]) || it.layout.shape() == [columns]
                 });
                 constant.is_some_and(|it| {
-                    it.operand().scalars().all(|value| is_taken(value.float() as f32))
+                    it.operand().distinct().scalars().all(|value| is_taken(value.float() as f32))
                 })
             };
             let [left, right] = either_order(graph.as_binary(scales, Binary::Multiply)?).find(

@@ -61,7 +61,7 @@ pub(super) fn layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Result<Op
     let all_are = |node: Node, holds: fn(f64) -> bool| {
         graph
             .constant_of(node)
-            .is_some_and(|it| it.operand().scalars().all(|value| holds(value.float())))
+            .is_some_and(|it| it.operand().distinct().scalars().all(|value| holds(value.float())))
     };
     if !all_are(scales, |scale| scale > 0.0) || !all_are(bias, |bias| bias.abs() <= LARGEST_BIAS) {
         return Ok(None);

@@ -4,9 +4,8 @@
 use isolane::f16;
 
 use super::Rewriter;
-use crate::array::Constant;
 use crate::ops::{Broadcast, Op, Permute};
-use crate::{Conv, Element, Graph, Node, Result, Type};
+use crate::{Conv, Element, Node, Result, Type};
 
 pub(super) fn constant_product(
     graph: &mut Rewriter,
@@ -49,20 +48,20 @@ pub(super) fn constant_product(
 }
 
 /// Whether it is a constant that a layer takes as weights.
-pub(super) fn is_finite(graph: &Graph, node: Node) -> bool {
+pub(super) fn is_finite(graph: &Rewriter, node: Node) -> bool {
     fn all<T: Element>(values: &[T], is_finite: impl Fn(T) -> bool) -> bool {
         // Without an early exit it runs in vectors.
         values.iter().fold(true, |all, &value| all & is_finite(value))
     }
-    let Some(constant @ Constant { layout, .. }) = graph.constant_of(node) else { return false };
-    // Each element once, in the order of memory.
-    let distinct = layout.axes().enumerate().filter(|(_, (_, stride))| *stride == 0);
-    let distinct =
-        distinct.fold(*layout, |layout, (axis, (len, _))| layout.narrowed(axis, len.min(1)));
-    let values = constant.operand().with(distinct.permuted(distinct.order()));
-    match values.element {
+    let Some(values) = graph.constant_of(node).map(|it| it.operand().distinct()) else {
+        return false;
+    };
+    // In the order of memory.
+    let values = values.with(values.layout.permuted(values.layout.order()));
+    let check = || match values.element {
         Type::F32 if values.layout.is_dense() => all(values.values(), f32::is_finite),
         Type::F16 if values.layout.is_dense() => all(values.values(), f16::is_finite),
         element => !element.is_float() || values.scalars().all(|value| value.float().is_finite()),
-    }
+    };
+    *graph.finite.borrow_mut().entry((values.bytes.as_ptr(), values.layout)).or_insert_with(check)
 }

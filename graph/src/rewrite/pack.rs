@@ -20,9 +20,6 @@ const PLAN_BYTES: [u64; 2] = [2048, 4];
 /// A signal whose length is not known, not even for the usual shapes, is taken to be this long.
 const USUAL_SIGNAL: usize = 1024;
 
-/// Planning refuses a longer list of values for channels.
-const MOST_CHANNELS: usize = 1 << 24;
-
 struct Packer<'a> {
     graph: &'a mut Graph,
     readers: Vec<u32>,
@@ -105,11 +102,9 @@ impl<'a> Packer<'a> {
             weights.offset, weights.layout
         ));
         for operand in &operands[1..] {
-            all_else.update((operand.layout.count() as u64).to_le_bytes());
-            operand
-                .scalars()
-                .take(MOST_CHANNELS)
-                .for_each(|value| all_else.update(value.float().to_le_bytes()));
+            let values = operand.distinct();
+            all_else.update(format!("{:?} {:?}", operand.shape(), values.shape()));
+            values.scalars().for_each(|value| all_else.update(value.float().to_le_bytes()));
         }
         let key = (Arc::as_ptr(&weights.memory), all_else.finalize().into());
         if let Some((_, layer)) = planned.get(&key) {
@@ -217,6 +212,7 @@ impl<'a> Packer<'a> {
             back <= conv.window.axes && (len == 1 || back == conv.window.axes && len == channels)
         });
         let scales: Vec<f32> = scales
+            .distinct()
             .scalars()
             .take(if is_by_channel { channels } else { 0 })
             .map(|scale| scale.float() as f32)

@@ -1,10 +1,13 @@
 //! Copies a graph a node at a time, and lets rules replace each. They see its operands as already rewritten.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
 use isolane::{Activation, Binary, Unary};
 use smallvec::{SmallVec, smallvec};
 
+use crate::array::Layout;
 use crate::graph::{Kind, Nodes};
 use crate::ops::{Combine, Map, Op};
 use crate::{Graph, Node, Result, Type};
@@ -17,12 +20,15 @@ pub(super) struct Rewriter {
     graph: Graph,
     /// Of each node that stands for an old one. Those that rules add in between have one.
     readers: Vec<u32>,
+    /// Whether the constants at these places are finite. Thousands of layers may share one.
+    pub(super) finite: RefCell<HashMap<(*const u8, Layout), bool>>,
 }
 
 /// The first rule that applies to a node replaces it. Nodes that the outputs do not need are left out.
 pub(super) fn rewrite(mut old: Graph, rules: &[Rule]) -> Result<Graph> {
     let (readers, mut copies) = (old.readers(), Vec::with_capacity(old.entries.len()));
-    let mut new = Rewriter { graph: old.successor(), readers: Vec::new() };
+    let mut new =
+        Rewriter { graph: old.successor(), readers: Vec::new(), finite: RefCell::default() };
     for (entry, readers) in old.entries.into_iter().zip(readers) {
         if readers == 0 {
             copies.push(Node(0));

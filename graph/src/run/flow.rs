@@ -62,7 +62,7 @@ impl State {
         buffers.for_each(|index| self.memory.release(index));
     }
 
-    /// A stack's buffer doubles when it is full.
+    /// A stack moves whenever its height has doubled, at the same trips in every run.
     fn append(
         &mut self,
         run: Run<'_>,
@@ -85,7 +85,8 @@ impl State {
                 && self.memory.is_sole(index)
                 && self.memory.buffers[index].len() >= len
         };
-        let kept = value.buffer.filter(|_| height > 0).filter(has_room);
+        let kept =
+            value.buffer.filter(|_| height > 0 && !height.is_power_of_two()).filter(has_room);
         let index = match kept {
             Some(index) => {
                 self.memory.retain(index);

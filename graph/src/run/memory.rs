@@ -1,7 +1,7 @@
 //! The buffers that a runner's values lie in. One is free when no value or view refers to it.
 //!
-//! Each node asks first for the buffer that it had last time. So when shapes repeat, a run makes the same
-//! choices as the one before, and allocates nothing.
+//! A run repeats the choices of the one before while the sizes are the same, and so allocates nothing.
+//! Otherwise each node asks first for the buffer that it had last time.
 
 use crate::Result;
 use crate::array::Buffer;
@@ -16,11 +16,17 @@ const WASTE: usize = 4;
 /// All sizes up to this count as alike.
 const SMALL: usize = 1024;
 
+/// So many of a run's choices are remembered. Loops may make any number.
+const REMEMBERED: usize = 1 << 16;
+
 #[derive(Default)]
 pub(super) struct Memory {
     pub(super) buffers: Vec<Buffer>,
     users: Vec<Users>,
     free: Vec<usize>,
+    /// The size and the buffer of each: `made` of this run, and then the rest of an earlier one.
+    choices: Vec<(usize, usize)>,
+    made: usize,
     bytes: u64,
     limit: u64,
 }
@@ -39,6 +45,10 @@ impl Memory {
         Self { limit, ..Self::default() }
     }
 
+    pub(super) fn start_run(&mut self) {
+        self.made = 0;
+    }
+
     /// A buffer with one user, and room for `len` bytes.
     pub(super) fn acquire(&mut self, len: usize, previous: Option<usize>) -> Result<usize> {
         let size = |index: usize| self.buffers[index].len();
@@ -46,13 +56,20 @@ impl Memory {
         let fits =
             |index: usize| (len..=len.max(SMALL).saturating_mul(WASTE)).contains(&size(index));
         let latest = self.free.iter().rev().take(CANDIDATES).copied();
-        let chosen = previous
-            .filter(|&index| is_free(index) && size(index) >= len)
+        let repeated = self.choices.get(self.made).filter(|it| it.0 == len).map(|it| it.1);
+        let chosen = (repeated.into_iter().chain(previous))
+            .find(|&index| is_free(index) && size(index) >= len)
             .or_else(|| {
                 latest.clone().filter(|&index| fits(index)).min_by_key(|&index| size(index))
             })
             .or_else(|| latest.filter(|&index| size(index) < len).max_by_key(|&index| size(index)));
         let index = chosen.unwrap_or_else(|| self.add());
+        match self.choices.get_mut(self.made) {
+            Some(choice) => *choice = (len, index),
+            None if self.made < REMEMBERED => self.choices.push((len, index)),
+            None => {}
+        }
+        self.made = self.made.saturating_add(1);
         if let Users::None(position) = std::mem::replace(&mut self.users[index], Users::Some(1)) {
             self.free.swap_remove(position);
             if let Some(&moved) = self.free.get(position) {

@@ -157,6 +157,7 @@ impl State {
     ) -> Result<()> {
         let (mut next, steps) = (0, &run.program.steps);
         self.trips = 0;
+        self.memory.start_run();
         while let Some(step) = steps.get(next) {
             let (entry, start) =
                 (&run.program.graph[step.node], (!times.is_empty()).then(Instant::now));
@@ -240,6 +241,9 @@ impl State {
         if own.placed < reshaped {
             let mut operands = SmallVec::new();
             self.operands(run, &entry.inputs, &mut operands)?;
+            // A broadcast takes no memory, until a primitive copies or packs it.
+            let mut read = operands.iter().enumerate().filter(|&(index, _)| op.reads(index));
+            read.try_for_each(|(_, operand)| operand.check_repetition(run.program.memory_limit))?;
             let place = op.place(&operands)?;
             drop(operands);
             self.lay_out(step.node, place.layout());
