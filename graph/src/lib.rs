@@ -50,3 +50,7 @@ pub use graph::{Dimension, Graph, Node, Port};
 pub use model::{Model, Runner, StepInfo};
 pub use ops::{Conv, Pool};
 pub use options::{Numerics, Options};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
