@@ -15,7 +15,7 @@ MINIMUM_RUST=$(sed -n 's/^rust-version = "\(.*\)"/\1.0/p' Cargo.toml)
 if [ "$HOST" = x86_64 ]; then FOREIGN=aarch64; else FOREIGN=x86_64; fi
 # The folders of the workspace's published crates, each after those that it depends on.
 # shellcheck disable=SC2034
-PUBLISHED=(kernels . cli)
+PUBLISHED=(kernels . graph cli)
 
 fail() {
     echo "error: $*" >&2

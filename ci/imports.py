@@ -1,4 +1,4 @@
-"""Fails if modules of the library or the kernels import each other in a cycle.
+"""Fails if modules of a crate import each other in a cycle.
 
 A folder's own files and its `mod.rs` may use each other. Between any two modules that lie side by
 side, with all that is inside them, imports must go one way. Re-exports are followed to their

@@ -3,6 +3,8 @@
 
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/isolane-ci
 PATH=$CACHE/venv/bin:$PATH:$CACHE/actionlint/bin
+NODE_TESTS=$CACHE/onnx-node-tests
+MODELS=$CACHE/models
 if command -v micromamba >/dev/null; then
     export CROSS_RUST=$CACHE/rust-$MINIMUM_RUST
 fi
@@ -50,4 +52,20 @@ install_actionlint() {
 install_python() {
     python3 -m venv "$CACHE/venv"
     "$CACHE/venv/bin/pip" install --quiet --no-compile --disable-pip-version-check -r ci/requirements.txt
+}
+
+# This wheel holds ONNX's node tests as files. It is only read, never installed.
+install_node_tests() {
+    "$CACHE/venv/bin/pip" download --quiet --disable-pip-version-check --no-deps --only-binary=:all: \
+        --dest "$NODE_TESTS" onnx==1.19.1
+}
+
+# Six of the thirteen are exported with PyTorch. Without it, models.sh reports those as skipped.
+install_models() {
+    if [ "$HOST" = x86_64 ] && command -v micromamba >/dev/null; then
+        conda_install "$CACHE/torch" python=3.12 pytorch-cpu=2.10 timm transformers onnx
+        TORCH_PYTHON=$CACHE/torch/bin/python "$CACHE/venv/bin/python" benches/models/zoo.py "$MODELS"
+    else
+        "$CACHE/venv/bin/python" benches/models/zoo.py "$MODELS" --set published
+    fi
 }

@@ -17,7 +17,7 @@ RUSTDOCFLAGS='-D warnings' cargo_for "$HOST" doc --workspace --no-deps --feature
 
 python3 ci/bounds.py . bindings/candle ci/loom
 
-python3 ci/imports.py src kernels/src
+python3 ci/imports.py src kernels/src graph/src
 
 ruff format --check
 ruff check

@@ -9,7 +9,7 @@ use prost::bytes::Bytes;
 
 use super::call::Call;
 use super::file::{File, check_opset, operator_name, standard_opset};
-use super::lower::{self, Lowering};
+use super::lower::{self, Bodies, Lowering};
 use super::proto::{self, Attribute, decode};
 use super::tensor::{self, Tensors};
 use crate::error::{Quoted, ensure, error};
@@ -18,13 +18,13 @@ use crate::{Graph, Node, Result, limits};
 /// The attributes of one node.
 const MOST_ATTRIBUTES: usize = 256;
 
-pub(super) struct Importer<'a> {
+struct Importer<'a> {
     file: &'a File,
-    pub(super) graph: Graph,
+    graph: Graph,
     tensors: Rc<Tensors>,
     frame: Frame,
     /// The counters of the loops around the next node.
-    pub(super) trips: Vec<Node>,
+    trips: Vec<Node>,
     nodes: usize,
     depth: usize,
 }
@@ -92,11 +92,7 @@ impl Importer<'_> {
     }
 
     /// Adds a graph's nodes, with these values as its inputs, and returns its outputs.
-    pub(super) fn body(
-        &mut self,
-        body: &proto::Graph,
-        inputs: Vec<(String, Node)>,
-    ) -> Result<Vec<Node>> {
+    fn body(&mut self, body: &proto::Graph, inputs: Vec<(String, Node)>) -> Result<Vec<Node>> {
         ensure!(
             body.sparse_initializer.is_none(),
             Unsupported,
@@ -284,6 +280,24 @@ impl Importer<'_> {
         let (graph, outcome) = call.finish();
         self.graph = graph;
         outcome.map(|()| outputs)
+    }
+}
+
+impl Bodies for Importer<'_> {
+    fn add(
+        &mut self,
+        graph: &mut Graph,
+        body: &proto::Graph,
+        inputs: Vec<(String, Node)>,
+        trip: Option<Node>,
+    ) -> Result<Vec<Node>> {
+        let loops = self.trips.len();
+        self.trips.extend(trip);
+        std::mem::swap(&mut self.graph, graph);
+        let outputs = self.body(body, inputs);
+        std::mem::swap(&mut self.graph, graph);
+        self.trips.truncate(loops);
+        outputs
     }
 }
 

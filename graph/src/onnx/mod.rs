@@ -1,9 +1,8 @@
 //! ONNX files. [`Model::open`](crate::Model::open) loads them, and this module tells what they use.
 
 mod call;
-mod expression;
+mod contents;
 mod file;
-mod flow;
 mod importer;
 mod lower;
 mod proto;
@@ -13,9 +12,9 @@ mod tensor;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub(crate) use contents::Contents;
 pub(crate) use file::File;
 pub(crate) use importer::import;
-pub(crate) use source::Contents;
 
 use crate::{Port, Result};
 

@@ -4,6 +4,7 @@
 mod attention;
 mod einsum;
 mod elementwise;
+mod flow;
 mod generate;
 mod microsoft;
 mod movement;
@@ -17,11 +18,10 @@ mod windows;
 
 use isolane::{Activation, Binary, Reduction, Unary};
 
-use super::call::Call;
-use super::expression::Expression;
-use super::flow;
-use super::importer::Importer;
+use super::call::{Call, Expression};
+use super::proto;
 use crate::ops::{self, Pooling};
+use crate::{Graph, Node, Result};
 
 pub(super) struct Operator {
     pub(super) name: &'static str,
@@ -35,7 +35,20 @@ pub(super) struct Operator {
 pub(super) enum Lowering {
     One(fn(&Call) -> Expression<'_>),
     Several(fn(&Call) -> Vec<Expression<'_>>),
-    WithBodies(for<'a> fn(&'a Call, &mut Importer<'_>) -> Vec<Expression<'a>>),
+    WithBodies(for<'a> fn(&'a Call, &mut dyn Bodies) -> Vec<Expression<'a>>),
+}
+
+/// What branches and loops need of the importer.
+pub(super) trait Bodies {
+    /// Adds a body's nodes, with these values as its inputs, and returns its outputs. `trip` is the
+    /// counter of its loop, if it has one.
+    fn add(
+        &mut self,
+        graph: &mut Graph,
+        body: &proto::Graph,
+        inputs: Vec<(String, Node)>,
+        trip: Option<Node>,
+    ) -> Result<Vec<Node>>;
 }
 
 /// An operator of another domain than ONNX's own has that and a dot before its name.
@@ -143,7 +156,6 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("GreaterOrEqual", 12, |call| binary(call, Binary::GreaterOrEqual)),
     one("GridSample", 16, windows::grid_sample),
     one("GroupNormalization", 18, normalize::group),
-    one("HammingWindow", 17, |call| signal::window(call, [25.0 / 46.0, -21.0 / 46.0, 0.0])),
     one("HannWindow", 17, |call| signal::window(call, [0.5, -0.5, 0.0])),
     one("HardSigmoid", 1, |call| activation(call, Activation::HardSigmoid(call.float("alpha", 0.2), call.float("beta", 0.5)))),
     one("HardSwish", 14, |call| activation(call, Activation::HardSwish)),
@@ -165,7 +177,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("MatMul", 1, |call| call.input(0).matmul(call.input(1))),
     one("MatMulInteger", 10, quantize::matmul_integer),
     one("Max", 1, |call| elementwise::fold(call, Binary::Max)),
-    one("MaxPool", 1, |call| windows::pool(call.input(0), Pooling::Max)).lacks("3 or more spatial axes; f64; indices"),
+    several("MaxPool", 1, windows::max_pool).lacks(FLAT_FLOATS),
     one("Mean", 1, |call| elementwise::fold(call, Binary::Add) / call.inputs.len() as f64),
     one("MeanVarianceNormalization", 9, normalize::mean_variance),
     one("Min", 1, |call| elementwise::fold(call, Binary::Min)),
@@ -204,7 +216,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("ReduceSumSquare", 1, |call| reduce::sum(call, call.input(0) * call.input(0))),
     one("Relu", 1, elementwise::relu),
     one("Reshape", 1, |call| call.apply(ops::Reshape { zero_keeps: !call.flag("allowzero", false) }, &call.first::<2>())),
-    one("Resize", 10, windows::resize).lacks("antialiasing; TensorFlow's two coordinate modes; blending integers or f64; `align_corners` with a scale that gives no whole length"),
+    one("Resize", 10, windows::resize).lacks("antialiasing; `tf_crop_and_resize`; `tf_half_pixel_for_nn` without `floor`; blending integers or f64; `align_corners` with a scale that gives no whole length"),
     one("ReverseSequence", 10, movement::reverse_sequence),
     one("RotaryEmbedding", 23, attention::rotary_embedding),
     one("Round", 11, |call| elementwise::rounded(call, Unary::Round)),

@@ -2,7 +2,7 @@
 
 use isolane::{Binary, Norm, Reduction};
 
-use super::{Call, Expression};
+use super::{Call, Expression, reduce};
 use crate::Type;
 use crate::ops::{Fill, Normalize, Pad, Softmax};
 
@@ -37,7 +37,7 @@ pub(super) fn softmax_of(x: Expression<'_>, axis: i64, is_log: bool) -> Expressi
 
 pub(super) fn hardmax(call: &Call) -> Expression<'_> {
     along_axis(call, |x, axis| {
-        let first = x.reduce(Reduction::ArgMax, call.list(&[axis]));
+        let first = reduce::for_ranking(x).reduce(Reduction::ArgMax, call.list(&[axis]));
         first.equals(x.length(axis).positions().along(axis, x)).cast(x.element())
     })
 }
@@ -147,7 +147,9 @@ pub(super) fn mean_variance(call: &Call) -> Expression<'_> {
     let axes = call.list(call.integers("axes").unwrap_or(&[0, 2, 3]));
     call.input(0).widened(|x| {
         let centred = x - x.reduce(Reduction::Mean, axes);
-        centred / ((centred * centred).reduce(Reduction::Mean, axes).sqrt() + 1e-9)
+        centred
+            / ((centred * centred).reduce(Reduction::Mean, axes).sqrt()
+                + f64::from(call.float("epsilon", 1e-9)))
     })
 }
 

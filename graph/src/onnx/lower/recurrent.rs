@@ -2,10 +2,10 @@
 
 use isolane::Activation;
 
+use super::flow::end;
 use super::{Call, Expression};
 use crate::error::Quoted;
 use crate::graph::Control;
-use crate::onnx::flow::end;
 use crate::onnx::proto::AttributeKind;
 use crate::ops::Concat;
 use crate::{Graph, Type};

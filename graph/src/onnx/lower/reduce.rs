@@ -40,8 +40,13 @@ pub(super) fn log_sum_exp(call: &Call) -> Expression<'_> {
     })
 }
 
+/// The primitives rank -0 below +0, while for ONNX they tie.
+pub(super) fn for_ranking(x: Expression<'_>) -> Expression<'_> {
+    if x.element().is_float() { x + 0.0 } else { x }
+}
+
 pub(super) fn position(call: &Call, reduction: Reduction) -> Expression<'_> {
-    let (x, axis) = (call.input(0), call.integer("axis").unwrap_or(0));
+    let (x, axis) = (for_ranking(call.input(0)), call.integer("axis").unwrap_or(0));
     let reduce = Reduce { reduction, keeps_axes: call.flag("keepdims", true), none_is_all: false };
     match call.flag("select_last_index", false) {
         true => x.length(axis) - 1 - call.apply(reduce, &[x.reversed(axis), call.list(&[axis])]),
@@ -66,7 +71,8 @@ pub(super) fn top(call: &Call) -> Vec<Expression<'_>> {
     } else {
         call.input(1)
     };
-    let indices = call.apply(TopIndices { axis, largest: call.flag("largest", true) }, &[x, count]);
+    let indices = call
+        .apply(TopIndices { axis, largest: call.flag("largest", true) }, &[for_ranking(x), count]);
     vec![call.apply(GatherElements(axis), &[x, indices]), indices]
 }
 

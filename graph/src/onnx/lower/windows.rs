@@ -2,8 +2,10 @@
 
 use isolane::{Coordinates, Interpolation, Reduction};
 
-use super::{Call, Expression};
-use crate::ops::{Aspect, GridPadding, GridSample, Pads, Pooling, Resize, Sampling, Window};
+use super::{Call, Expression, reduce};
+use crate::ops::{
+    Aspect, GatherElements, GridPadding, GridSample, Pads, Pooling, Resize, Sampling, Window,
+};
 use crate::{Conv, Pool, Type, limits};
 
 /// A list for each spatial axis as a pair, whose height is `default` if there is only one axis.
@@ -86,14 +88,63 @@ pub(super) fn conv_transpose(call: &Call) -> Expression<'_> {
 
 pub(super) fn pool(x: Expression<'_>, pooling: Pooling) -> Expression<'_> {
     let call = x.call;
-    // It concerns the indices alone.
-    call.pass_over(&["storage_order"]);
     let axes = call.needs("kernel_shape", call.integers("kernel_shape")).len();
     let counts_padding = pooling == Pooling::Average && call.flag("count_include_pad", false);
     let pooling = if counts_padding { Pooling::AverageWithPadding } else { pooling };
     let window = window(call, axes);
     let pool = Pool::new(pooling, pair(call, "kernel_shape", axes, 1), window);
     call.apply(Pool { ceil_mode: call.flag("ceil_mode", false), ..pool }, &[x])
+}
+
+pub(super) fn max_pool(call: &Call) -> Vec<Expression<'_>> {
+    let (x, is_column_major) = (call.input(0), call.flag("storage_order", false));
+    let peaks = pool(x, Pooling::Max);
+    if call.wants(1) { vec![peaks, peak_indices(x, peaks, is_column_major)] } else { vec![peaks] }
+}
+
+/// Where in the flattened input each window first holds its peak.
+fn peak_indices<'a>(
+    x: Expression<'a>,
+    peaks: Expression<'a>,
+    is_column_major: bool,
+) -> Expression<'a> {
+    let call = x.call;
+    let axes = call.integers("kernel_shape").map_or(0, <[_]>::len);
+    let (window, kernel) =
+        (window(call, axes), pair(call, "kernel_shape", axes, 1).unwrap_or([1; 2]));
+    let [images, maps] = [x, peaks].map(|it| if axes == 1 { it.unsqueeze(&[2]) } else { it });
+    // Along an axis, the places of each window's taps.
+    let taps = |axis: usize| {
+        let [size, stride, dilation] =
+            [kernel, window.stride, window.dilation].map(|pair| call.index(pair[axis] as i64));
+        let [len, windows] = [images, maps].map(|it| it.length(2 + axis as i64));
+        let before = match window.pads {
+            Pads::Explicit(amounts) => call.index(amounts[axis] as i64),
+            pads => {
+                let total = ((windows - 1) * stride + (size - 1) * dilation + 1 - len).max(0);
+                (total + i64::from(pads != Pads::Same { odd_after: true })) / 2
+            }
+        };
+        let places =
+            (windows.positions() * stride - before).unsqueeze(&[1]) + size.positions() * dilation;
+        // A tap in the padding repeats the nearest one that is not.
+        let [early, late] =
+            [-places, places - len + 1].map(|gap| (gap.max(0) + dilation - 1) / dilation);
+        places + (early - late) * dilation
+    };
+    let [rows, columns] = [taps(0).unsqueeze(&[1, 3]), taps(1).unsqueeze(&[0, 2])];
+    let [batch, channels, height, width] = [0, 1, 2, 3].map(|axis| images.length(axis));
+    let places = (rows * width + columns).flatten(2, None);
+    let values = reduce::for_ranking(images).flatten(2, None).gather(2, places);
+    let best = values.reduce(Reduction::ArgMax, call.list(&[-1]));
+    let place = call.apply(GatherElements(-1), &[places.broadcast(values.shape()), best]);
+    let place = if is_column_major {
+        place / width + (place - place / width * width) * height
+    } else {
+        place
+    };
+    let planes = (batch * channels).positions().reshape(&[batch, channels, call.list(&[1, 1, 1])]);
+    (planes * height * width + place).reshape(&[peaks.shape()])
 }
 
 pub(super) fn global_pool(x: Expression<'_>, reduction: Reduction) -> Expression<'_> {
@@ -155,20 +206,32 @@ pub(super) fn resize(call: &Call) -> Expression<'_> {
         ("cubic", cubic(call.float("cubic_coeff_a", -0.75))),
     ];
     let coordinates = [
-        ("half_pixel", Coordinates::HalfPixel),
-        ("half_pixel_symmetric", Coordinates::HalfPixelSymmetric),
-        ("pytorch_half_pixel", Coordinates::PytorchHalfPixel),
-        ("align_corners", Coordinates::AlignCorners),
-        ("asymmetric", Coordinates::Asymmetric),
+        ("half_pixel", Some(Coordinates::HalfPixel)),
+        ("half_pixel_symmetric", Some(Coordinates::HalfPixelSymmetric)),
+        ("pytorch_half_pixel", Some(Coordinates::PytorchHalfPixel)),
+        ("align_corners", Some(Coordinates::AlignCorners)),
+        ("asymmetric", Some(Coordinates::Asymmetric)),
+        ("tf_half_pixel_for_nn", None),
     ];
     let aspects = [
         ("stretch", Aspect::Stretch),
         ("not_larger", Aspect::NotLarger),
         ("not_smaller", Aspect::NotSmaller),
     ];
+    let mode = call.choice("mode", &modes);
+    let (interpolation, coordinates) = match call
+        .choice("coordinate_transformation_mode", &coordinates)
+    {
+        Some(coordinates) => (mode, coordinates),
+        // TensorFlow's places lie half a pixel further on, so their floor is the nearest of ours.
+        None => {
+            call.supports(mode == Interpolation::Floor, "`tf_half_pixel_for_nn` without `floor`");
+            (Interpolation::NearestTiesUp, Coordinates::HalfPixel)
+        }
+    };
     let resize = Resize {
-        interpolation: call.choice("mode", &modes),
-        coordinates: call.choice("coordinate_transformation_mode", &coordinates),
+        interpolation,
+        coordinates,
         axes: call.integers("axes").map(<[_]>::to_vec),
         aspect: call.choice("keep_aspect_ratio_policy", &aspects),
     };

@@ -1,23 +1,22 @@
 //! `If`, `Loop` and `Scan`.
 
-use super::call::Call;
-use super::expression::Expression;
-use super::importer::Importer;
-use super::proto::{self, AttributeKind, decode};
+use super::{Bodies, Call, Expression};
 use crate::error::ensure;
 use crate::graph::Control;
+use crate::onnx::proto::{self, AttributeKind, decode};
 use crate::{Node, Result, Type};
 
 /// Lets the importer add the graph that an attribute holds, and returns its outputs.
 fn body<'a>(
     call: &'a Call,
-    importer: &mut Importer<'_>,
+    bodies: &mut dyn Bodies,
     name: &str,
     inputs: &[Expression<'a>],
+    trip: Option<Node>,
 ) -> Vec<Expression<'a>> {
     let bytes =
         call.needs(name, call.attribute(name, AttributeKind::Graph).map(|it| it.graph.clone()));
-    let add = |importer: &mut Importer<'_>| -> Result<Vec<Node>> {
+    let mut add = || -> Result<Vec<Node>> {
         let body: proto::Graph = decode(&bytes)?;
         let (got, needed) = (body.inputs.len(), inputs.len());
         ensure!(got == needed, Invalid, "`{name}` has {got} inputs, but must have {needed}");
@@ -26,13 +25,11 @@ fn body<'a>(
             .iter()
             .zip(inputs)
             .map(|(info, input)| Ok((decode::<proto::ValueInfo>(info)?.name, input.node)));
-        importer.body(&body, named.collect::<Result<_>>()?)
+        bodies.add(&mut call.graph.borrow_mut(), &body, named.collect::<Result<_>>()?, trip)
     };
     let Some(origin) = call.ask(|graph| Some(graph.origin.clone())) else { return Vec::new() };
-    importer.graph = call.graph.take();
-    let outputs = add(importer);
-    importer.graph.origin = origin;
-    call.graph.replace(std::mem::take(&mut importer.graph));
+    let outputs = add();
+    call.graph.borrow_mut().origin = origin;
     call.keep(outputs).into_iter().flatten().map(|node| Expression { call, node }).collect()
 }
 
@@ -40,16 +37,16 @@ pub(super) fn end(call: &Call) {
     call.build(|graph| graph.control(Control::End, &[]));
 }
 
-pub(super) fn branch<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Expression<'a>> {
+pub(super) fn branch<'a>(call: &'a Call, bodies: &mut dyn Bodies) -> Vec<Expression<'a>> {
     let (condition, names) = (call.input(0).lone(), ["else_branch", "then_branch"]);
     if let Some(holds) = condition.scalar() {
         call.pass_over(&names);
-        return body(call, importer, names[usize::from(holds.is_true())], &[]);
+        return body(call, bodies, names[usize::from(holds.is_true())], &[], None);
     }
     let [otherwise, then] =
         [(condition.equals(0), names[0]), (condition, names[1])].map(|(condition, name)| {
             condition.control(Control::If, &[]);
-            let outputs = body(call, importer, name, &[]);
+            let outputs = body(call, bodies, name, &[], None);
             end(call);
             outputs
         });
@@ -61,7 +58,7 @@ pub(super) fn branch<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Exp
 }
 
 /// As in ONNX Runtime, the body's condition counts even if the loop has none to start from.
-pub(super) fn repeat<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Expression<'a>> {
+pub(super) fn repeat<'a>(call: &'a Call, bodies: &mut dyn Bodies) -> Vec<Expression<'a>> {
     let most = call.optional(0).map_or(call.index(i64::MAX), Expression::lone);
     let condition = call.optional(1).unwrap_or(call.number(1, Type::Bool));
     let initial = [most.above(0) & condition.lone(), call.index(0), condition];
@@ -74,7 +71,7 @@ pub(super) fn repeat<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Exp
     goes_on.control(Control::While, &[]);
     let trip = trip.lone();
     let inputs = [&[trip], &variables[2..]].concat();
-    let next = trip_of(call, importer, trip, &inputs, (1 + carried.len(), &stacks));
+    let next = trip_of(call, bodies, trip, &inputs, (1 + carried.len(), &stacks));
     let next_trip = trip + 1;
     end_trip(
         call,
@@ -84,9 +81,9 @@ pub(super) fn repeat<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Exp
     [carried, &stacks].concat()
 }
 
-pub(super) fn scan<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Expression<'a>> {
-    let (inputs, count) = (call.all(), call.size("num_scan_inputs") as usize);
+pub(super) fn scan<'a>(call: &'a Call, bodies: &mut dyn Bodies) -> Vec<Expression<'a>> {
     call.supports(call.opset >= 9, "the form of opset 8");
+    let (inputs, count) = (call.all(), call.size("num_scan_inputs") as usize);
     call.check(count <= inputs.len(), "`num_scan_inputs` must be at most the number of its inputs");
     let (initial, sources) = inputs.split_at(inputs.len().saturating_sub(count));
     let setting = |name: &str, index: usize| {
@@ -113,7 +110,7 @@ pub(super) fn scan<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Expre
         )
     });
     let inputs: Vec<_> = carried.iter().copied().chain(items).collect();
-    let next = trip_of(call, importer, trip, &inputs, (carried.len(), &stacks));
+    let next = trip_of(call, bodies, trip, &inputs, (carried.len(), &stacks));
     end_trip(call, &variables, &[&[(trip + 1).below(steps), trip + 1], &*next].concat());
 
     let placed = stacks.iter().enumerate().map(|(index, &stack)| {
@@ -127,24 +124,23 @@ pub(super) fn scan<'a>(call: &'a Call, importer: &mut Importer<'_>) -> Vec<Expre
     carried.iter().copied().chain(placed).collect()
 }
 
+/// The number of axes of a stack is not known until it is made.
 fn first_axis_to(x: Expression<'_>, axis: i64) -> Expression<'_> {
-    let rank = x.known_rank() as i64;
-    x.call.check((-rank..rank).contains(&axis), "`scan_output_axes` must name axes of its outputs");
-    let axis = axis.rem_euclid(rank.max(1));
-    x.permute(&(1..=axis).chain([0]).chain(axis + 1..rank).collect::<Vec<_>>())
+    let end = if axis == -1 { i64::MAX } else { axis.saturating_add(1) };
+    let (shape, before) = (x.shape(), x.flatten(1, (axis != -1).then_some(end)));
+    let moved = before.flatten(2, None).permute(&[1, 0, 2]);
+    moved.reshape(&[shape.part(0, 1, end), x.length(0), shape.part(0, end, i64::MAX)])
 }
 
 /// Adds a loop's body. So many of its outputs are returned, and the others go onto the stacks.
 fn trip_of<'a>(
     call: &'a Call,
-    importer: &mut Importer<'_>,
+    bodies: &mut dyn Bodies,
     trip: Expression<'a>,
     inputs: &[Expression<'a>],
     (carried, stacks): (usize, &[Expression<'a>]),
 ) -> Vec<Expression<'a>> {
-    importer.trips.push(trip.node);
-    let mut outputs = body(call, importer, "body", inputs);
-    importer.trips.pop();
+    let mut outputs = body(call, bodies, "body", inputs, Some(trip.node));
     let (got, needed) = (outputs.len(), carried + stacks.len());
     call.check(got >= needed, format_args!("its body has {got} outputs, but must have {needed}"));
     outputs.resize(needed, trip);

@@ -3,11 +3,14 @@
 //! Nothing here fails at once. The first error is kept, all that follows does nothing, and the importer
 //! reports it when the lowering returns. So a lowering reads like its formula.
 
+mod expression;
+
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
-use super::expression::Expression;
+pub(super) use expression::Expression;
+
 use super::proto::{self, Attribute, AttributeKind};
 use super::tensor::{Tensors, element_type};
 use crate::array::Constant;
@@ -16,7 +19,7 @@ use crate::graph::Term;
 use crate::ops::Op;
 use crate::{Error, Graph, Node, Result, Type};
 
-pub(super) struct Call {
+pub(crate) struct Call {
     pub(super) graph: RefCell<Graph>,
     pub(super) opset: i64,
     /// Each with whether it has been read. Whatever has not is refused, never ignored.

@@ -4,17 +4,17 @@ use std::ops;
 
 use isolane::{Activation, Binary, Reduction, Unary};
 
-use super::call::Call;
+use super::Call;
 use crate::array::Scalar;
 use crate::graph::{Control, Term};
 use crate::ops::{Broadcast, Flatten, Range, Require, Slice, Squeeze, Unsqueeze};
 use crate::{Graph, Node, Result, Type};
 
 #[derive(Clone, Copy)]
-pub(super) struct Expression<'a> {
-    pub(super) call: &'a Call,
+pub(crate) struct Expression<'a> {
+    pub(crate) call: &'a Call,
     /// It means nothing once the call has failed.
-    pub(super) node: Node,
+    pub(crate) node: Node,
 }
 
 impl Term for Expression<'_> {
@@ -51,11 +51,11 @@ impl ops::Neg for Expression<'_> {
 
 macro_rules! methods {
     ($($unary_name:ident: $unary:ident),+; $($binary_name:ident: $binary:ident),+) => {
-        $(pub(super) fn $unary_name(self) -> Self {
+        $(pub(crate) fn $unary_name(self) -> Self {
             self.map(Unary::$unary)
         })+
 
-        $(pub(super) fn $binary_name(self, other: impl Term) -> Self {
+        $(pub(crate) fn $binary_name(self, other: impl Term) -> Self {
             self.combine(Binary::$binary, other)
         })+
     };
@@ -68,54 +68,54 @@ impl Expression<'_> {
         min: Min, max: Max, equals: Equal, below: Less, at_most: LessOrEqual, above: Greater
     );
 
-    pub(super) fn map(self, unary: Unary) -> Self {
+    pub(crate) fn map(self, unary: Unary) -> Self {
         self.call.build(|graph| graph.unary(unary, self.node))
     }
 
-    pub(super) fn activate(self, activation: Activation) -> Self {
+    pub(crate) fn activate(self, activation: Activation) -> Self {
         self.map(Unary::Activation(activation))
     }
 
-    pub(super) fn combine(self, binary: Binary, other: impl Term) -> Self {
+    pub(crate) fn combine(self, binary: Binary, other: impl Term) -> Self {
         self.call.build(|graph| graph.combine(binary, self, other))
     }
 
     /// `a` where it is true, and else `b`.
-    pub(super) fn select(self, a: impl Term, b: impl Term) -> Self {
+    pub(crate) fn select(self, a: impl Term, b: impl Term) -> Self {
         self.call.build(|graph| graph.pair(a, b).and_then(|[a, b]| graph.select(self.node, a, b)))
     }
 
-    pub(super) fn cast(self, element: Type) -> Self {
+    pub(crate) fn cast(self, element: Type) -> Self {
         self.call.build(|graph| graph.cast(self.node, element))
     }
 
     /// Computes a formula of several steps in f32 if it holds f16, and in f64 if it holds integers.
-    pub(super) fn widened(self, formula: impl FnOnce(Self) -> Self) -> Self {
+    pub(crate) fn widened(self, formula: impl FnOnce(Self) -> Self) -> Self {
         let wide = if self.element().is_native_float() { Type::F32 } else { Type::F64 };
         formula(self.cast(wide)).cast(self.element())
     }
 
     /// The axes stay, with length 1.
-    pub(super) fn reduce(self, reduction: Reduction, axes: Self) -> Self {
+    pub(crate) fn reduce(self, reduction: Reduction, axes: Self) -> Self {
         self.call.apply(
             crate::ops::Reduce { reduction, keeps_axes: true, none_is_all: false },
             &[self, axes],
         )
     }
 
-    pub(super) fn matmul(self, other: Self) -> Self {
+    pub(crate) fn matmul(self, other: Self) -> Self {
         self.call.build(|graph| graph.matmul(self.node, other.node))
     }
 
     /// Itself, but a run fails with this message unless the condition holds.
-    pub(super) fn require(self, condition: Self, rule: &str) -> Self {
+    pub(crate) fn require(self, condition: Self, rule: &str) -> Self {
         match condition.scalar() {
             Some(holds) if holds.is_true() => self,
             _ => self.call.apply(Require(rule.to_owned()), &[self, condition]),
         }
     }
 
-    pub(super) fn control(self, control: Control, others: &[Self]) -> Self {
+    pub(crate) fn control(self, control: Control, others: &[Self]) -> Self {
         let inputs: Vec<_> = [self].iter().chain(others).map(|input| input.node).collect();
         self.call.build(|graph| graph.control(control, &inputs))
     }
@@ -123,105 +123,105 @@ impl Expression<'_> {
 
 /// What is known of it.
 impl Expression<'_> {
-    pub(super) fn element(self) -> Type {
+    pub(crate) fn element(self) -> Type {
         self.call.ask(|graph| Some(graph[self.node].element)).unwrap_or(Type::F32)
     }
 
-    pub(super) fn rank(self) -> Option<usize> {
+    pub(crate) fn rank(self) -> Option<usize> {
         self.call.ask(|graph| graph.rank(self.node))
     }
 
     /// For an operator whose meaning depends on it.
-    pub(super) fn known_rank(self) -> usize {
+    pub(crate) fn known_rank(self) -> usize {
         self.call.supports(self.rank().is_some(), "an input whose number of axes is not known");
         self.rank().unwrap_or(0)
     }
 
-    pub(super) fn count(self) -> Option<usize> {
+    pub(crate) fn count(self) -> Option<usize> {
         self.call.ask(|graph| graph[self.node].outline.count())
     }
 
-    pub(super) fn scalar(self) -> Option<Scalar> {
+    pub(crate) fn scalar(self) -> Option<Scalar> {
         self.call.ask(|graph| graph.scalar_of(self.node))
     }
 
-    pub(super) fn is_constant(self) -> bool {
+    pub(crate) fn is_constant(self) -> bool {
         self.call.ask(|graph| graph.constant_of(self.node).map(drop)).is_some()
     }
 }
 
 /// Shapes and views.
 impl Expression<'_> {
-    pub(super) fn shape(self) -> Self {
+    pub(crate) fn shape(self) -> Self {
         self.call.build(|graph| graph.shape(self.node))
     }
 
     /// The length of an axis, as a number.
-    pub(super) fn length(self, axis: i64) -> Self {
+    pub(crate) fn length(self, axis: i64) -> Self {
         self.shape().pick(0, axis)
     }
 
     /// Its axes from one on, as a list.
-    pub(super) fn axes_from(self, axis: i64) -> Self {
+    pub(crate) fn axes_from(self, axis: i64) -> Self {
         self.shape().length(0).positions().part(0, axis, i64::MAX)
     }
 
     /// 0, 1, 2 and so on, below this number.
-    pub(super) fn positions(self) -> Self {
+    pub(crate) fn positions(self) -> Self {
         let [start, step] = [0, 1].map(|value| self.call.number(value, self.element()));
         self.call.apply(Range, &[start, self, step])
     }
 
-    pub(super) fn reshape(self, parts: &[Self]) -> Self {
+    pub(crate) fn reshape(self, parts: &[Self]) -> Self {
         let shape = self.call.joined(parts);
         self.call.build(|graph| graph.reshape(self.node, shape.node))
     }
 
     /// A 0 keeps that axis.
-    pub(super) fn reshape_to(self, shape: &[i64]) -> Self {
+    pub(crate) fn reshape_to(self, shape: &[i64]) -> Self {
         self.call.build(|graph| graph.reshape_to(self.node, shape))
     }
 
-    pub(super) fn flatten(self, start: i64, end: Option<i64>) -> Self {
+    pub(crate) fn flatten(self, start: i64, end: Option<i64>) -> Self {
         self.call.apply(Flatten { start, end }, &[self])
     }
 
-    pub(super) fn flat(self) -> Self {
+    pub(crate) fn flat(self) -> Self {
         if self.rank() == Some(1) { self } else { self.flatten(0, None) }
     }
 
     /// Without axes, which needs it to have one element.
-    pub(super) fn lone(self) -> Self {
+    pub(crate) fn lone(self) -> Self {
         self.call.build(|graph| graph.lone(self.node))
     }
 
-    pub(super) fn unsqueeze(self, axes: &[i64]) -> Self {
+    pub(crate) fn unsqueeze(self, axes: &[i64]) -> Self {
         self.call.apply(Unsqueeze, &[self, self.call.list(axes)])
     }
 
-    pub(super) fn squeeze(self, axes: &[i64]) -> Self {
+    pub(crate) fn squeeze(self, axes: &[i64]) -> Self {
         self.call.apply(Squeeze, &[self, self.call.list(axes)])
     }
 
-    pub(super) fn permute(self, axes: &[i64]) -> Self {
+    pub(crate) fn permute(self, axes: &[i64]) -> Self {
         self.call.build(|graph| graph.permute(self.node, axes))
     }
 
     /// With its last two axes swapped.
-    pub(super) fn transposed(self) -> Self {
+    pub(crate) fn transposed(self) -> Self {
         self.permute(&[-1, -2])
     }
 
-    pub(super) fn pick(self, axis: i64, index: impl Term) -> Self {
+    pub(crate) fn pick(self, axis: i64, index: impl Term) -> Self {
         self.gather(axis, self.call.index(index))
     }
 
-    pub(super) fn gather(self, axis: i64, indices: Self) -> Self {
+    pub(crate) fn gather(self, axis: i64, indices: Self) -> Self {
         self.call.build(|graph| graph.gather(self.node, axis, indices.node))
     }
 
     /// The positions `start..end` of an axis, by Python's rules.
-    pub(super) fn part(self, axis: i64, start: impl Term, end: impl Term) -> Self {
+    pub(crate) fn part(self, axis: i64, start: impl Term, end: impl Term) -> Self {
         let call = self.call;
         call.apply(
             Slice,
@@ -229,16 +229,16 @@ impl Expression<'_> {
         )
     }
 
-    pub(super) fn reversed(self, axis: i64) -> Self {
+    pub(crate) fn reversed(self, axis: i64) -> Self {
         self.call.build(|graph| graph.slice(self.node, axis, [-1, i64::MIN, -1]))
     }
 
-    pub(super) fn broadcast(self, shape: Self) -> Self {
+    pub(crate) fn broadcast(self, shape: Self) -> Self {
         self.call.apply(Broadcast, &[self, shape])
     }
 
     /// A list, shaped so that it broadcasts along an axis of `like`.
-    pub(super) fn along(self, axis: i64, like: Self) -> Self {
+    pub(crate) fn along(self, axis: i64, like: Self) -> Self {
         self.call.build(|graph| graph.along(self.node, axis, like.node))
     }
 }
