@@ -1,12 +1,15 @@
 //! Samples images at given points. All arithmetic is in f64, with nothing fused.
 
+use bytemuck::{cast_slice, cast_slice_mut};
+use isolane::f16;
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
+use super::engine::room;
 use super::{Host, Outline, Place, Primitive, exactly};
 use crate::array::{Layout, Operand, Scalar, Shape, Target};
 use crate::error::ensure;
-use crate::{Result, Type};
+use crate::{Element, Result, Type};
 
 /// The inputs are `[batch, channels, spatial axes]` and `[batch, the points' axes, coordinates]`. A
 /// point's coordinates run from -1 to 1, and the first is that of the last axis.
@@ -44,6 +47,40 @@ fn cubic(distance: f64) -> f64 {
 }
 
 impl GridSample {
+    /// Both the image and the output have their channels last, and `sums` has room for those.
+    fn sample<T: Element + Into<f64>>(
+        self,
+        [image, grid]: [&Operand<'_>; 2],
+        output: Target<'_>,
+        sums: &mut [f64],
+    ) {
+        let (values, channels, mut coordinates) =
+            (cast_slice::<_, T>(image.bytes), sums.len(), grid.scalars());
+        let points = output.layout.count() / channels;
+        let per_image = points / image.shape()[0];
+        for point in 0..points {
+            let mut taps: Taps = smallvec![(point / per_image * image.layout.strides()[0], 1.0)];
+            for (axis, coordinate) in
+                image.layout.axes().rev().take(image.rank() - 2).zip(&mut coordinates)
+            {
+                let along = self.taps(coordinate.float(), axis);
+                let joined = |&(start, a): &(usize, f64)| {
+                    taps.iter().map(move |&(at, b)| (start + at, a * b))
+                };
+                taps = along.iter().flat_map(joined).collect();
+            }
+            sums.fill(0.0);
+            for (at, weight) in taps {
+                sums.iter_mut()
+                    .zip(&values[at..])
+                    .for_each(|(sum, &value)| *sum += weight * value.into());
+            }
+            for (place, &sum) in (point * channels..).zip(&*sums) {
+                T::TYPE.write(output.bytes, place, Scalar::Float(sum));
+            }
+        }
+    }
+
     /// Brings a coordinate that lies outside an axis into it, unless zeros lie there.
     fn folded(self, at: f64, len: f64) -> f64 {
         let (low, span) = if self.aligns_corners { (0.0, len - 1.0) } else { (-0.5, len) };
@@ -111,34 +148,24 @@ impl Primitive for GridSample {
     fn run(
         &self,
         inputs: &[Operand<'_>],
-        mut output: Target<'_>,
-        _: &mut Host<'_, '_>,
+        output: Target<'_>,
+        host: &mut Host<'_, '_>,
     ) -> Result<()> {
-        let (image, mut coordinates) = (&inputs[0], inputs[1].scalars());
-        let (channels, strides) = (image.shape()[1], image.layout.strides());
-        let points = output.layout.count() / channels;
-        let per_image = points / image.shape()[0];
-        for point in 0..points {
-            let mut taps: Taps = smallvec![(point / per_image * strides[0], 1.0)];
-            for (axis, coordinate) in
-                image.layout.axes().rev().take(image.rank() - 2).zip(&mut coordinates)
-            {
-                let along = self.taps(coordinate.float(), axis);
-                let joined = |&(start, a): &(usize, f64)| {
-                    taps.iter().map(move |&(at, b)| (start + at, a * b))
-                };
-                taps = along.iter().flat_map(joined).collect();
-            }
-            for channel in 0..channels {
-                let terms = taps
-                    .iter()
-                    .map(|&(at, weight)| weight * image.at(at + channel * strides[1]).float());
-                output.set(
-                    point * channels + channel,
-                    Scalar::Float(terms.fold(0.0, |sum, term| sum + term)),
-                );
-            }
-        }
+        let ([image, sums, ..], layout) =
+            (&mut *host.spare, Layout::with_innermost(inputs[0].shape(), 1)?);
+        let image = if inputs[0].layout == layout {
+            inputs[0]
+        } else {
+            host.engine.stage(&inputs[0], layout, image)?
+        };
+        let sums = room(sums, Type::F64, Layout::dense(&image.shape()[1..2])?)?;
+        let sums = &mut cast_slice_mut(sums.bytes)[..image.shape()[1]];
+        let sample = match image.element {
+            Type::F32 => Self::sample::<f32>,
+            Type::F16 => Self::sample::<f16>,
+            _ => Self::sample::<f64>,
+        };
+        sample(*self, [&image, &inputs[1]], output, sums);
         Ok(())
     }
 }
