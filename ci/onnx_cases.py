@@ -159,6 +159,16 @@ def resizing() -> Cases:
         options["nearest_mode"] = pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
         yield one("Resize", 19, floats(1, 3, 4, 6), None, f32(1, 1, 2, 0.5), **options)
         yield one("Resize", 19, floats(2, 3, 5, 8), None, None, i64(2, 3, 9, 1), **options)
+    image = floats(2, 3, 11, 14)
+    for mode, outside, place in itertools.product(["linear", "cubic"], [0, 1], places[:3:2]):
+        options = {"mode": mode, "coordinate_transformation_mode": place}
+        options |= {"antialias": 1, "exclude_outside": outside}
+        yield one("Resize", 18, image, None, f32(1, 1, 0.3, 1.5), **options)
+        yield one("Resize", 18, image, None, None, i64(5, 4), axes=[2, 3], **options)
+    options = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize"}
+    for region in f32(0, 0, 0.1, 0.3, 1, 1, 0.9, 0.6), f32(0, 0, -0.2, 0.3, 1, 1, 0.9, 1.4):
+        for sizes in i64(2, 3, 5, 7), i64(2, 3, 1, 20):
+            yield one("Resize", 13, image, region, None, sizes, extrapolation_value=2.0, **options)
     options = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "floor"}
     for sizes in i64(1, 3, 8, 12), i64(1, 3, 7, 3):
         yield one("Resize", 11, floats(1, 3, 4, 6), f32(), f32(), sizes, **options)

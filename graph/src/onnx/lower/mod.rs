@@ -12,6 +12,7 @@ mod normalize;
 mod quantize;
 mod recurrent;
 mod reduce;
+mod resize;
 mod signal;
 mod trigonometry;
 mod windows;
@@ -216,7 +217,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("ReduceSumSquare", 1, |call| reduce::sum(call, call.input(0) * call.input(0))),
     one("Relu", 1, elementwise::relu),
     one("Reshape", 1, |call| call.apply(ops::Reshape { zero_keeps: !call.flag("allowzero", false) }, &call.first::<2>())),
-    one("Resize", 10, windows::resize).lacks("antialiasing; `tf_crop_and_resize`; `tf_half_pixel_for_nn` without `floor`; blending integers or f64; `align_corners` with a scale that gives no whole length"),
+    one("Resize", 10, resize::resize).lacks("blending integers or f64; `align_corners` with a scale that gives no whole length; `tf_half_pixel_for_nn` without `floor`; antialiasing without half pixels; cropping by scales or by the nearest pixel; either with a kept aspect, or before the last two axes unless `axes` names them"),
     one("ReverseSequence", 10, movement::reverse_sequence),
     one("RotaryEmbedding", 23, attention::rotary_embedding),
     one("Round", 11, |call| elementwise::rounded(call, Unary::Round)),
@@ -252,7 +253,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("Transpose", 1, movement::transpose),
     one("Trilu", 14, generate::triangle),
     one("Unsqueeze", 1, movement::unsqueeze),
-    one("Upsample", 1, windows::upsample).lacks("blending integers or f64"),
+    one("Upsample", 1, resize::upsample).lacks("blending integers or f64"),
     one("Where", 9, |call| call.input(0).select(call.input(1), call.input(2))),
     one("Xor", 1, |call| binary(call, Binary::Xor)),
     one("com.microsoft.BiasGelu", 1, |call| microsoft::biased_activation(call, Activation::Gelu)),

@@ -1,11 +1,9 @@
-//! Convolutions, pools and resizing.
+//! Convolutions, pools and sampling by a grid.
 
-use isolane::{Coordinates, Interpolation, Reduction};
+use isolane::Reduction;
 
 use super::{Call, Expression, reduce};
-use crate::ops::{
-    Aspect, GatherElements, GridPadding, GridSample, Pads, Pooling, Resize, Sampling, Window,
-};
+use crate::ops::{GatherElements, GridPadding, GridSample, Pads, Pooling, Sampling, Window};
 use crate::{Conv, Pool, Type, limits};
 
 /// A list for each spatial axis as a pair, whose height is `default` if there is only one axis.
@@ -149,96 +147,6 @@ fn peak_indices<'a>(
 
 pub(super) fn global_pool(x: Expression<'_>, reduction: Reduction) -> Expression<'_> {
     x.reduce(reduction, x.axes_from(2))
-}
-
-/// As ONNX Runtime has it before opset 11: the nearest is the lower one when enlarging, and else the higher.
-fn resize_simply<'a>(call: &'a Call, scales: Expression<'a>) -> Expression<'a> {
-    let by = |interpolation, x, scales| {
-        let resize = Resize {
-            interpolation,
-            coordinates: Coordinates::Asymmetric,
-            axes: None,
-            aspect: Aspect::Stretch,
-        };
-        call.apply(resize, &[x, scales])
-    };
-    match call.choice("mode", &[("nearest", false), ("linear", true), ("bilinear", true)]) {
-        true => by(Interpolation::Linear, call.input(0), scales),
-        false => by(
-            Interpolation::Floor,
-            by(Interpolation::Ceil, call.input(0), scales.min(1)),
-            scales.max(1),
-        ),
-    }
-}
-
-pub(super) fn upsample(call: &Call) -> Expression<'_> {
-    resize_simply(
-        call,
-        if call.opset < 9 {
-            call.float_list(call.needs("scales", call.floats("scales")))
-        } else {
-            call.input(1)
-        },
-    )
-}
-
-pub(super) fn resize(call: &Call) -> Expression<'_> {
-    if call.opset < 11 {
-        return resize_simply(call, call.input(1));
-    }
-    // These concern `tf_crop_and_resize` alone.
-    let (_region, ()) = (call.optional(1), call.pass_over(&["extrapolation_value"]));
-    let nearest = [
-        ("round_prefer_floor", Interpolation::NearestTiesDown),
-        ("round_prefer_ceil", Interpolation::NearestTiesUp),
-        ("floor", Interpolation::Floor),
-        ("ceil", Interpolation::Ceil),
-    ];
-    let cubic = if call.flag("exclude_outside", false) {
-        Interpolation::CubicInside
-    } else {
-        Interpolation::Cubic
-    };
-    let modes = [
-        ("nearest", call.choice("nearest_mode", &nearest)),
-        ("linear", Interpolation::Linear),
-        ("cubic", cubic(call.float("cubic_coeff_a", -0.75))),
-    ];
-    let coordinates = [
-        ("half_pixel", Some(Coordinates::HalfPixel)),
-        ("half_pixel_symmetric", Some(Coordinates::HalfPixelSymmetric)),
-        ("pytorch_half_pixel", Some(Coordinates::PytorchHalfPixel)),
-        ("align_corners", Some(Coordinates::AlignCorners)),
-        ("asymmetric", Some(Coordinates::Asymmetric)),
-        ("tf_half_pixel_for_nn", None),
-    ];
-    let aspects = [
-        ("stretch", Aspect::Stretch),
-        ("not_larger", Aspect::NotLarger),
-        ("not_smaller", Aspect::NotSmaller),
-    ];
-    let mode = call.choice("mode", &modes);
-    let (interpolation, coordinates) = match call
-        .choice("coordinate_transformation_mode", &coordinates)
-    {
-        Some(coordinates) => (mode, coordinates),
-        // TensorFlow's places lie half a pixel further on, so their floor is the nearest of ours.
-        None => {
-            call.supports(mode == Interpolation::Floor, "`tf_half_pixel_for_nn` without `floor`");
-            (Interpolation::NearestTiesUp, Coordinates::HalfPixel)
-        }
-    };
-    let resize = Resize {
-        interpolation,
-        coordinates,
-        axes: call.integers("axes").map(<[_]>::to_vec),
-        aspect: call.choice("keep_aspect_ratio_policy", &aspects),
-    };
-    call.supports(!call.flag("antialias", false) || !resize.blends(), "antialiasing");
-    let [scales, sizes] =
-        [2, 3].map(|index| call.optional(index).filter(|list| list.count() != Some(0)));
-    call.apply(resize, &[call.input(0), sizes.or(scales).unwrap_or_else(|| call.input(2))])
 }
 
 pub(super) fn grid_sample(call: &Call) -> Expression<'_> {
