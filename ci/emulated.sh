@@ -12,15 +12,16 @@ declare -A CPUS=(
     [SandyBridge]='x86_64 portable(sse2) portable SAMPLE'
 )
 
-# Whole networks run in the release build, below. The code for files, for ranks and for the last
-# round of a long sum is the same on every CPU.
+# Whole networks run in the release build, below. The code for files, for ranks, for bad
+# models and for the last round of a long sum is the same on every CPU.
 # shellcheck disable=SC2034
 ALL=(--skip network::models:: --skip recorded_digests --skip reports::run_ --skip check_passes
-    --skip averages_of_whole_photographs --skip weight_files:: --skip model::any_grid --skip model::frames_of --skip scenarios::they)
+    --skip averages_of_whole_photographs --skip weight_files:: --skip model::any_grid --skip model::frames_of --skip scenarios::they
+    --skip bad_models:: --skip external_data:: --skip limits:: --skip damage_to_any_byte --skip damage_under_a)
 # These back ends take all other kernels from `neon`.
 # shellcheck disable=SC2034
 INT8=(narrow::int8_ winograd::int8_stays saved::kept::plans saved::wide narrow::layers_larger recorded::
-    products::bytes_of products::extreme_bytes)
+    products::bytes_of products::extreme_bytes int8::layers_equal)
 # test.sh runs every form of `portable` in full. This shows that each kind of kernel runs on the CPU.
 # shellcheck disable=SC2034
 SAMPLE=(pitfalls:: saved::kept::plans winograd::named activations::errors_are_as_stated_and

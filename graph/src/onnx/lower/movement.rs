@@ -93,7 +93,8 @@ pub(super) fn tile(call: &Call) -> Expression<'_> {
         "there must be a repeat for each axis",
     );
     let added = x.shape() * (repeats.min(1 << 31).max(-1) - 1);
-    call.apply(Pad(Fill::Wrap), &[x, call.number(0, x.element()), call.joined(&[added * 0, added])])
+    let amounts = call.joined(&[call.index(0).broadcast(added.shape()), added]);
+    call.apply(Pad(Fill::Wrap), &[x, call.number(0, x.element()), amounts])
 }
 
 pub(super) fn compress(call: &Call) -> Expression<'_> {
