@@ -199,6 +199,7 @@ fn is_worth_folding(op: &Op, operands: &[Operand<'_>], place: Place, budget: &mu
             | Op::Pool(_)
             | Op::GridSample(_)
             | Op::Suppress(_)
+            | Op::TopIndices(_)
     );
     let work = if is_heavy { count.saturating_mul(most) } else { count.max(most) };
     let held: usize = operands.iter().map(|operand| operand.bytes.len()).sum();

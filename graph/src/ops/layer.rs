@@ -182,7 +182,7 @@ impl Layer {
         mut output: Target<'_>,
         host: &mut Host<'_, '_>,
     ) -> Result<()> {
-        let (sums, mut spare) = (self.sums(input.shape())?, Default::default());
+        let (sums, mut spare) = (self.sums(input.shape())?, std::mem::take(&mut host.spare[3]));
         let repeats = sums.broadcast(output.shape())?;
         let split = |layout: &Layout| {
             let starts = layout.axes().zip(repeats.strides());
@@ -201,6 +201,7 @@ impl Layer {
                 .run(Call { axes: self.axes, input, residual, output: part.reborrow() }, host)?;
             host.engine.copy(&part.into_operand(), output.part(to, target))?;
         }
+        host.spare[3] = spare;
         Ok(())
     }
 }

@@ -17,6 +17,9 @@ use crate::{Conv, Graph, Node, Numerics, Options, Result, Type};
 /// What a plan is taken to cost: so many bytes, and so many for each byte of its weights.
 const PLAN_BYTES: [u64; 2] = [2048, 4];
 
+/// Thinner matrices are taken to be padded to this width.
+const PANEL: usize = 16;
+
 /// A signal whose length is not known, not even for the usual shapes, is taken to be this long.
 const USUAL_SIGNAL: usize = 1024;
 
@@ -61,8 +64,12 @@ impl<'a> Packer<'a> {
     }
 
     /// Whether the budget allows packing these weights. If not, each run packs them.
-    fn can_afford(&mut self, weights: &Constant) -> bool {
-        self.graph.budget.spend(PLAN_BYTES[0] + PLAN_BYTES[1] * weights.size() as u64)
+    fn can_afford(&mut self, conv: Conv, weights: &Constant) -> bool {
+        let [inputs, outputs] = conv.filter(weights.layout.shape()).map_or([0; 2], |it| it.1);
+        let columns = if conv.groups == inputs { outputs } else { outputs / conv.groups.max(1) };
+        let thinnest = columns.min(weights.layout.count() / outputs.max(1));
+        let padding = PANEL.div_ceil(thinnest.max(1)) as u64;
+        self.graph.budget.spend(PLAN_BYTES[0] + PLAN_BYTES[1] * padding * weights.size() as u64)
     }
 
     fn constants(&self, nodes: &[Node]) -> Option<Vec<Constant>> {
@@ -92,7 +99,7 @@ impl<'a> Packer<'a> {
     fn plan(
         &mut self,
         (planned, description): (&mut Planned, String),
-        constants: &[Constant],
+        (conv, constants): (Conv, &[Constant]),
         plan: impl FnOnce(&[Operand<'_>]) -> Result<Layer>,
     ) -> Result<Option<Layer>> {
         let (weights, operands) =
@@ -110,7 +117,8 @@ impl<'a> Packer<'a> {
         if let Some((_, layer)) = planned.get(&key) {
             return Ok(Some(layer.clone()));
         }
-        let Some(layer) = self.can_afford(weights).then(|| plan(&operands)).transpose()? else {
+        let Some(layer) = self.can_afford(conv, weights).then(|| plan(&operands)).transpose()?
+        else {
             return Ok(None);
         };
         planned.insert(key, (Arc::downgrade(&weights.memory), layer.clone()));
@@ -136,7 +144,7 @@ impl<'a> Packer<'a> {
         };
         let layer = self.plan(
             (planned, format!("{described:?} {} {element}", conv.window.axes)),
-            &constants,
+            (conv, &constants),
             plan,
         )?;
         layer.map_or(Ok(()), |layer| self.replace(node, layer, &kept))
@@ -189,7 +197,7 @@ impl<'a> Packer<'a> {
                     conv.window.axes, constants[2].element
                 ),
             ),
-            &constants,
+            (conv, &constants),
             plan,
         )?;
         layer.map_or(Ok(()), |layer| self.replace(node, layer, &[x]))
@@ -263,7 +271,9 @@ pub(crate) fn pack_products(mut graph: Graph, backend: Backend) -> Result<Graph>
         };
         let (activation, matrix) = (product.activation, inputs[1]);
         let Some(weights) = packer.graph.constant_of(matrix).cloned() else { continue };
-        if matches!(weights.layout.shape(), [(1..), (1..)]) && packer.can_afford(&weights) {
+        if matches!(weights.layout.shape(), [(1..), (1..)])
+            && packer.can_afford(Conv::new(0), &weights)
+        {
             let packed =
                 Some(Arc::new(PackedMatrix::for_backend(backend, weights.operand().array()?)?));
             packer.graph.entries[node.index()].kind =
@@ -305,7 +315,7 @@ pub(super) fn pack_dynamic_layers(graph: &mut Graph, backend: Backend) -> Result
         if !has_no_bias
             || conv.0.transposed.is_some()
             || packer.graph[inputs[0]].element != Type::U8
-            || !packer.can_afford(&constants[0])
+            || !packer.can_afford(conv.0, &constants[0])
         {
             continue;
         }
@@ -338,7 +348,7 @@ pub(super) fn pack_usual_layers(graph: &mut Graph, backend: Backend) {
         let (Some(size), Some(constants)) = (size, packer.constants(&inputs[1..3])) else {
             continue;
         };
-        if !packer.can_afford(&constants[0]) {
+        if !packer.can_afford(conv, &constants[0]) {
             continue;
         }
         let ([weights, bias], element) =

@@ -49,7 +49,7 @@ impl State {
     /// Makes the first node of each pair a view of the second.
     fn assign(&mut self, pairs: &[Node]) {
         let sources = pairs.iter().skip(1).step_by(2).map(|source| &self.values[source.index()]);
-        let sources: SmallVec<[(Location, Layout); 8]> =
+        let sources: SmallVec<[(Location, Layout); 16]> =
             sources.map(|value| (value.at, value.layout)).collect();
         let buffers = sources.iter().filter_map(|(at, _)| {
             if let Home::Buffer(index) = at.home { Some(index) } else { None }

@@ -7,7 +7,6 @@
 use std::time::{Duration, Instant};
 
 use isolane::{Context, with_default_float_controls};
-use smallvec::SmallVec;
 
 use super::memory::Memory;
 use super::program::{Program, Step};
@@ -24,6 +23,8 @@ pub(crate) struct State {
     pub(super) values: Vec<Value>,
     pub(super) memory: Memory,
     spare: [Buffer; 4],
+    /// Empty, with room for the operands of a node, which may be any number.
+    operands: Vec<Operand<'static>>,
     /// Of each of the model's inputs among the caller's.
     positions: Vec<Option<usize>>,
     /// Counts the changes to values.
@@ -82,6 +83,7 @@ impl State {
             values: program.graph.nodes().map(value).collect(),
             memory: Memory::new(program.memory_limit),
             spare: Default::default(),
+            operands: Vec::new(),
             positions: vec![None; program.graph.inputs.len()],
             clock: 1,
             trips: 0,
@@ -210,7 +212,7 @@ impl State {
         &'a self,
         run: Run<'a>,
         nodes: &[Node],
-        all: &mut SmallVec<[Operand<'a>; 5]>,
+        all: &mut Vec<Operand<'a>>,
     ) -> Result<()> {
         nodes.iter().try_for_each(|&node| self.operand(run, node).map(|operand| all.push(operand)))
     }
@@ -239,13 +241,13 @@ impl State {
             return Ok(());
         }
         if own.placed < reshaped {
-            let mut operands = SmallVec::new();
+            let mut operands = std::mem::take(&mut self.operands);
             self.operands(run, &entry.inputs, &mut operands)?;
             // A broadcast takes no memory, until a primitive copies or packs it.
             let mut read = operands.iter().enumerate().filter(|&(index, _)| op.reads(index));
             read.try_for_each(|(_, operand)| operand.check_repetition(run.program.memory_limit))?;
             let place = op.place(&operands)?;
-            drop(operands);
+            self.operands = emptied(operands);
             self.lay_out(step.node, place.layout());
             let own = &mut self.values[step.node.index()];
             own.placed = self.clock;
@@ -265,15 +267,18 @@ impl State {
         } else {
             self.memory.acquire(len, buffer)
         }?;
+        let mut room = std::mem::take(&mut self.operands);
         self.fill(step.node, index, |state, bytes| {
-            let mut operands = SmallVec::new();
+            let mut operands = std::mem::take(&mut room);
             state.operands(run, &entry.inputs, &mut operands)?;
-            if len == 0 {
-                Ok(())
-            } else {
-                op.run(&operands, Target { bytes, element: entry.element, layout }, host)
+            if len > 0 {
+                op.run(&operands, Target { bytes, element: entry.element, layout }, host)?;
             }
-        })
+            room = emptied(operands);
+            Ok(())
+        })?;
+        self.operands = room;
+        Ok(())
     }
 
     /// Makes a buffer that was acquired for it the node's home, and lets `write` fill it.
@@ -322,6 +327,15 @@ impl State {
             self.memory.release(index);
         }
     }
+}
+
+/// Its memory, which collecting in place keeps, without its borrows.
+fn emptied(mut operands: Vec<Operand<'_>>) -> Vec<Operand<'static>> {
+    operands.clear();
+    operands
+        .into_iter()
+        .map(|operand| Operand { bytes: &[], element: operand.element, layout: operand.layout })
+        .collect()
 }
 
 /// Where a run goes on.
