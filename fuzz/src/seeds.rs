@@ -5,7 +5,10 @@ use std::{env, fs};
 
 use isolane::codec::Rounding;
 use isolane::pvp::{self, Encoding, Geometry, Part, WeightFile};
+use isolane_graph::{Model, Options};
 
+use crate::notation::Onnx;
+use crate::random_graph::RandomGraph;
 use crate::values::noise;
 use crate::{packed, saved_plan, weight_file};
 
@@ -34,6 +37,20 @@ pub fn packed_parameters() -> Vec<Vec<u8>> {
 pub fn saved_plans() -> Vec<Vec<u8>> {
     let plans = choices().into_iter().filter_map(|choices| saved_plan::seed(&choices));
     plans.filter(|plan| plan.len() <= 4096).collect()
+}
+
+/// A model for each operator, and random ones.
+pub fn onnx_models() -> Vec<Vec<u8>> {
+    let lines = include_str!("../../graph/tests/models/operators.txt").lines();
+    let operators = lines.map(|line| Onnx::new(line.split_once(' ').unwrap().1));
+    let random = (0..200).map(|seed| Onnx::new(&RandomGraph::new(seed, None).text));
+    operators.chain(random).map(|onnx| onnx.bytes).filter(|bytes| bytes.len() <= 4096).collect()
+}
+
+/// The same, saved.
+pub fn saved_models() -> Vec<Vec<u8>> {
+    let save = |onnx: Vec<u8>| Model::from_bytes(&onnx, &Options::new()).unwrap().save().unwrap();
+    onnx_models().into_iter().map(save).filter(|bytes| bytes.len() <= 4096).collect()
 }
 
 /// Valid files of every kind, each after the choices that give its layers' sizes.
