@@ -8,11 +8,16 @@ use crate::limits::AXES;
 use crate::onnx::proto::AttributeKind;
 use crate::ops::Diagonal;
 
-pub(super) fn gemm(call: &Call) -> Expression<'_> {
-    let [a, b] = [(0, "transA"), (1, "transB")].map(|(index, name)| match call.input(index) {
+/// The first two inputs, each transposed if its attribute says so.
+pub(super) fn factors(call: &Call) -> [Expression<'_>; 2] {
+    [(0, "transA"), (1, "transB")].map(|(index, name)| match call.input(index) {
         matrix if call.flag(name, false) && matrix.rank() != Some(1) => matrix.transposed(),
         matrix => matrix,
-    });
+    })
+}
+
+pub(super) fn gemm(call: &Call) -> Expression<'_> {
+    let [a, b] = factors(call);
     let [alpha, beta] = ["alpha", "beta"].map(|name| f64::from(call.float(name, 1.0)));
     call.supports(
         a.element().is_float() || alpha.fract() == 0.0 && beta.fract() == 0.0,

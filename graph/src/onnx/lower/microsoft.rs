@@ -2,7 +2,7 @@
 
 use isolane::{Activation, Binary, Norm, Reduction};
 
-use super::{Call, Expression, normalize, quantize, windows};
+use super::{Call, Expression, einsum, normalize, quantize, windows};
 use crate::ops::{Concat, Dequantize, IntegerConv, Normalize, Pooling, Quantize};
 use crate::{Conv, Type};
 
@@ -78,10 +78,27 @@ fn biased<'a>(x: Expression<'a>, index: usize) -> Expression<'a> {
     x.call.optional(index).map_or(x, |bias| x + bias)
 }
 
+/// Floats, quantized by their own range, times bytes with their scales and zero points.
+pub(super) fn dynamic_product<'a>(
+    x: Expression<'a>,
+    [right, scales, zeros]: [Expression<'a>; 3],
+) -> Expression<'a> {
+    let [left, scale, zero] = quantize::dynamic(x);
+    quantize::sums(x.call, [left, right, zero, zeros]).cast(Type::F32) * (scale * scales)
+}
+
 pub(super) fn dynamic_matmul(call: &Call) -> Expression<'_> {
-    let ([left, scale, zero], right) = (quantize::dynamic(call), call.input(1));
-    let sums = quantize::sums(call, [left, right, zero, quantize::zero_point(call, 3, right)]);
-    biased(sums.cast(Type::F32) * (scale * call.input(2)), 4)
+    let [x, right, scales] = call.first();
+    biased(dynamic_product(x, [right, scales, quantize::zero_point(call, 3, right)]), 4)
+}
+
+pub(super) fn fused_matmul(call: &Call) -> Expression<'_> {
+    call.supports(
+        !call.flag("transBatchA", false) && !call.flag("transBatchB", false),
+        "transposing the batch",
+    );
+    let ([left, right], alpha) = (einsum::factors(call), call.float("alpha", 1.0));
+    if alpha == 1.0 { left.matmul(right) } else { left.matmul(right) * f64::from(alpha) }
 }
 
 pub(super) fn matmul_to_float(call: &Call) -> Expression<'_> {

@@ -42,8 +42,8 @@ pub(super) fn dequantize(call: &Call) -> Expression<'_> {
     floats.cast(call.element("output_dtype").unwrap_or(scale.element()))
 }
 
-pub(super) fn dynamic(call: &Call) -> [Expression<'_>; 3] {
-    let x = call.input(0);
+pub(super) fn dynamic(x: Expression<'_>) -> [Expression<'_>; 3] {
+    let call = x.call;
     let extreme = |reduction| {
         call.apply(Reduce { reduction, keeps_axes: false, none_is_all: true }, &[x, call.list(&[])])
             .lone()

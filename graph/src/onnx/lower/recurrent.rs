@@ -3,20 +3,28 @@
 use isolane::Activation;
 
 use super::flow::end;
-use super::{Call, Expression};
+use super::{Call, Expression, microsoft};
 use crate::error::Quoted;
 use crate::graph::Control;
 use crate::onnx::proto::AttributeKind;
 use crate::ops::Concat;
 use crate::{Graph, Type};
 
+/// How a layer's weights are stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// With a row for each gate's unit.
+    Floats,
+    /// With a column for each, and with scales and zero points in the inputs from 8 on.
+    Bytes,
+}
+
 /// One direction of a layer.
 struct Direction<'a> {
     call: &'a Call,
     index: i64,
     hidden: Expression<'a>,
-    /// The weights for the hidden state, with a row for each gate's unit.
-    weights: Expression<'a>,
+    form: Form,
     /// For the input, and for the hidden state.
     biases: Option<[Expression<'a>; 2]>,
     activations: &'a [Activation],
@@ -35,9 +43,23 @@ impl<'a> Direction<'a> {
         self.gates(all, -1, [index, index + 1])
     }
 
+    /// A product with some gates of the weights in this input, or with all.
+    fn multiply(&self, x: Expression<'a>, input: usize, gates: Option<[i64; 2]>) -> Expression<'a> {
+        let own = |input: usize| self.call.input(input).pick(0, self.index);
+        match self.form {
+            Form::Floats => x.matmul(
+                gates.map_or(own(input), |gates| self.gates(own(input), 0, gates)).transposed(),
+            ),
+            // Only an LSTM has them, which takes all gates at once.
+            Form::Bytes => {
+                microsoft::dynamic_product(x, [input, 6 + 2 * input, 7 + 2 * input].map(own))
+            }
+        }
+    }
+
     /// A state times the weights of some gates, plus their bias.
     fn recur(&self, state: Expression<'a>, gates: [i64; 2]) -> Expression<'a> {
-        let sums = state.matmul(self.gates(self.weights, 0, gates).transposed());
+        let sums = self.multiply(state, 2, Some(gates));
         self.biases.map_or(sums, |[_, bias]| sums + self.gates(bias, 0, gates))
     }
 
@@ -57,7 +79,7 @@ impl<'a> Direction<'a> {
         cell: Cell,
     ) -> Vec<Expression<'a>> {
         let (call, len) = (self.call, x.length(0));
-        let gates = x.matmul(call.input(1).pick(0, self.index).transposed());
+        let gates = self.multiply(x, 1, None);
         let gates = self.biases.map_or(gates, |[bias, _]| gates + bias);
         let variables = [&[len.above(0), call.index(0)], initial].concat();
         let variables: Vec<_> =
@@ -125,7 +147,7 @@ fn activations(call: &Call, defaults: &[Activation], directions: usize) -> Vec<A
 
 fn layer<'a>(
     call: &'a Call,
-    states: usize,
+    (states, form): (usize, Form),
     defaults: &[Activation],
     cell: Cell,
 ) -> Vec<Expression<'a>> {
@@ -135,7 +157,7 @@ fn layer<'a>(
         (call.choice("direction", &directions), call.flag("layout", false));
     let swapped = |x: Expression<'a>| if is_batch_first { x.permute(&[1, 0, 2]) } else { x };
     let (x, activations) = (swapped(call.input(0)), activations(call, defaults, directions.len()));
-    let hidden = call.input(2).length(2);
+    let hidden = call.input(2).length(if form == Form::Floats { 2 } else { 1 });
     let hidden = call.integer("hidden_size").map_or(hidden, |stated| {
         hidden.require(hidden.equals(stated), "`hidden_size` must be that of the weights")
     });
@@ -146,14 +168,7 @@ fn layer<'a>(
             let biases = call.optional(3).map(|biases| {
                 [0, 1].map(|half| biases.pick(0, index).reshape_to(&[2, -1]).pick(0, half))
             });
-            let direction = Direction {
-                call,
-                index,
-                hidden,
-                weights: call.input(2).pick(0, index),
-                biases,
-                activations,
-            };
+            let direction = Direction { call, index, hidden, form, biases, activations };
             let initial = (5..5 + states)
                 .map(|input| call.optional(input).map_or(zeros, |all| swapped(all).pick(0, index)));
             let results = direction.run(x, &initial.collect::<Vec<_>>(), is_reverse, cell);
@@ -172,13 +187,13 @@ fn layer<'a>(
 }
 
 pub(super) fn plain(call: &Call) -> Vec<Expression<'_>> {
-    layer(call, 1, &[Activation::Tanh], |it, gates, states| {
+    layer(call, (1, Form::Floats), &[Activation::Tanh], |it, gates, states| {
         vec![it.activate(0, it.recur(states[0], [0, 1]) + gates)]
     })
 }
 
 pub(super) fn gru(call: &Call) -> Vec<Expression<'_>> {
-    layer(call, 1, &[Activation::Sigmoid, Activation::Tanh], |it, gates, states| {
+    layer(call, (1, Form::Floats), &[Activation::Sigmoid, Activation::Tanh], |it, gates, states| {
         let both = it.activate(0, it.recur(states[0], [0, 2]) + it.gates(gates, -1, [0, 2]));
         let (update, reset) = (it.gate(both, 0), it.gate(both, 1));
         let recurred = match it.call.flag("linear_before_reset", false) {
@@ -189,27 +204,23 @@ pub(super) fn gru(call: &Call) -> Vec<Expression<'_>> {
     })
 }
 
-pub(super) fn lstm(call: &Call) -> Vec<Expression<'_>> {
+pub(super) fn lstm(call: &Call, form: Form) -> Vec<Expression<'_>> {
     call.supports(!call.flag("input_forget", false), "`input_forget`");
-    layer(
-        call,
-        2,
-        &[Activation::Sigmoid, Activation::Tanh, Activation::Tanh],
-        |it, gates, states| {
-            let (gates, peepholes) = (
-                it.recur(states[0], [0, 4]) + gates,
-                it.call.optional(7).map(|all| all.pick(0, it.index)),
-            );
-            let gate = |index: i64, cell| {
-                let sums = it.gate(gates, index);
-                it.activate(
-                    0,
-                    peepholes.map_or(sums, |peepholes| sums + it.gate(peepholes, index) * cell),
-                )
-            };
-            let cell = gate(2, states[1]) * states[1]
-                + gate(0, states[1]) * it.activate(1, it.gate(gates, 3));
-            vec![gate(1, cell) * cell.activate(it.activations[2]), cell]
-        },
-    )
+    let activations = [Activation::Sigmoid, Activation::Tanh, Activation::Tanh];
+    layer(call, (2, form), &activations, |it, gates, states| {
+        let (gates, peepholes) = (
+            it.recur(states[0], [0, 4]) + gates,
+            it.call.optional(7).map(|all| all.pick(0, it.index)),
+        );
+        let gate = |index: i64, cell| {
+            let sums = it.gate(gates, index);
+            it.activate(
+                0,
+                peepholes.map_or(sums, |peepholes| sums + it.gate(peepholes, index) * cell),
+            )
+        };
+        let cell =
+            gate(2, states[1]) * states[1] + gate(0, states[1]) * it.activate(1, it.gate(gates, 3));
+        vec![gate(1, cell) * cell.activate(it.activations[2]), cell]
+    })
 }
