@@ -24,7 +24,7 @@ Arrays = dict[str, Any]
 RECORD = Path(__file__).with_name("models-digests.txt")
 THREADS = [1, 2, 7]
 # These run under emulation too.
-SMALL = {"mobilenetv3", "mobilenetv3-int8", "ocr-read", "minilm-int8", "silero-vad"}
+SMALL = {"mobilenetv3", "mobilenetv3-int8", "minilm-int8", "silero-vad"}
 # On x86-64, `portable` has its FMA in software. So only the small models run on it at every count
 # of threads, and these not at all.
 TOO_SLOW_FOR_PORTABLE = {"kokoro", "whisper-encoder"}

@@ -354,9 +354,9 @@ def int8_others() -> Cases:
     operands = itertools.chain(*zip(quantized("u1", 5, 33), w, strict=True))
     yield exactly(one("com.microsoft.MatMulIntegerToFloat", 13, *operands, bias))
     yield one("com.microsoft.FusedMatMul", 13, floats(2, 5, 3), floats(5, 4), transA=1, alpha=0.5)
-    weights = [RNG.integers(-60, 60, (2, rows, 24)).astype("i1") for rows in (4, 6)]
+    matrices = [integers("i1", -60, 60, 2, rows, 24) for rows in (4, 6)]
     levels = [f32(0.01, 0.02), np.zeros(2, "i1")] * 2
-    inputs = [floats(5, 1, 4), *weights, floats(2, 48), None, None, None, None, *levels]
+    inputs = [floats(5, 1, 4), *matrices, floats(2, 48), None, None, None, None, *levels]
     options: dict[str, Any] = {"direction": "bidirectional", "hidden_size": 6}
     yield one("com.microsoft.DynamicQuantizeLSTM", 13, *inputs, outputs=3, **options)
 
