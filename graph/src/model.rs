@@ -1,7 +1,7 @@
 //! A planned model, and what runs it.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,8 +23,14 @@ struct Planned {
     /// As it is saved.
     settled: Graph,
     numerics: Numerics,
-    was_saved: bool,
+    source: Source,
     program: Program,
+}
+
+enum Source {
+    /// With the files of external data that it was imported from.
+    Graph(Vec<PathBuf>),
+    Saved,
 }
 
 /// Something that a [`Model`] does in a run. All of this is for people, and may change in any release.
@@ -46,10 +52,14 @@ pub struct StepInfo {
 impl Model {
     /// Plans a graph.
     pub fn new(graph: Graph, options: &Options) -> Result<Self> {
+        Self::plan(graph, Vec::new(), options)
+    }
+
+    fn plan(graph: Graph, files: Vec<PathBuf>, options: &Options) -> Result<Self> {
         let backend = backend_of(options)?;
         with_default_float_controls(|| {
             let settled = rewrite::settle(graph, options, backend)?;
-            Self::of_settled(settled, (options.numerics, false), options)
+            Self::of_settled(settled, (options.numerics, Source::Graph(files)), options)
         })
     }
 
@@ -71,26 +81,31 @@ impl Model {
     }
 
     fn import(file: onnx::File, path: Option<&Path>, options: &Options) -> Result<Self> {
-        Self::new(with_default_float_controls(|| onnx::import(file, path))?, options)
+        let (graph, files) = with_default_float_controls(|| onnx::import(file, path))?;
+        Self::plan(graph, files, options)
     }
 
     fn restore(bytes: &[u8], options: &Options) -> Result<Self> {
         let backend = backend_of(options)?;
         with_default_float_controls(|| {
             let (graph, numerics) = saved::read(bytes, backend)?;
-            Self::of_settled(rewrite::pack_products(graph, backend)?, (numerics, true), options)
+            Self::of_settled(
+                rewrite::pack_products(graph, backend)?,
+                (numerics, Source::Saved),
+                options,
+            )
         })
     }
 
     fn of_settled(
         settled: Graph,
-        (numerics, was_saved): (Numerics, bool),
+        (numerics, source): (Numerics, Source),
         options: &Options,
     ) -> Result<Self> {
         let backend = backend_of(options)?;
         let program =
             Program::new(rewrite::finish(settled.clone(), options, backend)?, backend, options)?;
-        Ok(Self(Arc::new(Planned { settled, numerics, was_saved, program })))
+        Ok(Self(Arc::new(Planned { settled, numerics, source, program })))
     }
 
     /// The model as versioned, checksummed bytes. They load on any machine and in any later release, and
@@ -121,7 +136,12 @@ impl Model {
 
     /// Whether it was loaded from the bytes of [`Self::save`], and so was planned before.
     pub fn was_saved(&self) -> bool {
-        self.0.was_saved
+        matches!(self.0.source, Source::Saved)
+    }
+
+    /// The files of external data that its ONNX file named. It needs them no longer.
+    pub fn external_files(&self) -> &[PathBuf] {
+        if let Source::Graph(files) = &self.0.source { files } else { &[] }
     }
 
     /// What a run does after all rewrites, in order.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::planning::PlanningOptions;
+use super::planning::{PlanningOptions, files_of};
 use crate::engine::EngineOptions;
 use crate::files::clash::keep_apart;
 use crate::files::output::Staged;
@@ -28,8 +28,8 @@ pub(crate) struct Options {
 
 impl Options {
     pub(super) fn execute(&self) -> Result<()> {
-        keep_apart(&[("the model", Some(&self.file))], &[("--output", Some(&self.output))])?;
         let model = self.planning.plan(&self.file, self.engine.backend()?)?;
+        keep_apart(&files_of(&self.file, &model), &[("--output", Some(&self.output))])?;
         let bytes = model.save().with_context(|| self.file.display().to_string())?;
         Staged::new(&self.output, |file| Ok(file.write_all(&bytes)?))?.commit()
     }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use isolane::Backend;
 use isolane_graph::{Model, Numerics, Options};
 
+use crate::files::clash::Named;
 use crate::text::quoted;
 
 /// The options that a model's bits may depend on.
@@ -69,6 +70,12 @@ impl PlanningOptions {
         };
         load().with_context(|| path.display().to_string())
     }
+}
+
+/// The files that a model was read from, which no output may replace.
+pub(super) fn files_of<'a>(path: &'a Path, model: &'a Model) -> Vec<Named<'a>> {
+    let external = model.external_files().iter().map(|file| ("the model's data", Some(&**file)));
+    [("the model", Some(path))].into_iter().chain(external).collect()
 }
 
 /// As `--numerics` spells it.

@@ -95,3 +95,18 @@ fn inspect_prints_the_table_of_operators() {
     assert!(table.contains("\n| Conv | "), "{table}");
     Folder::new().fails("inspect", 2, "<MODEL>");
 }
+
+#[test]
+fn no_output_replaces_a_models_external_data() {
+    let location = field(13, [field(1, "location"), field(2, "data")].concat());
+    let tensor =
+        [integer(1, 1), integer(1, 2), integer(2, 1), field(8, "w"), location, integer(14, 1)];
+    let graph = [field(5, tensor.concat()), field(12, port("w"))].concat();
+    let (folder, data) = (Folder::new(), floats(&[1.0, 2.0]));
+    folder.write("m.onnx", [field(7, graph), field(8, integer(2, 13))].concat());
+    folder.write("data", &data);
+    for command in ["run m.onnx --outputs data", "compile m.onnx --output data"] {
+        folder.fails(command, 1, "the same file as the model's data");
+    }
+    assert_eq!(folder.read("data"), data);
+}

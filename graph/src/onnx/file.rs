@@ -1,6 +1,6 @@
 //! A file's main graph and functions, and what they use.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Read};
 use std::ops::RangeInclusive;
 
@@ -9,7 +9,7 @@ use prost::bytes::Bytes;
 use super::proto::{self, AttributeKind, decode};
 use super::source::Source;
 use super::{Survey, lower, tensor};
-use crate::error::{ensure, error};
+use crate::error::{Quoted, ensure, error};
 use crate::{Result, limits};
 
 const OPSETS: RangeInclusive<i64> = 7..=29;
@@ -95,35 +95,52 @@ impl File {
 
     /// The count of each operator, and those that we lack. A function counts once, however often it is called.
     pub(super) fn operators(&self) -> Result<(BTreeMap<String, usize>, Vec<String>)> {
-        let (mut counts, mut unsupported, mut called) =
-            (BTreeMap::new(), BTreeSet::new(), HashSet::new());
-        let (mut pending, mut all) = (vec![(self.graph.nodes.clone(), 0)], 0);
-        while let Some((nodes, depth)) = pending.pop() {
-            all += nodes.len();
-            limits::check("nodes", all, limits::ONNX_NODES)?;
-            limits::check("nested graphs and functions", depth, limits::NESTING)?;
-            for node in &nodes {
-                let node: proto::Node = decode(node)?;
-                for attribute in &node.attributes {
-                    let attribute: proto::Attribute = decode(attribute)?;
-                    if attribute.kind == AttributeKind::Graph as i32 {
-                        pending.push((decode::<proto::Graph>(&attribute.graph)?.nodes, depth + 1));
-                    }
+        let (mut counts, mut sizes) = (BTreeMap::new(), HashMap::new());
+        self.count(&self.graph.nodes, 0, &mut counts, &mut sizes)?;
+        let unsupported =
+            counts.keys().filter(|name| lower::find(name).is_none()).cloned().collect();
+        Ok((counts, unsupported))
+    }
+
+    /// Adds to those counts, and returns how many nodes these expand to. `sizes` has that for each function met.
+    fn count(
+        &self,
+        nodes: &[Bytes],
+        depth: usize,
+        counts: &mut BTreeMap<String, usize>,
+        sizes: &mut HashMap<*const u8, usize>,
+    ) -> Result<usize> {
+        let check =
+            |size| limits::check("nodes, with functions expanded,", size, limits::ONNX_NODES);
+        limits::check("nested graphs and functions", depth, limits::NESTING)?;
+        let mut size = nodes.len();
+        for node in nodes {
+            check(size)?;
+            let node: proto::Node = decode(node)?;
+            for attribute in &node.attributes {
+                let attribute: proto::Attribute = decode(attribute)?;
+                if attribute.kind == AttributeKind::Graph as i32 {
+                    size += self.count(
+                        &decode::<proto::Graph>(&attribute.graph)?.nodes,
+                        depth + 1,
+                        counts,
+                        sizes,
+                    )?;
+                    check(size)?;
                 }
-                if let Some(function) = self.function(&node) {
-                    if called.insert(function.as_ptr()) {
-                        pending.push((decode::<proto::Function>(function)?.nodes, depth + 1));
-                    }
-                    continue;
-                }
-                let name = operator_name(&node);
-                if lower::find(&name).is_none() {
-                    unsupported.insert(name.clone());
-                }
-                *counts.entry(name).or_default() += 1;
             }
+            let Some(function) = self.function(&node) else {
+                *counts.entry(operator_name(&node)).or_default() += 1;
+                continue;
+            };
+            if !sizes.contains_key(&function.as_ptr()) {
+                let body = decode::<proto::Function>(function)?.nodes;
+                let own = self.count(&body, depth + 1, counts, sizes);
+                sizes.insert(function.as_ptr(), own.map_err(|error| error.at(origin(&node)))?);
+            }
+            size += sizes[&function.as_ptr()];
         }
-        Ok((counts, unsupported.into_iter().collect()))
+        check(size).map(|()| size)
     }
 
     pub(super) fn survey(&self) -> Result<Survey> {
@@ -133,6 +150,12 @@ impl File {
             [self.inputs()?, outputs].map(|all| all.into_iter().flat_map(tensor::port).collect());
         Ok(Survey { opset: self.opset, inputs, outputs, operators, unsupported })
     }
+}
+
+/// What errors and reports call a node.
+pub(super) fn origin(node: &proto::Node) -> String {
+    let name = [&node.name].into_iter().chain(&node.outputs).find(|name| !name.is_empty());
+    format!("node {} ({})", Quoted(name.map_or("", |name| name)), operator_name(node))
 }
 
 /// With its domain, unless that is ONNX's own, and fit to be printed.

@@ -2,13 +2,13 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use prost::bytes::Bytes;
 
 use super::call::Call;
-use super::file::{File, check_opset, operator_name, standard_opset};
+use super::file::{File, check_opset, operator_name, origin, standard_opset};
 use super::lower::{self, Bodies, Lowering};
 use super::proto::{self, Attribute, decode};
 use super::tensor::{self, Tensors};
@@ -39,7 +39,8 @@ struct Frame {
     stream: u32,
 }
 
-pub(crate) fn import(file: File, path: Option<&Path>) -> Result<Graph> {
+/// The graph, and the files of external data that were read.
+pub(crate) fn import(file: File, path: Option<&Path>) -> Result<(Graph, Vec<PathBuf>)> {
     let (_, unsupported) = file.operators()?;
     ensure!(
         unsupported.is_empty(),
@@ -66,7 +67,7 @@ pub(crate) fn import(file: File, path: Option<&Path>) -> Result<Graph> {
         importer.declare_output(decode(info)?, node)?;
     }
     ensure!(!importer.graph.outputs.is_empty(), Invalid, "the model has no outputs");
-    Ok(importer.graph)
+    Ok((importer.graph, importer.tensors.files()))
 }
 
 impl Importer<'_> {
@@ -161,9 +162,7 @@ impl Importer<'_> {
         limits::check("nodes", self.nodes, limits::ONNX_NODES)?;
         nodes.iter().try_for_each(|bytes| self.spend(bytes))?;
         for node in in_order(nodes.iter().map(decode).collect::<Result<_>>()?)? {
-            let name = [&node.name].into_iter().chain(&node.outputs).find(|name| !name.is_empty());
-            let origin =
-                format!("node {} ({})", Quoted(name.map_or("", |name| name)), operator_name(&node));
+            let origin = origin(&node);
             self.graph.origin = origin.as_str().into();
             self.node(node).map_err(|error| error.at(origin))?;
         }

@@ -1,7 +1,7 @@
 //! ONNX's types and tensors, and data in other files.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -64,7 +64,7 @@ pub(super) fn port(info: proto::ValueInfo) -> Result<Port> {
 /// Reads tensors, and their data from the model's folder.
 pub(super) struct Tensors {
     folder: Option<PathBuf>,
-    opened: RefCell<HashSet<PathBuf>>,
+    opened: RefCell<BTreeSet<PathBuf>>,
     /// The bytes of the files that have been opened, less those that have been read. Tensors that overlap
     /// could otherwise make gigabytes of a small file.
     unread: Cell<u64>,
@@ -83,6 +83,10 @@ impl Tensors {
                 .to_owned()
         });
         Self { folder, opened: RefCell::default(), unread: Cell::new(0) }
+    }
+
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.opened.borrow().iter().cloned().collect()
     }
 
     pub(super) fn read(&self, tensor: &proto::Tensor) -> Result<Constant> {

@@ -11,6 +11,7 @@ mod engine;
 mod generate;
 mod grid_sample;
 mod indexing;
+mod integer_conv;
 mod join;
 mod layer;
 mod lines;
@@ -22,6 +23,7 @@ mod product;
 mod quantize;
 mod resize;
 mod scalar;
+mod slice;
 mod suppress;
 mod usual;
 mod views;
@@ -31,12 +33,12 @@ use std::ops::Range as Positions;
 
 pub(crate) use chain::Chain;
 pub use conv::Conv;
-pub(crate) use conv::{DynamicLayer, IntegerConv};
 pub(crate) use elementwise::{Cast, Combine, Map, Select};
 pub(crate) use engine::{Engine, Host};
 pub(crate) use generate::{NonZero, Range, ShapeOf, Uniform};
 pub(crate) use grid_sample::{GridPadding, GridSample, Sampling};
 pub(crate) use indexing::{Gather, GatherElements, GatherNd, Scatter};
+pub(crate) use integer_conv::{DynamicLayer, IntegerConv};
 pub(crate) use join::{Concat, Fill, Pad};
 pub(crate) use layer::Layer;
 pub(crate) use lines::{CumulativeSum, Reduce, TopIndices};
@@ -48,10 +50,11 @@ pub(crate) use product::{Attention, IntegerProduct, Product};
 pub(crate) use quantize::{Dequantize, Levels, Quantize};
 pub(crate) use resize::{Aspect, Resize};
 use serde::{Deserialize, Serialize};
+pub(crate) use slice::Slice;
 pub(crate) use suppress::Suppress;
 pub(crate) use usual::UsualLayer;
 pub(crate) use views::{
-    Along, Broadcast, Diagonal, Flatten, Permute, Pick, Require, Reshape, Slice, Squeeze, Unsqueeze,
+    Along, Broadcast, Diagonal, Flatten, Permute, Pick, Require, Reshape, Squeeze, Unsqueeze,
 };
 pub(crate) use window::{Pads, Window};
 

@@ -60,8 +60,10 @@ fn recursion_is_refused() {
 #[test]
 fn exponential_expansion_is_refused() {
     let level = |at| format!("function F{at} body={{ a = local.F{0}; b = local.F{0} }}\n", at + 1);
-    let levels: String = (0..30).map(level).collect();
+    let levels = |count| (0..count).map(level).collect::<String>();
+    let many = "function F30 body={ Constant value_int=1 }";
+    is_refused(&format!("{} {many}; local.F0", levels(30)), Limit, &["nodes", "expanded"]);
     // With a large last one, the limit on bytes comes long before that on nodes.
-    let last = "function F30 unused=u8[200000]{0} body={ Constant value_int=1 }";
-    is_refused(&format!("{levels} {last}; local.F0"), Limit, &["expand"]);
+    let large = "function F15 unused=u8[200000]{0} body={ Constant value_int=1 }";
+    is_refused(&format!("{} {large}; local.F0", levels(15)), Limit, &["more than its size"]);
 }

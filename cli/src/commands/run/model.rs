@@ -13,7 +13,7 @@ use super::guesses::{Guesses, scores};
 use super::inputs::{self, Inputs};
 use super::profile::Profile;
 use super::{BUDGET, Options};
-use crate::commands::planning::numerics_name;
+use crate::commands::planning::{files_of, numerics_name};
 use crate::engine::Threads;
 use crate::files::clash::keep_apart;
 use crate::files::npz;
@@ -77,7 +77,6 @@ impl Options {
 
     fn keep_files_apart(&self, path: &Path, model: &Model) -> Result<()> {
         let mut others = vec![
-            ("the model", Some(path)),
             ("--inputs", self.inputs.as_deref()),
             ("--image", self.image.as_deref()),
             ("--labels", self.labels.as_deref()),
@@ -85,6 +84,7 @@ impl Options {
         ];
         others
             .extend(self.input.iter().map(|text| ("--input", Some(inputs::split(text, model).1))));
+        others.extend(files_of(path, model));
         keep_apart(&others, &[("--outputs", self.outputs.as_deref())])
     }
 

@@ -1,0 +1,100 @@
+//! Packs constant weights. Unlike the other rewrites this works in place, so that each constant's memory is
+//! freed as soon as its last reader is packed.
+
+mod late;
+mod layers;
+mod products;
+
+use isolane::Conv2dBuilder;
+pub(super) use late::{pack_dynamic_layers, pack_usual_layers};
+pub(super) use layers::pack_layers;
+pub(crate) use products::{pack_products, unpack_products};
+
+use crate::array::{Constant, Layout};
+use crate::graph::Kind;
+use crate::ops::{Host, Op};
+use crate::{Conv, Graph, Node, Result};
+
+/// What a plan is taken to cost: so many bytes, and so many for each byte of its weights.
+const PLAN_BYTES: [u64; 2] = [2048, 4];
+
+/// Thinner matrices are taken to be padded to this width.
+const PANEL: usize = 16;
+
+/// A signal whose length is not known, not even for the usual shapes, is taken to be this long.
+const USUAL_SIGNAL: usize = 1024;
+
+struct Packer<'a> {
+    graph: &'a mut Graph,
+    readers: Vec<u32>,
+}
+
+impl<'a> Packer<'a> {
+    fn new(graph: &'a mut Graph) -> Self {
+        Self { readers: graph.readers(), graph }
+    }
+
+    fn live_nodes(&self) -> Vec<Node> {
+        self.graph.nodes().filter(|node| self.readers[node.index()] > 0).collect()
+    }
+
+    fn sole(&self, node: Node) -> Option<(&Op, &[Node])> {
+        self.graph.op_of(node).filter(|_| self.readers[node.index()] == 1)
+    }
+
+    /// Gives a node another primitive and inputs, and frees the constants that nothing reads any more.
+    fn replace(&mut self, node: Node, op: impl Into<Op>, inputs: &[Node]) -> Result<()> {
+        inputs.iter().for_each(|input| self.readers[input.index()] += 1);
+        let entry = &mut self.graph.entries[node.index()];
+        entry.kind = Kind::Op(op.into());
+        let mut unread = std::mem::replace(&mut entry.inputs, inputs.into());
+        while let Some(node) = unread.pop() {
+            self.readers[node.index()] -= 1;
+            let entry = &mut self.graph.entries[node.index()];
+            match &mut entry.kind {
+                _ if self.readers[node.index()] > 0 => {}
+                Kind::Constant(constant) => *constant = stand_in(constant)?,
+                _ => unread.extend(entry.inputs.iter().copied()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the budget allows packing these weights. If not, each run packs them.
+    fn can_afford(&mut self, conv: Conv, weights: &Constant) -> bool {
+        let [inputs, outputs] = conv.filter(weights.layout.shape()).map_or([0; 2], |it| it.1);
+        let columns = if conv.groups == inputs { outputs } else { outputs / conv.groups.max(1) };
+        let thinnest = columns.min(weights.layout.count() / outputs.max(1));
+        let padding = PANEL.div_ceil(thinnest.max(1)) as u64;
+        self.graph.budget.spend(PLAN_BYTES[0] + PLAN_BYTES[1] * padding * weights.size() as u64)
+    }
+
+    fn constants(&self, nodes: &[Node]) -> Option<Vec<Constant>> {
+        nodes.iter().map(|&node| self.graph.constant_of(node).cloned()).collect()
+    }
+
+    /// A convolution on `x` as the library describes it, unless that depends on the run.
+    fn describe(
+        &self,
+        conv: Conv,
+        x: Node,
+        weights: &Constant,
+        host: &Host<'_, '_>,
+    ) -> Result<Option<Conv2dBuilder>> {
+        let outline = &self.graph[x].outline;
+        let usual = outline.usual().and_then(|shape| conv.size_of(shape));
+        let size_hint = usual.or((conv.window.axes == 1).then_some([1, USUAL_SIGNAL]));
+        let conv = Conv { size_hint: size_hint.filter(|size| !size.contains(&0)), ..conv };
+        conv.describe(
+            weights.layout.shape(),
+            usual.filter(|_| outline.exact().is_some()),
+            &host.engine,
+        )
+    }
+}
+
+/// One with its shape and type that takes no memory.
+fn stand_in(constant: &Constant) -> Result<Constant> {
+    let layout = Layout::strided(constant.layout.shape(), &[])?;
+    Ok(Constant { layout, ..Constant::of_scalars(constant.element, &[], [])? })
+}
