@@ -30,9 +30,10 @@ SMALL = {"mobilenetv3", "mobilenetv3-int8", "minilm-int8", "silero-vad"}
 TOO_SLOW_FOR_PORTABLE = {"kokoro", "whisper-encoder"}
 # Dynamic quantization takes one scale for a whole batch, and the voices say one sentence at a time.
 WITHOUT_SEPARATE_SAMPLES = {"minilm-int8", "piper", "kokoro"}
-# One byte that rounds the other way at a near tie grows to a tenth of MobileNetV3's output. So this
-# catches only gross faults, and onnx_differential.py holds each operator to exact results.
-LITERAL_INT8_ERROR = 0.25
+# One byte that rounds the other way at a near tie grows to a tenth of MobileNetV3's output, and
+# where ONNX Runtime's do depends on the CPU. So this catches only gross faults, and
+# onnx_differential.py holds each int8 operator to exact results.
+INT8_ERROR = 0.25
 BATCH_AXES = {"state": 1, "stateN": 1}
 
 
@@ -76,7 +77,7 @@ class Model:
         require(digest == self.digest, f"{self.name} gives {digest} {how}, but else {self.digest}")
 
     def check_values(self, record: dict[str, str]) -> Iterator[str]:
-        """By the rule of compare.py with one peer less, which is no looser. Adds to the record."""
+        """For floats by the rule of compare.py, with one peer less. Adds to the record."""
         digest = self.run("--numerics", "literal")
         results = [{"arrays": self.outputs}, {"arrays": self.latest_outputs()}]
         peer, reference = (
@@ -85,10 +86,11 @@ class Model:
         require("error" not in reference, f"ONNX Runtime fails on {self.name}: {reference}")
         is_unstable = self.name in compare.UNSTABLE
         *errors, peers = (compare.distance(it, reference, is_unstable) for it in [*results, peer])
-        most = max(1e-3, 2 * peers if peers < 0.5 else 0)
-        bounds = [most, LITERAL_INT8_ERROR if self.name.endswith("int8") else most]
-        is_right = all(error <= bound for error, bound in zip(errors, bounds, strict=True))
-        require(is_right, f"the errors of {self.name} are {errors}, but must be at most {bounds}")
+        most = (
+            INT8_ERROR if self.name.endswith("int8") else max(1e-3, 2 * peers if peers < 0.5 else 0)
+        )
+        fault = f"the errors of {self.name} are {errors}, but must be at most {most}"
+        require(max(errors) <= most, fault)
         if is_unstable:
             yield "finite, and shaped as by ONNX Runtime"
         else:

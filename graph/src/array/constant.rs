@@ -54,6 +54,12 @@ impl Constant {
         Operand { bytes, element: self.element, layout: self.layout }
     }
 
+    /// One with its shape and type that takes no memory.
+    pub(crate) fn stand_in(&self) -> Result<Self> {
+        let layout = Layout::strided(self.layout.shape(), &[])?;
+        Ok(Self { layout, ..Self::of_scalars(self.element, &[], [])? })
+    }
+
     /// The bytes that it would take without gaps or repetition.
     pub(crate) fn size(&self) -> usize {
         self.layout.count() * self.element.size()

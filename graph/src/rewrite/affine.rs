@@ -2,7 +2,7 @@
 
 use isolane::{Activation, Binary, PadMode, Reduction};
 
-use super::matrices::is_finite;
+use super::finite::is_finite;
 use super::rewriter::{Rewriter, either_order};
 use crate::ops::{Combine, Fill, Op, Pad, Pads, Window};
 use crate::{Conv, Graph, Node, Result, Type};

@@ -1,11 +1,10 @@
 //! Silent: a product with a constant matrix is a convolution without spatial axes, and has its bits. So
 //! every other rewrite of layers serves both.
 
-use isolane::f16;
-
 use super::Rewriter;
+use super::finite::is_finite;
 use crate::ops::{Broadcast, Op, Permute};
-use crate::{Conv, Element, Node, Result, Type};
+use crate::{Conv, Node, Result};
 
 pub(super) fn constant_product(
     graph: &mut Rewriter,
@@ -45,23 +44,4 @@ pub(super) fn constant_product(
         _ => graph.permute(weights, &[1, 0])?,
     };
     graph.conv(x, weights, None, Conv::new(0)).map(Some)
-}
-
-/// Whether it is a constant that a layer takes as weights.
-pub(super) fn is_finite(graph: &Rewriter, node: Node) -> bool {
-    fn all<T: Element>(values: &[T], is_finite: impl Fn(T) -> bool) -> bool {
-        // Without an early exit it runs in vectors.
-        values.iter().fold(true, |all, &value| all & is_finite(value))
-    }
-    let Some(values) = graph.constant_of(node).map(|it| it.operand().distinct()) else {
-        return false;
-    };
-    // In the order of memory.
-    let values = values.with(values.layout.permuted(values.layout.order()));
-    let check = || match values.element {
-        Type::F32 if values.layout.is_dense() => all(values.values(), f32::is_finite),
-        Type::F16 if values.layout.is_dense() => all(values.values(), f16::is_finite),
-        element => !element.is_float() || values.scalars().all(|value| value.float().is_finite()),
-    };
-    *graph.finite.borrow_mut().entry((values.bytes.as_ptr(), values.layout)).or_insert_with(check)
 }

@@ -9,6 +9,7 @@ mod affine;
 mod attention;
 mod blocks;
 mod chains;
+mod finite;
 mod fuse;
 mod int8;
 mod matrices;
@@ -62,7 +63,7 @@ pub(crate) fn finish(mut graph: Graph, options: &Options, backend: Backend) -> R
         graph = rewrite(graph, &[blocks::block])?;
     }
     if options.silent_rewrites {
-        pack::pack_dynamic_layers(&mut graph, backend)?;
+        pack::pack_dynamic_layers(&mut graph, options, backend)?;
         pack::pack_usual_layers(&mut graph, backend);
         chains::form(&mut graph);
     }

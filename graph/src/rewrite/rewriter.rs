@@ -1,13 +1,11 @@
 //! Copies a graph a node at a time, and lets rules replace each. They see its operands as already rewritten.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
 use isolane::{Activation, Binary, Unary};
 use smallvec::{SmallVec, smallvec};
 
-use crate::array::Layout;
+use super::finite::Finite;
 use crate::graph::{Kind, Nodes};
 use crate::ops::{Combine, Map, Op};
 use crate::{Graph, Node, Result, Type};
@@ -18,17 +16,17 @@ pub(super) type Rule = fn(&mut Rewriter, &Op, &[Node]) -> Result<Option<Node>>;
 /// The new graph.
 pub(super) struct Rewriter {
     graph: Graph,
-    /// Of each node that stands for an old one. Those that rules add in between have one.
+    /// Of each node: the new nodes that need it, and the old ones that are still to come. Those that the
+    /// current rule has added are not counted yet.
     readers: Vec<u32>,
-    /// Whether the constants at these places are finite. Thousands of layers may share one.
-    pub(super) finite: RefCell<HashMap<(*const u8, Layout), bool>>,
+    pub(super) finite: Finite,
 }
 
 /// The first rule that applies to a node replaces it. Nodes that the outputs do not need are left out.
 pub(super) fn rewrite(mut old: Graph, rules: &[Rule]) -> Result<Graph> {
     let (readers, mut copies) = (old.readers(), Vec::with_capacity(old.entries.len()));
     let mut new =
-        Rewriter { graph: old.successor(), readers: Vec::new(), finite: RefCell::default() };
+        Rewriter { graph: old.successor(), readers: Vec::new(), finite: Finite::default() };
     for (entry, readers) in old.entries.into_iter().zip(readers) {
         if readers == 0 {
             copies.push(Node(0));
@@ -48,8 +46,7 @@ pub(super) fn rewrite(mut old: Graph, rules: &[Rule]) -> Result<Graph> {
             }
         };
         let copy = copy.map_err(|error| error.at(&new.origin))?;
-        new.readers.resize(new.graph.entries.len(), 1);
-        new.readers[copy.index()] += readers - 1;
+        new.recount((copy, readers), &inputs)?;
         copies.push(copy);
     }
     new.outputs =
@@ -78,6 +75,18 @@ pub(super) struct Product {
 }
 
 impl Rewriter {
+    /// After `copy` has come to stand for an old node that has so many readers and these inputs. Weights that
+    /// were folded into others are freed here, so that a model is never held twice.
+    fn recount(&mut self, (copy, readers): (Node, u32), inputs: &[Node]) -> Result<()> {
+        let added = (self.readers.len()..self.graph.entries.len()).map(|index| Node(index as u32));
+        self.readers.resize(self.graph.entries.len(), 1);
+        for input in added.clone().flat_map(|node| &self.graph[node].inputs) {
+            self.readers[input.index()] += 1;
+        }
+        self.readers[copy.index()] += readers;
+        release(&mut self.graph, &mut self.readers, added.chain(inputs.iter().copied()).collect())
+    }
+
     /// Its primitive and operands, if fusing it into the next node would not compute it a second time.
     pub(super) fn sole(&self, node: Node) -> Option<(&Op, &[Node])> {
         let is_sole = self.readers.get(node.index()).is_none_or(|&readers| readers == 1);
@@ -151,6 +160,20 @@ impl Rewriter {
             *it.factors == *factors && is_near(it.number, number, self[node].element)
         })
     }
+}
+
+/// Takes a reader from each of these nodes, and frees the constants that nothing needs any more.
+pub(super) fn release(graph: &mut Graph, readers: &mut [u32], mut nodes: Nodes) -> Result<()> {
+    while let Some(node) = nodes.pop() {
+        readers[node.index()] -= 1;
+        let entry = &mut graph.entries[node.index()];
+        match &mut entry.kind {
+            _ if readers[node.index()] > 0 => {}
+            Kind::Constant(constant) => *constant = constant.stand_in()?,
+            _ => nodes.extend(entry.inputs.iter().copied()),
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn operands_of(op: &Op, inputs: &[Node], wanted: Binary) -> Option<[Node; 2]> {

@@ -1,15 +1,19 @@
 //! Layers that cannot be saved, and so keep their weights and are packed whenever a model is loaded.
 
-use isolane::{Algorithm, Backend};
+use isolane::Backend;
 
-use super::Packer;
+use super::{Packer, with_algorithm};
 use crate::array::Scalar;
 use crate::graph::{Kind, Nodes, with_host};
 use crate::ops::{Cast, Op, UsualLayer};
-use crate::{Conv, Graph, Result, Type};
+use crate::{Graph, Options, Result, Type};
 
 /// Silent: convolutions of `u8` whose zero point comes with each run, and whose sums become f32.
-pub(crate) fn pack_dynamic_layers(graph: &mut Graph, backend: Backend) -> Result<()> {
+pub(crate) fn pack_dynamic_layers(
+    graph: &mut Graph,
+    options: &Options,
+    backend: Backend,
+) -> Result<()> {
     let mut packer = Packer::new(graph);
     for node in packer.live_nodes() {
         let Some((Op::Cast(Cast(Type::F32)), &[sums])) = packer.graph.op_of(node) else { continue };
@@ -26,7 +30,7 @@ pub(crate) fn pack_dynamic_layers(graph: &mut Graph, backend: Backend) -> Result
         }
         let layer = with_host(backend, |host| {
             let described = packer.describe(
-                Conv { algorithm: Algorithm::Auto, ..conv.0 },
+                with_algorithm(conv.0, options.winograd),
                 inputs[0],
                 &constants[0],
                 host,

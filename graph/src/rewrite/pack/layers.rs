@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
-use isolane::{Algorithm, Backend, Quantization};
+use isolane::{Backend, Quantization};
 use prost::bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use super::Packer;
+use super::{Packer, with_algorithm};
 use crate::array::{Constant, Operand};
 use crate::graph::with_host;
 use crate::ops::{Host, IntegerConv, Layer, Levels, Op};
@@ -41,10 +41,6 @@ pub(crate) fn pack_layers(mut graph: Graph, options: &Options, backend: Backend)
         })
     })?;
     Ok(graph)
-}
-
-fn with_algorithm(conv: Conv, may_choose: bool) -> Conv {
-    Conv { algorithm: if may_choose { Algorithm::Auto } else { Algorithm::Direct }, ..conv }
 }
 
 impl Packer<'_> {

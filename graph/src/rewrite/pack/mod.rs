@@ -5,12 +5,13 @@ mod late;
 mod layers;
 mod products;
 
-use isolane::Conv2dBuilder;
+use isolane::{Algorithm, Conv2dBuilder};
 pub(super) use late::{pack_dynamic_layers, pack_usual_layers};
 pub(super) use layers::pack_layers;
 pub(crate) use products::{pack_products, unpack_products};
 
-use crate::array::{Constant, Layout};
+use super::rewriter::release;
+use crate::array::Constant;
 use crate::graph::Kind;
 use crate::ops::{Host, Op};
 use crate::{Conv, Graph, Node, Result};
@@ -47,17 +48,8 @@ impl<'a> Packer<'a> {
         inputs.iter().for_each(|input| self.readers[input.index()] += 1);
         let entry = &mut self.graph.entries[node.index()];
         entry.kind = Kind::Op(op.into());
-        let mut unread = std::mem::replace(&mut entry.inputs, inputs.into());
-        while let Some(node) = unread.pop() {
-            self.readers[node.index()] -= 1;
-            let entry = &mut self.graph.entries[node.index()];
-            match &mut entry.kind {
-                _ if self.readers[node.index()] > 0 => {}
-                Kind::Constant(constant) => *constant = stand_in(constant)?,
-                _ => unread.extend(entry.inputs.iter().copied()),
-            }
-        }
-        Ok(())
+        let unread = std::mem::replace(&mut entry.inputs, inputs.into());
+        release(self.graph, &mut self.readers, unread)
     }
 
     /// Whether the budget allows packing these weights. If not, each run packs them.
@@ -93,8 +85,6 @@ impl<'a> Packer<'a> {
     }
 }
 
-/// One with its shape and type that takes no memory.
-fn stand_in(constant: &Constant) -> Result<Constant> {
-    let layout = Layout::strided(constant.layout.shape(), &[])?;
-    Ok(Constant { layout, ..Constant::of_scalars(constant.element, &[], [])? })
+fn with_algorithm(conv: Conv, may_choose: bool) -> Conv {
+    Conv { algorithm: if may_choose { Algorithm::Auto } else { Algorithm::Direct }, ..conv }
 }

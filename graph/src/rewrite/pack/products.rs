@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use isolane::{Backend, PackedMatrix};
 
-use super::{Packer, stand_in};
+use super::Packer;
 use crate::array::{Constant, Layout};
 use crate::graph::Kind;
 use crate::ops::{IntegerProduct, Op};
@@ -27,7 +27,7 @@ pub(crate) fn pack_products(mut graph: Graph, backend: Backend) -> Result<Graph>
             packer.graph.entries[node.index()].kind =
                 Kind::Op(IntegerProduct { activation, packed }.into());
             if packer.readers[matrix.index()] == 1 {
-                packer.graph.entries[matrix.index()].kind = Kind::Constant(stand_in(&weights)?);
+                packer.graph.entries[matrix.index()].kind = Kind::Constant(weights.stand_in()?);
             }
         }
     }
