@@ -123,44 +123,6 @@ pub(super) fn requantized(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Res
     graph.quantize(result, one, inputs[2]).map(Some)
 }
 
-/// Silent: a depthwise layer whose zero point comes with each run is faster in f32, which holds its sums exactly.
-pub(super) fn dynamic_depthwise(
-    graph: &mut Rewriter,
-    op: &Op,
-    inputs: &[Node],
-) -> Result<Option<Node>> {
-    const MOST_TAPS: usize = (1 << 24) / (255 * 255);
-    let (
-        Op::Cast(Cast(Type::F32)),
-        Some((&Op::IntegerConv(IntegerConv(conv)), &[x, weights, bias, x_zero, zeros])),
-    ) = (op, graph.sole(inputs[0]))
-    else {
-        return Ok(None);
-    };
-    let filter =
-        graph.constant_of(weights).and_then(|weights| conv.filter(weights.layout.shape()).ok());
-    let is_depthwise = filter.is_some_and(|([height, width], [channels, _])| {
-        channels == conv.groups && height * width <= MOST_TAPS
-    });
-    let is_dynamic = graph.constant_of(x_zero).is_none()
-        && graph.rank(x_zero) == Some(0)
-        && graph.constant_of(zeros).is_some();
-    if !is_depthwise
-        || !is_dynamic
-        || conv.transposed.is_some()
-        || graph.scalar_of(bias).is_none_or(|bias| bias.is_true())
-    {
-        return Ok(None);
-    }
-    let mut centred = |values: Node, zeros: Node| {
-        let [values, zeros] = [graph.cast(values, Type::F32)?, graph.cast(zeros, Type::F32)?];
-        let zeros = graph.along(zeros, 0, values)?;
-        graph.binary(Binary::Subtract, values, zeros)
-    };
-    let (x, weights) = (centred(x, x_zero)?, centred(weights, zeros)?);
-    graph.conv(x, weights, None, conv).map(Some)
-}
-
 /// Silent: what only moves or picks values, between dequantizing and quantizing with the same levels,
 /// can take the bytes.
 pub(super) fn round_trip(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Result<Option<Node>> {

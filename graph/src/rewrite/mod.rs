@@ -9,6 +9,7 @@ mod affine;
 mod attention;
 mod blocks;
 mod chains;
+mod dynamic;
 mod finite;
 mod fuse;
 mod int8;
@@ -50,8 +51,13 @@ pub(crate) fn settle(mut graph: Graph, options: &Options, backend: Backend) -> R
         graph = rewrite(graph, &folds)?;
     }
     graph.folds_dequantizing = true;
-    let silent: &[Rule] =
-        &[fuse::into_layer, fuse::into_integer_product, int8::dynamic_depthwise, int8::round_trip];
+    let silent: &[Rule] = &[
+        fuse::into_layer,
+        dynamic::scaled_product,
+        dynamic::depthwise,
+        dynamic::biased_layer,
+        int8::round_trip,
+    ];
     graph = rewrite(graph, if options.silent_rewrites { silent } else { &[] })?;
     graph = pack::pack_layers(rewrite(graph, &[])?, options, backend)?;
     rewrite(pack_products(graph, backend)?, &[])

@@ -103,3 +103,21 @@ fn dynamically_quantized_products_are_fused_and_keep_their_bits() {
         assert_eq!(fused[0].bytes(), plain[0].bytes(), "{statements}");
     }
 }
+
+#[test]
+fn dynamically_quantized_layers_are_packed_and_keep_their_bits() {
+    for statements in [
+        "c = ConvInteger q i8[4,1,3,3] z i8[4] group=4 pads=[1,0,1,2]",
+        "p = ConvInteger q u8[6,4,3,2] z u8[6] pads=[1,0,2,1]; c = Add p ?i32[1,6,1,1]",
+        "p = ConvInteger q i8[6,2,2,2] z group=2 strides=[2,1]; c = Add ?i32[] p",
+    ] {
+        let onnx = Onnx::new(&format!(
+            "q s z = DynamicQuantizeLinear ?f32[2,4,5,6]; {statements}; Cast c to=f32"
+        ));
+        let steps = work(&onnx.load(&Options::new()).unwrap());
+        assert!(steps.iter().any(|step| step.starts_with("Layer")), "{steps:?}");
+        let [packed, plain] = [Options::new(), literal().without_silent_rewrites()]
+            .map(|options| onnx.outputs(&options, &[]).unwrap());
+        assert_eq!(packed[0].bytes(), plain[0].bytes(), "{statements}");
+    }
+}
