@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 WARNINGS=(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
 # With all of these, dependencies have the features that they have in the other scripts' builds.
-PACKAGES=(--workspace --exclude isolane-fuzz)
+PACKAGES=(--workspace --exclude isolane-fuzz --exclude isolane-onnxruntime --exclude isolane-python)
 VALGRIND=(valgrind --quiet --error-exitcode=99 --leak-check=full)
 
 checkout=$PWD

@@ -62,6 +62,26 @@ jobs:
       - run: ci/package.sh
       - run: cargo bench --locked
 
+  wheels:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # pip cannot fetch from a shallow clone.
+      - run: rustup toolchain install stable --profile minimal --no-self-update && rustup default stable
+      - run: ci/python.sh --manylinux
+      - uses: actions/upload-artifact@v6
+        with:
+          name: wheels-${{ matrix.runner }}
+          path: target/wheels/*.whl
+          if-no-files-found: error
+      - run: ci/python.sh --git
+
   arm-peers:
     runs-on: ubuntu-24.04-arm
     timeout-minutes: 60

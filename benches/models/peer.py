@@ -22,16 +22,25 @@ Arrays = dict[str, Any]
 Loader = Callable[[], Callable[[], Arrays]]
 
 
-def onnx_runtime(model: str, inputs: Arrays, threads: int, literal: bool) -> Loader:
+def onnx_runtime(model: str, inputs: Arrays, threads: int, mode: str) -> Loader:
     import onnxruntime as ort
 
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
-    if literal:
+    if mode == "ort-literal":
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
 
+    def create() -> Any:
+        if mode.startswith("ort"):
+            return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        import onnxruntime_ep_isolane as plugin
+
+        if mode == "plugin":
+            return ort.InferenceSession(model, plugin.add_to(options), enable_fallback=False)
+        return plugin.reproducible_session(model, options)
+
     def load() -> Callable[[], Arrays]:
-        runner = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        runner = create()
         names = [output.name for output in runner.get_outputs()]
         return lambda: dict(zip(names, runner.run(None, inputs), strict=True))
 
@@ -61,7 +70,9 @@ def openvino(model: str, inputs: Arrays, threads: int) -> Loader:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=["ort", "ort-literal", "openvino"])
+    parser.add_argument(
+        "peer", choices=["ort", "ort-literal", "plugin", "plugin-reproducible", "openvino"]
+    )
     parser.add_argument("model")
     parser.add_argument("--inputs", required=True)
     parser.add_argument("--outputs", required=True)
@@ -71,7 +82,7 @@ def main() -> None:
     importlib.import_module("openvino" if args.peer == "openvino" else "onnxruntime")
     idle = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     task = (args.model, dict(np.load(args.inputs)), args.threads)
-    load = openvino(*task) if args.peer == "openvino" else onnx_runtime(*task, args.peer != "ort")
+    load = openvino(*task) if args.peer == "openvino" else onnx_runtime(*task, args.peer)
 
     start = perf_counter()
     infer = load()

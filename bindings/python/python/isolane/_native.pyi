@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+from numpy.typing import NDArray
+
+# A name, NumPy's kind and size of the type, a shape, and the bytes.
+_Lent: TypeAlias = tuple[str, str, Sequence[int], NDArray[Any]]
+# What owns the memory, its address, the type, and a shape.
+_Given: TypeAlias = tuple[object, int, str, list[int]]
+_Ports: TypeAlias = list[tuple[str, str, list[int | str | None] | None]]
+
+VERSION: str
+
+def load(source: str | bytes, threads: int | None, options: dict[str, Any], /) -> object: ...
+def describe(model: object, /) -> tuple[_Ports, _Ports, str, Literal["fast", "literal"], bool]: ...
+def run(model: object, inputs: list[_Lent], seed: int, /) -> list[_Given]: ...
+def save(model: object, /) -> bytes: ...
+def digest(arrays: list[_Lent], /) -> str: ...
+def backends() -> list[str]: ...
