@@ -18,7 +18,7 @@ def untested(workspace: Path) -> Iterator[str]:
     for member in members:
         for dependency in (entry for entry in member["dependencies"] if "path" not in entry):
             name, asked = dependency["name"], dependency["req"]
-            lowest = ".".join([*asked.lstrip("^=").split("."), "0", "0"][:3])
+            lowest = ".".join([*asked.lstrip("^=").split(".", 2), "0", "0"][:3])
             locked = [entry["version"].split("+")[0] for entry in lock if entry["name"] == name]
             if lowest not in locked:
                 yield f"{member['name']} asks for {name} {asked}, but locks {', '.join(locked)}"

@@ -54,25 +54,7 @@ macro_rules! function {
     };
 }
 
-/// Calls a function whose last parameter receives a number, a flag or a pointer, and gives that.
-macro_rules! get {
-    ($name:ident($($argument:expr),*)) => {{
-        let mut result = std::mem::zeroed();
-        let status = $crate::runtime::function!($name)($($argument,)* &raw mut result);
-        $crate::runtime::check(status).map(|()| result)
-    }};
-}
-
-/// The same for an enumeration, as a number: a newer runtime may have more variants than Rust's type.
-macro_rules! get_code {
-    ($name:ident($($argument:expr),*)) => {{
-        let mut code = 0_i32;
-        let status = $crate::runtime::function!($name)($($argument,)* (&raw mut code).cast());
-        $crate::runtime::check(status).map(|()| code)
-    }};
-}
-
-pub(crate) use {function, get, get_code};
+pub(crate) use function;
 
 pub(crate) fn provider_api() -> &'static abi::ProviderApi {
     // SAFETY: we are connected, and this table is static too.

@@ -5,7 +5,7 @@ use std::ptr;
 
 use ort_sys::{OrtGraph, OrtNode, OrtOpAttr, OrtOpAttrType, OrtValueInfo};
 
-use super::api::get_code;
+use super::status::get_code;
 use super::{Failure, Result, Tensor, TensorType, check, function, get, text};
 
 #[derive(Clone, Copy)]

@@ -8,9 +8,9 @@ mod status;
 mod tensor;
 
 pub(crate) use api::{
-    Connection, TABLE, connect, function, get, minor_version, provider_api, slice_of, text,
+    Connection, TABLE, connect, function, minor_version, provider_api, slice_of, text,
 };
 pub(crate) use graph::{Attribute, AttributeValue, Graph, Node, Value};
 pub(crate) use logger::Logger;
-pub(crate) use status::{Failure, Result, check, guard};
+pub(crate) use status::{Failure, Result, check, get, guard};
 pub(crate) use tensor::{KernelContext, Tensor, TensorType, element_type};

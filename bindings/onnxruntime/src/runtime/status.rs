@@ -63,6 +63,26 @@ pub(crate) unsafe fn check(status: OrtStatusPtr) -> Result<()> {
     }
 }
 
+/// Calls a function whose last parameter receives a number, a flag or a pointer, and gives that.
+macro_rules! get {
+    ($name:ident($($argument:expr),*)) => {{
+        let mut result = std::mem::zeroed();
+        let status = $crate::runtime::function!($name)($($argument,)* &raw mut result);
+        $crate::runtime::check(status).map(|()| result)
+    }};
+}
+
+/// The same for an enumeration, as a number: a newer runtime may have more variants than Rust's type.
+macro_rules! get_code {
+    ($name:ident($($argument:expr),*)) => {{
+        let mut code = 0_i32;
+        let status = $crate::runtime::function!($name)($($argument,)* (&raw mut code).cast());
+        $crate::runtime::check(status).map(|()| code)
+    }};
+}
+
+pub(crate) use {get, get_code};
+
 /// Runs the body of a callback, so that no panic reaches the runtime.
 pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> OrtStatusPtr {
     let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| {

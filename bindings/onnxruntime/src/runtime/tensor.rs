@@ -6,7 +6,7 @@ use std::ptr;
 use isolane_graph::{ArrayBuf, ArrayView, Type};
 use ort_sys::{OrtKernelContext, OrtTensorTypeAndShapeInfo, OrtValue};
 
-use super::api::get_code;
+use super::status::get_code;
 use super::{Failure, Result, check, function, get, minor_version, slice_of, text};
 
 /// The type that ONNX numbers so, if isolane has it.
