@@ -106,6 +106,6 @@ cd "$work"
 pytest=("$python" -m pytest --quiet -rs)
 echo "With $NEWEST, at $SECONDS s:"
 "${pytest[@]}" module plugin/tests
-"$python" -m pip install --no-compile "$OLDEST"
+"$python" -m pip install --no-compile --no-warn-conflicts "$OLDEST"
 echo "With $OLDEST, at $SECONDS s:"
 "${pytest[@]}" plugin/tests -k 'not the_module_gives and not default_settings'
