@@ -29,6 +29,7 @@
 //! | for | see |
 //! |---|---|
 //! | f16 and int8 layers | [`Conv2dBuilder::plan_f16`], [`Quantization`], [`DynamicConv2d`] |
+//! | weights that stay compressed | [`Conv2dBuilder::plan_compressed`] |
 //! | transposed and one-dimensional layers | [`Conv2dBuilder::transposed`], [`Conv1dBuilder`] |
 //! | NCHW, channel slices and concatenations | [`Input`], [`Output`] |
 //! | fusing | [`Activation`], [`Conv2d::run_with_residual`], [`Fusion`], [`BatchNorm`], [`Block`] |
@@ -85,6 +86,8 @@ pub use base::error::{Error, Result};
 pub use base::exec::CurrentRayonPool;
 pub use base::exec::{Context, KeepWarm, ThreadPool, WorkerPool, with_default_float_controls};
 pub use gemm::convolver;
+/// The brain float of the `half` crate: the high half of an f32.
+pub use half::bf16;
 /// The 16-bit float of the `half` crate.
 pub use half::f16;
 pub use ops::block::Block;
@@ -104,7 +107,7 @@ pub use ops::resize::{Coordinates, Interpolation, Resize};
 pub use tensor::geometry::{Padding, Window};
 pub use tensor::pad::PadMode;
 pub use tensor::{Input, Nchw, NchwMut, Output, Tensor, TensorBuf, TensorMut, pad, sliced};
-pub use weights::{WeightLayout, Weights, codec, pack};
+pub use weights::{CompressedWeights, WeightLayout, Weights, codec, pack};
 
 /// Plans and operands whose element types are values, which the typed ones wrap.
 ///

@@ -5,7 +5,7 @@
 
 use super::error::require;
 use super::geometry::{AXES, Axis};
-use super::{Encoding, Error, Geometry, Part, Result, WeightFile};
+use super::{Encoding, Error, Frame, Geometry, Part, Result, WeightFile};
 use crate::base::error::{divisible, has_length, nonzero};
 use crate::ranks::{Communicator, agree};
 use crate::{Conv2d, Conv2dBuilder, Padding, Weights};
@@ -103,8 +103,7 @@ impl Filter {
 
     /// The `[height, width]` of its kernel.
     pub fn kernel(&self) -> [usize; 2] {
-        let [width, height] = self.geometry.each_axis(|axis| axis.patch * axis.stride);
-        [height, width]
+        kernel_of(self.geometry)
     }
 
     /// Its values: `[kernel height, kernel width, pre features, post features]`.
@@ -124,25 +123,7 @@ impl Filter {
     /// must then not be many-to-one. Otherwise, for an input that has its halo, set the padding to
     /// [`Padding::Valid`].
     pub fn builder(&self) -> Result<Conv2dBuilder> {
-        let geometry = self.geometry;
-        let layer = Conv2d::builder(self.kernel(), geometry.pre()[2], geometry.post()[2]);
-        let shrinking = geometry.axes.iter().position(|axis| axis.stride > 1);
-        let (layer, pads) = match (is_transposed(geometry), shrinking) {
-            (false, _) => (layer, geometry.margin()),
-            (true, None) => (
-                layer.transposed([0, 0]),
-                geometry.each_axis(|axis| (axis.patch - axis.spread) / 2),
-            ),
-            (true, Some(axis)) => {
-                return Err(Error::MixedAxes {
-                    many_to_one: AXES[axis],
-                    one_to_many: AXES[1 - axis],
-                });
-            }
-        };
-        let [across, down] = geometry.each_axis(|axis| axis.stride.max(axis.spread));
-        let [x, y] = pads.map(usize::cast_signed);
-        Ok(layer.stride([down, across]).padding(Padding::Explicit([y, x, y, x])))
+        layer_of(self.geometry)
     }
 
     /// Plans [`Self::builder`] as it is.
@@ -158,6 +139,36 @@ impl Filter {
             kernels[start..][..outputs].copy_from_slice(row);
         }
         Ok(kernels)
+    }
+}
+
+fn kernel_of(geometry: Geometry) -> [usize; 2] {
+    let [width, height] = geometry.each_axis(|axis| axis.patch * axis.stride);
+    [height, width]
+}
+
+pub(super) fn layer_of(geometry: Geometry) -> Result<Conv2dBuilder> {
+    let layer = Conv2d::builder(kernel_of(geometry), geometry.pre()[2], geometry.post()[2]);
+    let shrinking = geometry.axes.iter().position(|axis| axis.stride > 1);
+    let (layer, pads) = match (is_transposed(geometry), shrinking) {
+        (false, _) => (layer, geometry.margin()),
+        (true, None) => {
+            (layer.transposed([0, 0]), geometry.each_axis(|axis| (axis.patch - axis.spread) / 2))
+        }
+        (true, Some(axis)) => {
+            return Err(Error::MixedAxes { many_to_one: AXES[axis], one_to_many: AXES[1 - axis] });
+        }
+    };
+    let [across, down] = geometry.each_axis(|axis| axis.stride.max(axis.spread));
+    let [x, y] = pads.map(usize::cast_signed);
+    Ok(layer.stride([down, across]).padding(Padding::Explicit([y, x, y, x])))
+}
+
+/// Rearranges an arbor.
+pub(super) fn into_hwio<T: Copy>(geometry: Geometry, kernels: &[T], hwio: &mut [T]) {
+    let outputs = geometry.post()[2];
+    for (start, row) in kernel_starts(geometry).zip(hwio.chunks_exact_mut(outputs)) {
+        row.copy_from_slice(&kernels[start..][..outputs]);
     }
 }
 
@@ -195,19 +206,26 @@ impl<R: Communicator> WeightFile<R> {
     /// Refuses a non-shared geometry, a frame that does not fit it, and an arbor that the frame
     /// lacks. [`Filter`] has an example.
     pub fn read_filter(&self, index: isize, geometry: Geometry, arbor: usize) -> Result<Filter> {
-        let needed = geometry.with_arbors(arbor.saturating_add(1));
-        let needed = agree(&self.ranks, needed.and_then(Part::whole))?;
-        agree(&self.ranks, Filter::part(geometry))?;
-        needed.check_on(&self.ranks, None)?;
-        self.frame_for(index, &needed)?;
+        self.frame_of_filter(index, geometry, arbor)?;
         let mut filter = agree(&self.ranks, Filter::zeros(geometry))?;
         let mut kernels = agree(&self.ranks, filter.part.zeros())?;
         self.decode_into(index, arbor as u64 * kernels.len() as u64, &mut kernels)?;
-        let outputs = geometry.post()[2];
-        for (start, row) in kernel_starts(geometry).zip(filter.hwio.chunks_exact_mut(outputs)) {
-            row.copy_from_slice(&kernels[start..][..outputs]);
-        }
+        into_hwio(geometry, &kernels, &mut filter.hwio);
         Ok(filter)
+    }
+
+    /// A frame that has this arbor of a shared geometry, and the number of its values.
+    pub(super) fn frame_of_filter(
+        &self,
+        index: isize,
+        geometry: Geometry,
+        arbor: usize,
+    ) -> Result<(Frame, usize)> {
+        let needed = geometry.with_arbors(arbor.saturating_add(1));
+        let needed = agree(&self.ranks, needed.and_then(Part::whole))?;
+        let part = agree(&self.ranks, Filter::part(geometry))?;
+        needed.check_on(&self.ranks, None)?;
+        Ok((self.frame_for(index, &needed)?, part.value_count()))
     }
 
     /// [Appends](Self::append) `filter` as a shared frame with one arbor. [`Filter`] has an

@@ -6,7 +6,7 @@
 //! - A [`Geometry`] describes the connection. The file does not record all of it.
 //! - A [`Part`] says which of its weights one rank holds, and how they lie in a slice.
 //! - A [`WeightFile`] reads and writes such slices. [`Options`] opens one on many ranks.
-//! - A [`Filter`] is a shared frame as a convolution sees it.
+//! - A [`Filter`] is a shared frame as a convolution sees it. A [`CompressedFilter`] keeps its 8 bits.
 //!
 //! As in PetaVision, and unlike elsewhere in this crate, sizes are given **x first**.
 //!
@@ -32,6 +32,7 @@
 //! ```
 
 mod chunks;
+mod compressed;
 mod convert;
 mod error;
 mod file;
@@ -50,6 +51,7 @@ mod staging;
 mod store;
 mod write;
 
+pub use compressed::CompressedFilter;
 pub use convert::Conversion;
 pub use error::{Error, Result};
 pub use file::{Draft, WeightFile};

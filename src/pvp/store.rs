@@ -151,10 +151,15 @@ impl Store {
         let mut codes = filled(BUFFER, 0, values.len().min(CHUNK))?;
         for (start, values) in (start..).step_by(CHUNK).zip(values.chunks_mut(CHUNK)) {
             let codes = &mut codes[..values.len()];
-            records.read(&self.file, start, codes).map_err(&failed)?;
+            self.read_codes(frame, start, codes)?;
             self.codec.decode_u8(codes, frame.range, values).map_err(self.bad_range(frame))?;
         }
         Ok(())
+    }
+
+    /// The same for an 8-bit frame, without decoding.
+    pub(super) fn read_codes(&self, frame: &Frame, start: u64, codes: &mut [u8]) -> Result<()> {
+        Records::of(frame).read(&self.file, start, codes).map_err(failed_to("read", &self.path))
     }
 
     pub(super) fn write_header(&self, frame: &Frame) -> Result<()> {

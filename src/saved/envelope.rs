@@ -51,13 +51,15 @@ impl fmt::Display for Kind {
 pub(super) trait Plan {
     fn kind(&self) -> Kind;
 
+    fn version(&self) -> Version;
+
     fn write_layers(&self, writer: &mut Writer<'_>);
 }
 
 /// Writes all but the checksum.
 fn write(plan: &dyn Plan, len: usize, writer: &mut Writer<'_>) {
     let Kind { is_block, types: [input, output] } = plan.kind();
-    writer.put((MAGIC, (Version::NEWEST as u32, len)));
+    writer.put((MAGIC, (plan.version() as u32, len)));
     writer.put((is_block, (input, output)));
     plan.write_layers(writer);
 }
@@ -132,6 +134,7 @@ fn open(bytes: &[u8]) -> Result<Reader<'_>> {
     match version {
         0 => Err(damaged("its format version", 0, "at least 1")),
         1 => Ok(Reader { version: Version::One, ..reader }),
+        2 => Ok(Reader { version: Version::Two, ..reader }),
         got => Err(Error::NewerFormat { got, newest: Version::NEWEST as u32 }),
     }
 }

@@ -2,10 +2,11 @@
 
 use isolane_kernels::ElementType;
 
+use super::codes;
 use super::description::{
     read_integer, read_layer, read_words, write_integer, write_layer, write_words,
 };
-use super::wire::{Reader, Version, Writer};
+use super::wire::{Reader, Writer};
 use crate::base::error::damaged;
 use crate::base::memory::{push, swap_if_big_endian};
 use crate::ops::conv::{AnyConv2d, Parameters, SavedPhase};
@@ -18,6 +19,9 @@ pub(super) fn write(writer: &mut Writer<'_>, conv: &AnyConv2d) {
     write_words(writer, &conv.parameters.biases);
     if let Some(integer) = &conv.parameters.integer {
         write_integer(writer, integer);
+    }
+    if let Some(codes) = &conv.parameters.codes {
+        return codes::write(writer, codes);
     }
     for weights in conv.weights() {
         write_packing(writer, &weights.packing);
@@ -38,7 +42,17 @@ pub(super) fn read(
     let parameters = Parameters {
         biases: read_words(reader, "the array of biases", whole.outputs)?,
         integer: (!input.is_float()).then(|| read_integer(reader)).transpose()?,
+        codes: None,
     };
+    if input.is_float() && codes::follows(reader) {
+        let codes = codes::read(reader, &whole)?;
+        return AnyConv2d::of_codes(
+            (&whole.backend(backend), backend),
+            input,
+            parameters.biases,
+            codes,
+        );
+    }
     let mut phases: Vec<SavedPhase<'_>> = Vec::new();
     for (layer, _) in whole.phases() {
         let packing = read_packing(reader, &layer, input)?;
@@ -90,8 +104,7 @@ fn check_floats(layer: &Conv2dBuilder, form: Form, first: Option<Form>) -> Resul
     }
 }
 
-/// Version 1 tells a format only by its size and by the layer's input. One that those do not single
-/// out, such as bf16, needs a version 2 in which each has a code of its own.
+/// A format is told only by its size and by the layer's input.
 fn code_of(format: WeightFormat) -> u8 {
     match format {
         WeightFormat::F32 => 4,
@@ -101,12 +114,7 @@ fn code_of(format: WeightFormat) -> u8 {
 }
 
 /// The format that `code` stands for, in a layer of this input whose weights may be transformed.
-fn format_of(
-    code: u8,
-    version: Version,
-    input: ElementType,
-    is_transformed: bool,
-) -> Result<WeightFormat> {
+fn format_of(code: u8, input: ElementType, is_transformed: bool) -> Result<WeightFormat> {
     use WeightFormat::*;
     let possible: &[_] = match (input, is_transformed) {
         (ElementType::F32, false) => &[F32, F16],
@@ -115,9 +123,7 @@ fn format_of(
         (_, false) => &[I16, I8],
         (_, true) => &[I16],
     };
-    let codes = possible.iter().map(|&format| match version {
-        Version::One => code_of(format),
-    });
+    let codes = possible.iter().map(|&format| code_of(format));
     let unknown = || {
         damaged("the size of a weight", code, format!("one of {:?}", Vec::from_iter(codes.clone())))
     };
@@ -145,7 +151,7 @@ fn read_packing(
     let name = "the weights' packing";
     let (code, small): (u8, [u8; 3]) = reader.get(name)?;
     let [side, bundle, block] = small.map(usize::from);
-    let format = format_of(code, reader.version, input, side > 0)?;
+    let format = format_of(code, input, side > 0)?;
     let fits =
         |tile: &Decomposition| matches!(side, 2 | 4) && (input.is_float() || tile.is_square());
     let tile = layer.decomposition(side).ok().filter(fits);

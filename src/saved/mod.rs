@@ -3,6 +3,7 @@
 //! The bytes hold the packed weights as they are, once, and a packing that says where each weight
 //! lies. A back end that wants the same packing copies them, and any other can read them.
 
+mod codes;
 mod description;
 mod envelope;
 mod layer;

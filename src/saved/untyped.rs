@@ -6,7 +6,7 @@ use isolane_kernels::ElementType;
 
 use super::envelope::{self, Kind, Plan};
 use super::layer;
-use super::wire::Writer;
+use super::wire::{Version, Writer};
 use crate::ops::block::AnyBlock;
 use crate::ops::conv::AnyConv2d;
 use crate::{Backend, Result};
@@ -14,6 +14,10 @@ use crate::{Backend, Result};
 impl Plan for AnyConv2d {
     fn kind(&self) -> Kind {
         Kind { is_block: false, types: self.types() }
+    }
+
+    fn version(&self) -> Version {
+        if self.parameters.codes.is_some() { Version::Two } else { Version::One }
     }
 
     fn write_layers(&self, writer: &mut Writer<'_>) {
@@ -24,6 +28,10 @@ impl Plan for AnyConv2d {
 impl Plan for AnyBlock {
     fn kind(&self) -> Kind {
         Kind { is_block: true, types: [self.element(); 2] }
+    }
+
+    fn version(&self) -> Version {
+        self.layers().map(Plan::version).fold(Version::One, Ord::max)
     }
 
     fn write_layers(&self, writer: &mut Writer<'_>) {

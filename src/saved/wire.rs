@@ -3,15 +3,16 @@
 use crate::base::error::{addressable, damaged};
 use crate::{Error, Result};
 
-/// The versions of the format. A field that differs between them is read by a `match` on this.
-#[derive(Clone, Copy)]
+/// The versions of the format. A plan is written in the oldest that can hold it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Version {
     One = 1,
+    /// It adds compressed weights.
+    Two = 2,
 }
 
 impl Version {
-    /// The one that is written.
-    pub(super) const NEWEST: Self = Self::One;
+    pub(super) const NEWEST: Self = Self::Two;
 }
 
 /// Writes fields one after another, or only counts their bytes.

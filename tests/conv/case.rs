@@ -232,7 +232,7 @@ impl Case {
     /// start.
     #[track_caller]
     pub(crate) fn check_on(&self, backend: Backend, data: &Data, expected: &TensorBuf) {
-        let edge = if self.seed % 2 == 1 { Edge::End } else { Edge::Start };
+        let edge = self.edge();
         let (weights, bias) = (
             Guarded::new(&data.weights, edge),
             data.bias.as_ref().map(|bias| Guarded::new(bias, edge)),
@@ -242,7 +242,17 @@ impl Case {
             .backend(backend)
             .plan(Weights::new(&weights, self.layout), bias.as_deref())
             .unwrap();
+        self.check_plan(&conv, data, expected);
+    }
 
+    fn edge(&self) -> Edge {
+        if self.seed % 2 == 1 { Edge::End } else { Edge::Start }
+    }
+
+    /// The same for a plan that has been made.
+    #[track_caller]
+    pub(crate) fn check_plan(&self, conv: &Conv2d, data: &Data, expected: &TensorBuf) {
+        let edge = self.edge();
         let (shape, [input_gap, residual_gap, output_gap]) = (expected.shape(), self.gaps);
         let guard =
             |values: &[f32], channels, gap| Guarded::new(&spread(values, channels, gap), edge);
@@ -267,7 +277,7 @@ impl Case {
         assert_same_bits(
             &values,
             &spread(expected.data(), self.outputs, output_gap),
-            &(backend, self),
+            &(conv.kernel_name(), self),
         );
     }
 }

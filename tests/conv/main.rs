@@ -7,6 +7,7 @@ mod backends;
 mod bands;
 mod blocks;
 mod case;
+mod compressed;
 #[path = "../support/controls.rs"]
 mod controls;
 mod convolver;

@@ -1,7 +1,7 @@
 //! Every back end against each codec's definition and error bound.
 
-use isolane::codec::{ChannelAxis, Codec, Rounding, ValueRange};
-use isolane::f16;
+use isolane::codec::{BlockLayout, ChannelAxis, Codec, Rounding, ValueRange};
+use isolane::{bf16, f16};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -233,4 +233,50 @@ fn the_threads_float_controls_change_nothing() {
         });
         assert_eq!(usual, foreign, "{codec:?}");
     }
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn blocks_come_back_within_their_bound(values in values(), is_wide: bool, has_zero_points: bool) {
+        let values: Vec<_> = values.iter().map(|value| value.clamp(-1e38, 1e38)).collect();
+        let rows = if values.len().is_multiple_of(3) { 3 } else { 1 };
+        let columns = values.len() / rows;
+        let layout = BlockLayout::new(if is_wide { 8 } else { 4 }, [rows, columns], 16).unwrap();
+        let (mut codes, mut scales) = (vec![0xa5; layout.code_bytes()], vec![0.0; layout.scale_count()]);
+        let mut zero_points = has_zero_points.then(|| vec![0xa5; layout.zero_point_bytes()]);
+        let (codec, mut back) = (Codec::new().unwrap(), vec![0.0; values.len()]);
+        codec.encode_blocks(&values, layout, &mut codes, &mut scales, zero_points.as_deref_mut()).unwrap();
+        codec.decode_blocks(&codes, &scales, zero_points.as_deref(), layout, &mut back).unwrap();
+        let levels = if has_zero_points { 0.5 + 0.5_f64.powi(14) } else { 1.0 + 0.5_f64.powi(14) };
+        for (index, (&value, &back)) in values.iter().zip(&back).enumerate() {
+            let scale = scales[index / columns * columns.div_ceil(16) + index % columns / 16];
+            prop_assert!(error(value, back) <= levels * f64::from(scale.abs()), "{value} came back as {back}");
+        }
+    }
+}
+
+#[test]
+fn blocks_lie_as_in_onnx_runtime() {
+    let (layout, mut values) = (BlockLayout::new(4, [2, 18], 8).unwrap(), [0.0; 36]);
+    let (codes, scales) = ([0x21; 24], [1.0, 10.0, 100.0, -1.0, -10.0, -100.0]);
+    Codec::new()
+        .unwrap()
+        .decode_blocks(&codes, &scales, Some(&[0x10, 0xf2, 0x43, 0xf5]), layout, &mut values)
+        .unwrap();
+    let starts = [0, 8, 16, 18, 26, 34].map(|start| [values[start], values[start + 1]]);
+    assert_eq!(
+        starts,
+        [[1.0, 2.0], [0.0, 10.0], [-100.0, 0.0], [2.0, 1.0], [30.0, 20.0], [400.0, 300.0]]
+    );
+}
+
+#[test]
+fn bf16_rounds_to_nearest_even() {
+    let values = [0x3f80_8000, 0x3f81_8000, 0x3f80_8001, 0x8000_0001, 0x7f7f_ffff, 0xff80_0001]
+        .map(f32::from_bits);
+    let mut codes = [bf16::ZERO; 6];
+    Codec::new().unwrap().encode_bf16(&values, &mut codes).unwrap();
+    assert_eq!(codes.map(bf16::to_bits), [0x3f80, 0x3f82, 0x3f81, 0x8000, 0x7f80, 0xffc0]);
 }

@@ -1,7 +1,8 @@
 //! Shared frames as convolutions, against PetaVision's scattering written out.
 
-use isolane::pvp::{Filter, Geometry, Part, WeightFile};
-use isolane::{Tensor, Weights};
+use isolane::codec::Rounding;
+use isolane::pvp::{Encoding, Filter, Geometry, Part, WeightFile};
+use isolane::{Algorithm, Tensor, Weights};
 
 use crate::{F32, assert_refused};
 
@@ -125,4 +126,32 @@ fn a_filter_that_the_format_cannot_hold_is_refused() {
     assert_refused(new([3, 1], [1, 1]), "length 9, but must have length 3");
     let non_shared = Geometry::non_shared([1; 3], [1; 3], [1; 2]).unwrap();
     assert_refused(Filter::with_geometry(Weights::hwio(&[0.0]), non_shared), "must be shared");
+}
+
+#[test]
+fn an_8_bit_frame_runs_as_if_it_were_decoded() {
+    let folder = tempfile::tempdir().unwrap();
+    for (post, patch) in [([8, 8], [3, 5]), ([4, 2], [3, 2]), ([16, 32], [6, 8])] {
+        let geometry = Geometry::shared([8, 8, 3], [post[0], post[1], 19], patch).unwrap();
+        let part = Part::whole(geometry.with_arbors(2).unwrap()).unwrap();
+        let (kernels, mut file) = (
+            small_integers(part.value_count()),
+            WeightFile::create(folder.path().join("file")).unwrap(),
+        );
+        file.append(&part, &kernels, 0.0, Encoding::U8(Rounding::Floor)).unwrap();
+
+        let (decoded, input) = (file.read_filter(0, geometry, 1).unwrap(), activity([8, 8, 3]));
+        let direct =
+            decoded.builder().unwrap().algorithm(Algorithm::Direct).plan(decoded.weights(), None);
+        let plans =
+            [file.read_compressed_filter(0, geometry, 1).unwrap().plan().unwrap(), direct.unwrap()];
+        let [got, needed] =
+            plans.map(|conv| conv.run(Tensor::nhwc(&input, [1, 8, 8, 3]).unwrap()).unwrap());
+        assert_eq!(got.data(), needed.data());
+        assert!(file.read_compressed_filter(0, geometry, 2).is_err());
+
+        let mut floats = WeightFile::create(folder.path().join("floats")).unwrap();
+        floats.append(&part, &kernels, 0.0, F32).unwrap();
+        assert_refused(floats.read_compressed_filter(0, geometry, 0), "encoding is f32");
+    }
 }

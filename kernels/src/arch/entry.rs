@@ -484,6 +484,28 @@ macro_rules! arrays {
     };
 }
 
+/// The kernels for compressed weights.
+macro_rules! decoder {
+    ($features:tt) => {
+        pub(super) mod decoder {
+            use core::ops::Range;
+
+            use super::V;
+            use $crate::ops::compressed::{Compressed, Decoder, Destination, VECTORS, tile};
+            use $crate::simd::floats::Vector;
+
+            kernel!($features decode
+                (matrix: &Compressed<'_>, rows: Range<usize>, to: &[Destination; VECTORS], target: *mut f32)
+                = tile::decode::<V>(matrix, rows, to, target));
+            kernel!($features one_row
+                (matrix: &Compressed<'_>, columns: [usize; VECTORS], inputs: *const f32, sums: [*mut f32; VECTORS])
+                = tile::multiply::<V>(matrix, columns, inputs, sums));
+
+            pub(crate) const KERNELS: Decoder = Decoder { lanes: V::LANES, decode, multiply: one_row };
+        }
+    };
+}
+
 /// The weight codecs, on a `CodecVector`.
 macro_rules! codecs {
     ($features:tt $vector:ty) => {

@@ -2,6 +2,7 @@
 
 use super::tuning::Tuning;
 use crate::ops::codec::Codecs;
+use crate::ops::compressed::Decoder;
 use crate::ops::convert::Convert;
 use crate::ops::copy::Transpose;
 use crate::ops::depthwise::Depthwise;
@@ -38,6 +39,8 @@ pub struct Kernels {
     /// Integer GEMM. The last takes pairs, which hold any int8 operands. One before it keeps the
     /// weights as bytes.
     pub int8_gemms: &'static [IntegerGemm],
+    /// Compressed weights, for each width of [`Self::gemm`].
+    pub decoders: &'static [Decoder],
     /// Depthwise convolution.
     pub depthwise: Depthwise,
     /// The same from f16 to f16.
@@ -87,6 +90,11 @@ impl Kernels {
             Storage::Halves => &self.f16_depthwise,
             Storage::Bytes => &self.int8_depthwise,
         }
+    }
+
+    /// The decoder whose vectors have the lanes of some f32 kernels.
+    pub fn decoder_for(&self, kernels: &Gemm) -> &'static Decoder {
+        self.decoders.iter().find(|each| each.lanes == kernels.lanes()).expect("no such width")
     }
 
     /// Winograd's transforms in f32 for tiles of these outputs, each 1 or the same 2 or 4.

@@ -48,6 +48,8 @@ impl Caches {
 pub struct Gemm {
     /// The most steps of a sum between two stores.
     pub steps_per_pass: usize,
+    /// The same for compressed weights.
+    pub decoded_steps_per_pass: usize,
     /// The most rows that share a table.
     pub rows_per_block: usize,
     /// The fewest rows in a block of bytes that is cut to fit L1, if any is.
@@ -219,6 +221,9 @@ impl Tuning {
             // A panel this deep leaves L1, but streaming it from L2 costs less than storing and
             // reloading the sums: 1 to 4% faster than 384.
             steps_per_pass: 1152,
+            // With fewer steps, a block has more rows to share the decoding. 256 and 1152 are up to
+            // a tenth slower for 256 rows and for 16.
+            decoded_steps_per_pass: 576,
             // Each block costs a table and a call for each panel, which sums of 16 to 32 steps
             // notice: 4 to 8% faster than 96.
             rows_per_block: 384,

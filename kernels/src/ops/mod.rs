@@ -4,6 +4,7 @@
 //! their arguments, and the tiles that those pointers run.
 
 pub mod codec;
+pub mod compressed;
 pub mod convert;
 pub mod copy;
 pub mod depthwise;

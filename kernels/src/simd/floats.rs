@@ -46,6 +46,9 @@ pub(crate) trait Vector: Elementary {
     /// Four consecutive scalars, held in whatever way makes [`Self::splat_lane`] cheapest.
     type Quad: Copy;
 
+    /// A word for each lane, which need not be a float.
+    type Bits: Copy;
+
     unsafe fn splat(value: f32) -> Self;
 
     /// Reads `LANES` values, which need no alignment beyond their own.
@@ -68,6 +71,13 @@ pub(crate) trait Vector: Elementary {
 
     /// Reads `LANES` integers and rounds them to nearest even.
     unsafe fn load_i32(source: *const i32) -> Self;
+
+    /// Reads `LANES` words as `word << shift | set`. A negative shift goes to the right. The words must stay
+    /// readable while the result is in use.
+    unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> Self::Bits;
+
+    /// The floats that have just some of those bits.
+    unsafe fn of_bits(bits: Self::Bits, keep: u32) -> Self;
 
     /// Reads `LANES` bytes as `INTEGER_BASE + (byte ^ flip)`, which takes no conversion.
     unsafe fn load_above_base(source: *const u8, flip: u8) -> Self;

@@ -9,6 +9,7 @@
 //!
 //! Where no window reaches into padding, blocks differ only by an offset, and share one table.
 
+mod decoding;
 mod frame;
 
 use std::iter;
@@ -25,7 +26,7 @@ use crate::base::exec::{Scratch, Split};
 use crate::base::explanation::Explanation;
 use crate::base::memory::{Aligned, LINE_WORDS};
 use crate::tensor::{Target, WindowedInput};
-use crate::weights::{FilterShape, Form, PackedWeights, Packing, WeightFormat};
+use crate::weights::{FilterShape, Form, HeldWeights, Packing, WeightFormat};
 use crate::{Backend, Result};
 
 /// The most lines in a table, which bounds its size.
@@ -41,7 +42,7 @@ pub(crate) struct Gemm {
     panels: Panels,
     /// The rows and columns of the tile that does most of the work.
     tile: [usize; 2],
-    pub(crate) weights: PackedWeights,
+    pub(crate) weights: HeldWeights,
     biases: Aligned<f32>,
     rows_per_block: usize,
     steps_per_pass: usize,
@@ -71,10 +72,11 @@ impl Gemm {
     pub(crate) fn new(
         (backend, kernels): (Backend, &'static Kernels),
         (shape, taps_are_neighbours): (FilterShape, bool),
-        weights: PackedWeights,
+        weights: HeldWeights,
         biases: &[f32],
     ) -> Result<Self> {
-        let kernels = kernels.for_weights(weights.bytes());
+        let bytes = weights.packed().map_or(&[][..], |it| it.bytes());
+        let kernels = kernels.for_weights(bytes);
         let (tuning, budget) = (backend.tuning().gemm, backend.caches().l2_budget());
         let FilterShape { kernel: [_, width], groups, inputs, outputs } = shape;
         let panels = kernels.panels(shape.taps() * inputs, outputs);
@@ -88,10 +90,14 @@ impl Gemm {
             }
         }
 
-        let granule = if inputs <= tuning.steps_per_pass { inputs } else { LINE_WORDS };
+        let most_steps = match weights {
+            HeldWeights::Packed(_) => tuning.steps_per_pass,
+            HeldWeights::Compressed(_) => tuning.decoded_steps_per_pass,
+        };
+        let granule = if inputs <= most_steps { inputs } else { LINE_WORDS };
         let steps_per_pass = match kernels.is_matrix_unit() {
             true => panels.depth(),
-            false => Cuts::at_most(panels.depth(), granule, tuning.steps_per_pass).longest(),
+            false => Cuts::at_most(panels.depth(), granule, most_steps).longest(),
         };
         // Neighbouring windows overlap, so a block reads about two pixels of input for each output.
         let row_bytes = steps_per_pass.min(2 * inputs) * size_of::<f32>();
@@ -103,8 +109,8 @@ impl Gemm {
         let half_of_l1 = backend.caches().l1 / 2;
         let most_rows = match tuning.rows_per_l1_block {
             Some(fewest)
-                if !weights.packing.form.format.is_float()
-                    && weights.bytes().len() <= half_of_l1 / 2 =>
+                if weights.packed().is_some_and(|it| !it.packing.form.format.is_float())
+                    && bytes.len() <= half_of_l1 / 2 =>
             {
                 (half_of_l1 / (groups * (inputs * size_of::<u32>() + outputs)))
                     .clamp(fewest, most_rows)
@@ -120,7 +126,7 @@ impl Gemm {
             biases: packed,
             rows_per_block: (budget / row_bytes).clamp(tile[0], most_rows),
             steps_per_pass,
-            prefetches: weights.bytes().len() > budget / tuning.prefetch_divisor,
+            prefetches: bytes.len() > budget / tuning.prefetch_divisor,
             joins_taps: taps_are_neighbours && groups == 1 && gains_from_joining,
             weights,
         })
@@ -149,8 +155,13 @@ impl Gemm {
     }
 
     pub(crate) fn kernel_name(&self) -> String {
-        let Form { format, bundle, .. } = self.weights.packing.form;
-        kernel_name((self.backend, self.kernels), (format, bundle), None, self.tile)
+        let name = |weights| kernel_name((self.backend, self.kernels), weights, None, self.tile);
+        match &self.weights {
+            HeldWeights::Packed(it) => name((it.packing.form.format, it.packing.form.bundle)),
+            HeldWeights::Compressed(it) => {
+                format!("{}_to_{}", it.name(), name((WeightFormat::F32, 1)))
+            }
+        }
     }
 
     /// `input` is what it reads in place, if it does.
@@ -177,9 +188,26 @@ impl Gemm {
         RowTable::<f32>::slots_for(MOST_LINES, self.rows_per_block + self.tile[0])
     }
 
+    /// The words that its kernels work in.
+    fn room(&self) -> usize {
+        self.weights
+            .compressed()
+            .map_or(self.kernels.room(self.panels), |it| self.decoding_room(it))
+    }
+
+    /// The length of a group's packed biases.
+    fn padded_outputs(&self) -> usize {
+        self.shape.outputs.next_multiple_of(self.kernels.lanes())
+    }
+
+    fn lookahead(&self) -> usize {
+        (self.tile[0] * self.shape.inputs * size_of::<f32>())
+            .max(self.backend.tuning().gemm.lookahead)
+    }
+
     pub(crate) fn scratch_bytes(&self) -> usize {
         Scratch::bytes::<usize>(self.table_slots())
-            .saturating_add(Scratch::bytes::<f32>(self.kernels.room(self.panels)))
+            .saturating_add(Scratch::bytes::<f32>(self.room()))
     }
 
     /// Where a target's channels may start and end: among all, and within one group.
@@ -208,7 +236,7 @@ impl Gemm {
         mut scratch: Scratch<'_>,
     ) {
         let slots = scratch.take(self.table_slots());
-        let room = scratch.take(self.kernels.room(self.panels));
+        let room = scratch.take(self.room());
         if let Some(runs) = self.shared_table(input, target.pixels.len()) {
             return self.compute_unpadded((runs, input.geometry.x.output), target, (slots, room));
         }
@@ -242,8 +270,9 @@ impl Gemm {
 
     /// The runs of every window, if one table of them should serve all blocks of so many rows.
     fn shared_table<'a>(&self, input: &'a WindowedInput<'_>, rows: usize) -> Option<Unpadded<'a>> {
+        let is_one_row = rows == 1 && self.weights.compressed().is_none_or(|it| it.is_whole());
         let takes_one_pass =
-            self.joins_taps || self.panels.depth() <= self.steps_per_pass || rows == 1;
+            self.joins_taps || self.panels.depth() <= self.steps_per_pass || is_one_row;
         Unpadded::of(input, self.shape.inputs)
             .filter(|runs| takes_one_pass && runs.count() <= MOST_LINES)
     }
@@ -324,25 +353,37 @@ impl Gemm {
         first_step: usize,
         room: &mut [f32],
     ) {
-        let (outputs, packing) = (self.shape.outputs, &self.weights.packing);
-        let group_bytes = packing.group_pitch * packing.form.format.size();
-        let group_biases = outputs.next_multiple_of(self.kernels.lanes());
+        let (outputs, group_biases) = (self.shape.outputs, self.padded_outputs());
         let finishes = self.kernels.finishes_as(target.output.element(), outputs);
         let Range { start, end } = target.channels;
         for (index, group) in (start / outputs..end.div_ceil(outputs)).enumerate() {
             let channels = start.max(group * outputs)..end.min((group + 1) * outputs);
-            let Target { channels, output, epilogue, .. } =
-                target.part(target.pixels.clone(), channels);
+            let part = target.part(target.pixels.clone(), channels);
+            let input_offset = offset + index * self.shape.inputs;
+            let weights = match &self.weights {
+                HeldWeights::Packed(weights) => weights,
+                HeldWeights::Compressed(codes) => {
+                    self.multiply_compressed(
+                        codes,
+                        (part, group),
+                        (table, input_offset, zeros),
+                        first_step,
+                        room,
+                    );
+                    continue;
+                }
+            };
+            let group_bytes = weights.packing.group_pitch * weights.packing.form.format.size();
+            let Target { channels, output, epilogue, .. } = part;
             self.kernels.run(Product {
                 inputs: table,
-                input_offset: offset + index * self.shape.inputs,
+                input_offset,
                 zeros,
                 panels: self.panels,
-                weights: &self.weights.bytes()[group * group_bytes..][..group_bytes],
+                weights: &weights.bytes()[group * group_bytes..][..group_bytes],
                 biases: &self.biases[group * group_biases..][..group_biases],
                 prefetch: self.prefetches,
-                lookahead: (self.tile[0] * self.shape.inputs * size_of::<f32>())
-                    .max(self.backend.tuning().gemm.lookahead),
+                lookahead: self.lookahead(),
                 first_step,
                 resumes: first_step > 0,
                 first_column: channels.start - group * outputs,

@@ -1,9 +1,9 @@
 //! One-dimensional convolution, as a layer of height 1.
 
 use crate::{
-    Activation, Algorithm, Backend, ByteElement, Conv2d, Conv2dBuilder, FloatElement,
-    IntegerElement, Nchw, NchwMut, PadMode, Padding, Quantization, Result, Tensor, TensorMut,
-    Weights, f16,
+    Activation, Algorithm, Backend, ByteElement, CompressedWeights, Conv2d, Conv2dBuilder,
+    FloatElement, IntegerElement, Nchw, NchwMut, PadMode, Padding, Quantization, Result, Tensor,
+    TensorMut, Weights, f16,
 };
 
 /// Describes a one-dimensional convolution. Made by [`Conv2d::builder_1d`].
@@ -110,6 +110,15 @@ impl Conv1dBuilder {
         bias: Option<&[f32]>,
     ) -> Result<Conv2d<T>> {
         self.0.plan_f16(weights, bias)
+    }
+
+    /// As [`Conv2dBuilder::plan_compressed`].
+    pub fn plan_compressed<T: FloatElement>(
+        &self,
+        weights: CompressedWeights<'_>,
+        bias: Option<&[f32]>,
+    ) -> Result<Conv2d<T>> {
+        self.0.plan_compressed(weights, bias)
     }
 
     /// As [`Conv2dBuilder::plan_int8`].

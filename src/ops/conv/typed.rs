@@ -7,8 +7,8 @@ use isolane_kernels::ElementType;
 use super::layer::{Algorithm, Conv2dBuilder};
 use super::plan::{AnyConv2d, Fusion};
 use crate::{
-    Backend, ByteElement, Context, Element, FloatElement, Input, IntegerElement, Output,
-    Quantization, Result, TensorBuf, TensorMut, Weights, f16, pack,
+    Backend, ByteElement, CompressedWeights, Context, Element, FloatElement, Input, IntegerElement,
+    Output, Quantization, Result, TensorBuf, TensorMut, Weights, f16, pack,
 };
 
 /// A planned convolution. Its clones share its packed weights. It runs on any batch and image size, in any
@@ -59,6 +59,28 @@ impl Conv2dBuilder {
         bias: Option<&[f32]>,
     ) -> Result<Conv2d<T>> {
         AnyConv2d::float(self, T::TYPE, weights.into(), bias).map(AnyConv2d::typed)
+    }
+
+    /// Plans a layer whose weights stay compressed, in memory and when it is saved, for tensors of f32 or f16. It has
+    /// the bits of decoding them first and running [`Algorithm::Direct`].
+    ///
+    /// Refuses what [`Self::plan`] does, Winograd's algorithms, arrays that do not fit the layer, and a scale or a
+    /// range that the codec would refuse.
+    ///
+    /// ```
+    /// use isolane::{CompressedWeights, Conv2d, Tensor, Weights};
+    ///
+    /// let weights = CompressedWeights::int8(Weights::oihw(&[1, 2, -3, 4]), &[0.5, 10.0]);
+    /// let conv = Conv2d::builder([1, 1], 2, 2).plan_compressed::<f32>(weights, None)?;
+    /// assert_eq!(conv.run(Tensor::nhwc(&[1.0, 2.0], [1, 1, 1, 2])?)?.data(), [2.5, 50.0]);
+    /// # Ok::<(), isolane::Error>(())
+    /// ```
+    pub fn plan_compressed<T: FloatElement>(
+        &self,
+        weights: CompressedWeights<'_>,
+        bias: Option<&[f32]>,
+    ) -> Result<Conv2d<T>> {
+        AnyConv2d::compressed(self, T::TYPE, weights, bias).map(AnyConv2d::typed)
     }
 
     /// Plans an exact int8 layer. Inputs and weights are `u8` or `i8`, and outputs those or `i32`.

@@ -8,7 +8,6 @@ use isolane_kernels::fold::Fold;
 use isolane_kernels::lines::Lines;
 use isolane_kernels::{ElementType, MatrixMut};
 
-use super::norm::reciprocal_deviations;
 use crate::array::{Reader, Room, chunks};
 use crate::base::exec::Split;
 use crate::base::memory::dense_matrix;
@@ -101,4 +100,9 @@ fn find_steps(
         let target = MatrixMut::new(steps.row(row), lines.len(), 1, 1).cast();
         reader.read_into(&[lines.clone(), 0..1], DataType::F32, target);
     }
+}
+
+/// From the sums of squares of lines of `len` values.
+pub(super) fn reciprocal_deviations(sums: &mut [f32], len: usize, epsilon: f32) {
+    sums.iter_mut().for_each(|sum| *sum = 1.0 / (*sum / len as f32 + epsilon).sqrt());
 }

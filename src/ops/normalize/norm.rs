@@ -6,7 +6,7 @@ use isolane_kernels::fold::{Fold, RUN};
 use isolane_kernels::lines::{Lines, Rescaling};
 use isolane_kernels::{Matrix, MatrixMut};
 
-use super::channels;
+use super::channels::{self, reciprocal_deviations};
 use super::sweep::for_each_block;
 use crate::array::layout::{PerAxis, checked_shape, has_axis};
 use crate::array::{Block, Reader, Room, chunks};
@@ -140,11 +140,6 @@ fn statistics(
     });
     reciprocal_deviations(&mut factors[..rows], len, epsilon);
     [means, factors]
-}
-
-/// From the sums of squares of lines of `len` values.
-pub(super) fn reciprocal_deviations(sums: &mut [f32], len: usize, epsilon: f32) {
-    sums.iter_mut().for_each(|sum| *sum = 1.0 / (*sum / len as f32 + epsilon).sqrt());
 }
 
 /// Goes by stretches of the scale and the bias, since one that is constant needs only its first column.

@@ -5,6 +5,9 @@
 //! | [range](Codec::compress_u8), [`Rounding::Floor`] | 8 | `(max - min) / 255 + e` |
 //! | [range](Codec::compress_u8), [`Rounding::Nearest`] | 8 | `(max - min) / 510 + e` |
 //! | [symmetric per channel](Codec::encode_i8) | 8 | `scale * (1/2 + 2^-16)` |
+//! | [blocks](Codec::encode_blocks) with zero points | 4 or 8 | `scale * (1/2 + 2^-14)`, below 10^38 |
+//! | blocks without | 4 or 8 | the magnitude of the scale, likewise |
+//! | [bf16](Codec::encode_bf16) | 16 | the greater of `2^-8` of itself and `2^-134`, below 3.39 x 10^38 |
 //! | [f16](Codec::encode_f16) | 16 | the greater of `2^-11` of itself and `2^-25`, below 65520 |
 //!
 //! `e` covers f32 rounding: it is `2^-20` of the greater of `|min|` and `|max|`, plus `2^-149`.
@@ -22,17 +25,20 @@
 //! # Ok::<(), isolane::codec::Error>(())
 //! ```
 
+mod blocks;
 mod range;
 mod symmetric;
 
+use half::slice::HalfFloatSliceExt;
 use isolane_kernels::codec::Codecs;
 use isolane_kernels::float_env::with_defaults;
 
+pub use blocks::BlockLayout;
 pub use range::{Rounding, ValueRange};
 pub use symmetric::ChannelAxis;
 
 use crate::base::error::has_length;
-use crate::{Backend, f16};
+use crate::{Backend, bf16, f16};
 
 /// Why a codec refused a call.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -94,6 +100,30 @@ impl Codec {
     pub fn decode_f16(&self, codes: &[f16], values: &mut [f32]) -> Result<()> {
         has_length("the value array", values.len(), codes.len())?;
         self.run(|kernels| kernels.decode_f16(bytemuck::cast_slice(codes), values));
+        Ok(())
+    }
+
+    /// Rounds to nearest even, with the rules of [`Self::encode_f16`].
+    ///
+    /// ```
+    /// use isolane::{bf16, codec::Codec};
+    ///
+    /// let (codec, mut codes, mut back) = (Codec::new()?, [bf16::ZERO; 2], [0.0; 2]);
+    /// codec.encode_bf16(&[0.5, 257.0], &mut codes)?;
+    /// codec.decode_bf16(&codes, &mut back)?;
+    /// assert_eq!(back, [0.5, 256.0]);
+    /// # Ok::<(), isolane::codec::Error>(())
+    /// ```
+    pub fn encode_bf16(&self, values: &[f32], codes: &mut [bf16]) -> Result<()> {
+        has_length("the code array", codes.len(), values.len())?;
+        codes.convert_from_f32_slice(values);
+        Ok(())
+    }
+
+    /// Widens exactly. A NaN becomes quiet. [`Self::encode_bf16`] has an example.
+    pub fn decode_bf16(&self, codes: &[bf16], values: &mut [f32]) -> Result<()> {
+        has_length("the value array", values.len(), codes.len())?;
+        codes.convert_to_f32_slice(values);
         Ok(())
     }
 

@@ -2,9 +2,10 @@
 
 use isolane::{Algorithm, Backend, Block, Conv2d, Error, Quantization, Tensor, Weights, f16};
 
-use super::sample::{Sample, block, of_f16, of_f32, of_int8};
+use super::sample::{Sample, block, of_codes, of_f16, of_f32, of_int8};
 use crate::backends::tested;
 use crate::case::Case;
+use crate::compressed::Form;
 use crate::errors::refused;
 
 /// Where fields lie in a saved f32 layer with one output.
@@ -72,9 +73,9 @@ fn every_other_length_is_refused() {
 
 #[test]
 fn a_newer_format_is_refused() {
-    let newer = load(&altered(&small(), VERSION, &[2]));
-    assert!(matches!(newer, Err(Error::NewerFormat { got: 2, newest: 1, .. })));
-    refused(newer, "has format version 2, but this release reads only up to 1");
+    let newer = load(&altered(&small(), VERSION, &[3]));
+    assert!(matches!(newer, Err(Error::NewerFormat { got: 3, newest: 2, .. })));
+    refused(newer, "has format version 3, but this release reads only up to 2");
 }
 
 #[test]
@@ -202,5 +203,7 @@ fn no_bytes_cause_a_panic() {
     never_panics(of_int8::<u8, u8, i8>(winograd).sample());
     never_panics(of_int8::<i8, i8, u8>(Case { seed: 5, ..transposed }).sample());
     never_panics(of_int8::<u8, i32, i8>(depthwise).sample());
+    never_panics(of_codes(Form::Blocks(4, 8, true), dense.across_channels()).sample());
+    never_panics(of_codes(Form::Range, transposed).sample());
     never_panics(block(of_f32, (Some(1), depthwise, 1)));
 }

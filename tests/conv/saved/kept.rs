@@ -1,12 +1,13 @@
 //! Plans that were saved on other machines, which every later release must load.
 //!
-//! Each file has [`samples`] one after another. Once released it is never written again.
+//! Each file has [`samples`] or [`compressed_samples`] one after another. Once released it is never written again.
 
 use isolane::{Activation, Algorithm, Backend, PadMode, Padding, f16};
 
-use super::sample::{Sample, block, of_f16, of_f32, of_int8};
+use super::sample::{Sample, block, of_codes, of_f16, of_f32, of_int8};
 use crate::backends::tested;
 use crate::case::Case;
+use crate::compressed::{FORMS, Form};
 
 const FILES: [(&str, &[u8]); 4] = [
     ("avx2", include_bytes!("v1-avx2.plans")),
@@ -54,6 +55,21 @@ fn samples() -> Vec<Sample> {
     ]
 }
 
+/// Version 2, whose bytes are the same on every back end.
+fn compressed_samples() -> Vec<Sample> {
+    let dense = Case::dense([1, 4, 5, 5], [3, 3], 35).same();
+    let transposed =
+        Case { stride: [2, 3], transposed: Some([1, 0]), groups: 5, outputs: 10, ..dense };
+    let (depthwise, narrow) =
+        (Case { groups: 5, outputs: 5, ..dense }, Case { outputs: 1, ..dense });
+    let mut samples = Vec::from(FORMS.map(|form| of_codes(form, dense).sample()));
+    samples.extend(
+        [transposed, depthwise, narrow].map(|it| of_codes(Form::Blocks(4, 8, true), it).sample()),
+    );
+    samples.push(block(|case| of_codes(Form::Int8, case), (Some(3), depthwise, 4)));
+    samples
+}
+
 /// Cuts a file at the length that each plan records.
 fn plans(mut file: &[u8]) -> Vec<&[u8]> {
     let next = || {
@@ -70,6 +86,18 @@ fn plans_of_every_architecture_give_the_reference() {
         assert_eq!(plans(file).len(), samples.len());
         for (sample, bytes) in samples.iter().zip(plans(file)) {
             tested().for_each(|backend| _ = sample.check(bytes, backend));
+        }
+    }
+}
+
+#[test]
+fn compressed_plans_give_the_reference_and_are_never_repacked() {
+    let (samples, plans) = (compressed_samples(), plans(include_bytes!("v2-any.plans")));
+    assert_eq!(plans.len(), samples.len());
+    for (sample, bytes) in samples.iter().zip(plans) {
+        for backend in tested() {
+            assert!(!sample.check(bytes, backend));
+            assert!((sample.plan)(backend).save() == bytes);
         }
     }
 }
@@ -93,4 +121,13 @@ fn write() {
     let path =
         format!("{}/tests/conv/saved/v{}-{backend}.plans", env!("CARGO_MANIFEST_DIR"), file[8]);
     std::fs::write(path, file).unwrap();
+}
+
+#[test]
+#[ignore = "writes the file of compressed plans"]
+fn record_compressed() {
+    let file: Vec<_> =
+        compressed_samples().iter().flat_map(|it| (it.plan)(Backend::fastest()).save()).collect();
+    std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conv/saved/v2-any.plans"), file)
+        .unwrap();
 }

@@ -9,6 +9,7 @@ use isolane::{
 };
 
 use crate::case::{Case, noise};
+use crate::compressed::{Coded, Form};
 
 /// A `Conv2d` or a `Block`, with its tensors as bytes.
 pub(super) trait Plan {
@@ -125,6 +126,20 @@ pub(super) fn of_f16<T: FloatElement>(case: Case) -> Layer<T> {
         let (weights, bias) = float_parameters(&case);
         let weights = Weights::new(&weights, case.layout);
         reference::conv2d_f16(&case.layer(), weights, bias.as_deref(), input, residual).unwrap()
+    };
+    Layer { case, plan: Box::new(plan), reference: Box::new(reference) }
+}
+
+pub(super) fn of_codes(form: Form, case: Case) -> Layer<f32> {
+    let bias = move || case.bias.then(|| noise(case.outputs, case.seed));
+    let plan = move |backend| {
+        let layer = case.layer().backend(backend);
+        layer.plan_compressed(Coded::new(form, case).weights(), bias().as_deref()).unwrap()
+    };
+    let reference = move |input: Tensor<'_>, residual: Option<Tensor<'_>>| {
+        let weights = Coded::new(form, case).decoded();
+        let weights = Weights::new(&weights, case.layout);
+        reference::conv2d(&case.layer(), weights, bias().as_deref(), input, residual).unwrap()
     };
     Layer { case, plan: Box::new(plan), reference: Box::new(reference) }
 }

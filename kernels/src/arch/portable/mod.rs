@@ -40,6 +40,7 @@ kernels! { [] soft::Soft<f64>;
     winograd!(f32_winograd: float);
     common!();
     arrays!();
+    decoder!();
     gemm!(int8_pairs_gemm = gemm::strip::<ROWS, VECTORS>);
     codecs!(f32);
     kernel!(copy_rows(job: &copy::Job)
@@ -64,6 +65,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     gemm: f32_gemm::KERNELS,
     f16_gemm: f16_gemm::KERNELS,
     int8_gemms: &[PAIRS],
+    decoders: &[decoder::KERNELS],
     depthwise: f32_depthwise::KERNELS,
     f16_depthwise: f16_depthwise::KERNELS,
     int8_depthwise: int8_depthwise::KERNELS.with_ring(int8_ring_depthwise::KERNELS, None),

@@ -95,6 +95,8 @@ impl<D: Doubles> Vector for Soft<D> {
 
     type Quad = *const f32;
 
+    type Bits = (*const u32, i32, u32);
+
     #[inline(always)]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: the caller vouches for the CPU.
@@ -145,6 +147,21 @@ impl<D: Doubles> Vector for Soft<D> {
     unsafe fn load_i32(source: *const i32) -> Self {
         // SAFETY: passed on to the caller.
         unsafe { Self::gather(source, D::LANES, |value| value as f32) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> Self::Bits {
+        (source, shift, set)
+    }
+
+    #[inline(always)]
+    unsafe fn of_bits((source, shift, set): Self::Bits, keep: u32) -> Self {
+        let float = move |word: u32| {
+            let shifted = if shift < 0 { word >> -shift } else { word << shift };
+            f32::from_bits((shifted | set) & keep)
+        };
+        // SAFETY: passed on to the caller.
+        unsafe { Self::gather(source, D::LANES, float) }
     }
 
     #[inline(always)]

@@ -30,6 +30,7 @@ kernels! { ["sse2"] Soft<F64x2>;
     winograd!(f32_winograd: float);
     common!();
     arrays!();
+    decoder!();
 }
 
 /// Kernels that need no software FMA are shared with the table for one lane.
@@ -37,6 +38,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     features: FEATURES,
     gemm: f32_gemm::KERNELS,
     f16_gemm: f16_gemm::KERNELS,
+    decoders: &[decoder::KERNELS],
     depthwise: f32_depthwise::KERNELS,
     f16_depthwise: f16_depthwise::KERNELS,
     int8_depthwise: int8_depthwise::KERNELS.with_ring(int8_ring_depthwise::KERNELS, None),

@@ -97,9 +97,18 @@ impl Panels {
     }
 
     /// Every panel, in order.
-    pub(super) fn iter(self) -> impl Iterator<Item = Panel> {
+    pub(super) fn iter(self) -> impl Iterator<Item = Panel> + Clone {
         let at = move |column| (column < self.columns).then(|| self.starting_at(column));
         iter::successors(at(0), move |panel| at(panel.columns.end))
+    }
+
+    /// For each vector of a row, in order: its index in the first row, and the distance to the next row.
+    #[inline]
+    pub fn vectors(self) -> impl Iterator<Item = [usize; 2]> + Clone {
+        self.iter().flat_map(move |Panel { columns, vectors }| {
+            (0..vectors)
+                .map(move |it| [columns.start * self.depth + it * self.lanes, vectors * self.lanes])
+        })
     }
 
     /// Where all the columns lie, in order. Any other element of the packed matrix is zero.

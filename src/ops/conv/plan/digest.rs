@@ -49,10 +49,14 @@ impl AnyConv2d {
         });
 
         let mut weights = Hasher::new();
-        for phase in self.weights() {
-            phase
-                .stored()
-                .for_each_fan(&mut |_, words| add(&mut weights, words.iter().copied()))?;
+        if let Some(codes) = &self.parameters.codes {
+            codes.add_to_checksum(&mut weights);
+        } else {
+            for phase in self.weights() {
+                phase
+                    .stored()
+                    .for_each_fan(&mut |_, words| add(&mut weights, words.iter().copied()))?;
+            }
         }
         let biases = self.parameters.biases.iter().map(|bias| bias.to_bits());
         all.push(("the checksum of the bias", checksum(biases)));

@@ -60,14 +60,21 @@ pub(super) fn plan(
         Ok((method, weights))
     });
     let phases = collect("the list of phases", phases)?;
+    let parameters = Parameters { biases, integer: None, codes: None };
+    AnyConv2d::new((setup((layer, backend), element)?, parameters), None, phases)
+}
+
+pub(super) fn setup(
+    (layer, backend): (&Conv2dBuilder, Backend),
+    element: ElementType,
+) -> Result<Setup> {
     let padding = float_bits(element, layer.pad_value);
     let pads_with_zero = [0.0, -0.0].map(|zero| float_bits(element, zero)).contains(&padding);
     let epilogue = Epilogue::float(layer.activation)?;
-    let setup = Setup::new((layer, backend), [element; 2], (padding, pads_with_zero), epilogue)?;
-    AnyConv2d::new((setup, Parameters { biases, integer: None }), None, phases)
+    Setup::new((layer, backend), [element; 2], (padding, pads_with_zero), epilogue)
 }
 
-fn method(
+pub(super) fn method(
     ((layer, taps), is_planar): ((Conv2dBuilder, [PhaseTaps; 2]), bool),
     backend: Backend,
     element: ElementType,

@@ -101,7 +101,7 @@ pub(super) fn assemble(
     }
     let setup = Setup::new((layer, backend), types, padding, epilogue)?;
     AnyConv2d::new(
-        (setup, Parameters { biases, integer: Some(integer) }),
+        (setup, Parameters { biases, integer: Some(integer), codes: None }),
         early_biases.as_deref(),
         phases,
     )

@@ -13,7 +13,7 @@ use crate::ops::conv::route::{
     Depthwise, Direct, Driver, Phase, Planar, Route, Setup, Widening, Winograd,
 };
 use crate::tensor::geometry::PhaseTaps;
-use crate::weights::{FilterShape, Form, PackedWeights, Packing};
+use crate::weights::{FilterShape, Form, HeldWeights, PackedWeights, Packing};
 use crate::{Backend, Result};
 
 pub(super) struct Method {
@@ -91,6 +91,7 @@ pub(super) fn route(
             None => {
                 let code =
                     if let Widening::Float(code) = widening { code } else { Code::default() };
+                let weights = HeldWeights::Packed(weights);
                 Driver::Depthwise(Depthwise::new((&layer, setup.backend), code, weights, &biases)?)
             }
             Some(Products { kernels, transforms: None, words, .. }) => {
@@ -99,7 +100,7 @@ pub(super) fn route(
                 Driver::Gemm(Gemm::new(
                     (setup.backend, kernels),
                     (words, are_neighbours),
-                    weights,
+                    HeldWeights::Packed(weights),
                     &biases,
                 )?)
             }

@@ -1,5 +1,6 @@
 //! The plan of a convolution, whose element types are values.
 
+mod compressed;
 mod digest;
 mod dynamic;
 #[cfg(test)]

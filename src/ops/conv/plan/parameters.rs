@@ -1,7 +1,9 @@
-//! What a plan keeps of its arguments besides the weights, so that it can be saved.
+//! What a plan keeps of its arguments besides packed weights, so that it can be saved.
+
+use std::sync::Arc;
 
 use crate::base::memory::from_fn;
-use crate::weights::Reach;
+use crate::weights::{PackedCodes, Reach};
 use crate::{Quantization, Result};
 
 #[derive(Clone, Debug)]
@@ -10,6 +12,8 @@ pub(crate) struct Parameters {
     pub(crate) biases: Vec<f32>,
     /// Present if the sums are integers.
     pub(crate) integer: Option<IntegerParameters>,
+    /// Present if the weights are compressed. They are then saved instead of any that the route has.
+    pub(crate) codes: Option<Arc<PackedCodes>>,
 }
 
 /// A [`Quantization`] that owns its scales, for weights whose zero points have been taken off.

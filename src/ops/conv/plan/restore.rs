@@ -43,7 +43,7 @@ impl AnyConv2d {
     pub(crate) fn restore(
         (layer, backend): (&Conv2dBuilder, Backend),
         types: [ElementType; 2],
-        Parameters { biases, integer }: Parameters,
+        Parameters { biases, integer, .. }: Parameters,
         saved: &[SavedPhase<'_>],
     ) -> Result<Self> {
         let layer = (&layer.backend(backend), backend);

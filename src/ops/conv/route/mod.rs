@@ -62,7 +62,7 @@ impl Route {
         }
     }
 
-    /// The weights of each phase.
+    /// The weights of each phase, unless it decodes them as it runs.
     pub(super) fn weights(&self) -> impl Iterator<Item = &PackedWeights> {
         let (phases, plain, transformed) = match self {
             Self::Direct(direct) => (&direct.phases[..], &[][..], None),
@@ -70,7 +70,11 @@ impl Route {
             Self::Winograd(winograd) => (&[][..], &[][..], Some(&winograd.weights)),
         };
         let plain = plain.iter().map(|(_, weights)| weights);
-        phases.iter().map(|phase| phase.driver.weights()).chain(plain).chain(transformed)
+        phases
+            .iter()
+            .filter_map(|phase| phase.driver.weights().packed())
+            .chain(plain)
+            .chain(transformed)
     }
 
     pub(super) fn kernel_name(&self, setup: &Setup) -> String {

@@ -75,6 +75,7 @@ kernels! { ["neon"] vector::F32x4;
     winograd!(int8_winograd: integer);
     common!();
     arrays!();
+    decoder!();
     codecs!(codec::Neon);
     copies!(shuffle::OneLane);
 }
@@ -97,6 +98,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     gemm: f32_gemm::KERNELS,
     f16_gemm: f16_gemm::KERNELS,
     int8_gemms: &[OCTETS, PAIRS],
+    decoders: &[decoder::KERNELS],
     depthwise: f32_depthwise::KERNELS,
     f16_depthwise: f16_depthwise::KERNELS,
     int8_depthwise: Depthwise {

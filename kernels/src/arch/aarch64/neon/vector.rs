@@ -18,6 +18,8 @@ impl Vector for F32x4 {
     /// `fmla` can take one factor from a lane, so one load serves four steps of a sum.
     type Quad = float32x4_t;
 
+    type Bits = uint32x4_t;
+
     #[inline(always)]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: NEON is part of the target.
@@ -89,6 +91,18 @@ impl Vector for F32x4 {
     unsafe fn load_i32(source: *const i32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { vcvtq_f32_s32(vld1q_s32(source)) })
+    }
+
+    #[inline(always)]
+    unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> Self::Bits {
+        // SAFETY: the caller vouches for the elements.
+        unsafe { vorrq_u32(vshlq_u32(vld1q_u32(source), vdupq_n_s32(shift)), vdupq_n_u32(set)) }
+    }
+
+    #[inline(always)]
+    unsafe fn of_bits(bits: Self::Bits, keep: u32) -> Self {
+        // SAFETY: NEON is part of the target.
+        Self(unsafe { vreinterpretq_f32_u32(vandq_u32(bits, vdupq_n_u32(keep))) })
     }
 
     #[inline(always)]

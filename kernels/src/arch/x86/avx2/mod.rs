@@ -71,6 +71,7 @@ kernels! { ["avx2,fma,f16c"] vector::F32x8;
     winograd!(int8_winograd: integer);
     common!();
     arrays!();
+    decoder!();
     codecs!(codec::Avx2);
     copies!(shuffle::TwoLanes);
     kernel!(pixels_to_words(source: &[u8], channels: usize, code: Code, target: &mut [u32])
@@ -93,6 +94,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     gemm: f32_gemm::KERNELS,
     f16_gemm: f16_gemm::KERNELS,
     int8_gemms: &[BYTE_PAIRS, PAIRS],
+    decoders: &[decoder::KERNELS],
     depthwise: f32_depthwise::KERNELS,
     f16_depthwise: f16_depthwise::KERNELS,
     int8_depthwise: int8_depthwise::KERNELS

@@ -16,6 +16,8 @@ impl Vector for F32x8 {
     /// A broadcast from memory is a plain load, so the values stay there.
     type Quad = *const f32;
 
+    type Bits = __m256i;
+
     #[inline(always)]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: the caller vouches for the CPU.
@@ -82,6 +84,29 @@ impl Vector for F32x8 {
     unsafe fn load_i32(source: *const i32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_cvtepi32_ps(_mm256_loadu_si256(source.cast())) })
+    }
+
+    #[inline(always)]
+    unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> Self::Bits {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        unsafe {
+            let (words, count) =
+                (_mm256_loadu_si256(source.cast()), _mm_cvtsi32_si128(shift.abs()));
+            let shifted = if shift < 0 {
+                _mm256_srl_epi32(words, count)
+            } else {
+                _mm256_sll_epi32(words, count)
+            };
+            _mm256_or_si256(shifted, _mm256_set1_epi32(set.cast_signed()))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn of_bits(bits: Self::Bits, keep: u32) -> Self {
+        // SAFETY: the caller vouches for the CPU.
+        Self(unsafe {
+            _mm256_castsi256_ps(_mm256_and_si256(bits, _mm256_set1_epi32(keep.cast_signed())))
+        })
     }
 
     #[inline(always)]

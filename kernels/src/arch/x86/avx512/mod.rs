@@ -67,6 +67,7 @@ kernels! { ["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"] vector::F32x16;
     winograd!(int8_winograd: integer);
     common!();
     arrays!();
+    decoder!();
     codecs!(codec::Avx512);
     kernel!(interleave_3x3(job: &Job) = interleave::square::<3>(job));
     kernel!(interleave_5x5(job: &Job) = interleave::square::<5>(job));
@@ -93,6 +94,7 @@ pub(super) const KERNELS: Kernels = Kernels {
         },
         PAIRS,
     ],
+    decoders: &[decoder::KERNELS, avx2::decoder::KERNELS],
     depthwise: f32_depthwise::KERNELS.with_narrow(&avx2::KERNELS.depthwise),
     f16_depthwise: f16_depthwise::KERNELS.with_narrow(&avx2::KERNELS.f16_depthwise),
     int8_depthwise: int8_depthwise::KERNELS

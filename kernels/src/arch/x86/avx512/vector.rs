@@ -20,6 +20,8 @@ impl Vector for F32x16 {
     /// parts, since a tile has no registers left for the sums of each row's pointer and the index.
     type Quad = (*const f32, usize);
 
+    type Bits = __m512i;
+
     #[inline(always)]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: the caller vouches for the CPU.
@@ -71,6 +73,29 @@ impl Vector for F32x16 {
     unsafe fn load_i32(source: *const i32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm512_cvtepi32_ps(_mm512_loadu_si512(source.cast())) })
+    }
+
+    #[inline(always)]
+    unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> Self::Bits {
+        // SAFETY: the caller vouches for the CPU and the elements.
+        unsafe {
+            let (words, count) =
+                (_mm512_loadu_si512(source.cast()), _mm_cvtsi32_si128(shift.abs()));
+            let shifted = if shift < 0 {
+                _mm512_srl_epi32(words, count)
+            } else {
+                _mm512_sll_epi32(words, count)
+            };
+            _mm512_or_si512(shifted, _mm512_set1_epi32(set.cast_signed()))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn of_bits(bits: Self::Bits, keep: u32) -> Self {
+        // SAFETY: the caller vouches for the CPU.
+        Self(unsafe {
+            _mm512_castsi512_ps(_mm512_and_si512(bits, _mm512_set1_epi32(keep.cast_signed())))
+        })
     }
 
     #[inline(always)]

@@ -13,7 +13,7 @@ use crate::ops::conv::route::job::Setup;
 use crate::ops::conv::route::patch::Widening;
 use crate::tensor::geometry::PhaseTaps;
 use crate::tensor::{Target, WindowedInput};
-use crate::weights::PackedWeights;
+use crate::weights::HeldWeights;
 
 /// Some taps of the kernel, the driver that has their weights, and how it needs a staged input.
 #[derive(Debug)]
@@ -53,7 +53,7 @@ impl Driver {
         }
     }
 
-    pub(crate) fn weights(&self) -> &PackedWeights {
+    pub(crate) fn weights(&self) -> &HeldWeights {
         match self {
             Self::Gemm(gemm) => &gemm.weights,
             Self::Depthwise(depthwise) => &depthwise.plain_weights,

@@ -16,6 +16,7 @@ mod reading;
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice};
+use isolane_kernels::compressed::Destination;
 use isolane_kernels::curve::Curve;
 use isolane_kernels::depthwise::{Border, Lattice};
 use isolane_kernels::{AnyMatrix, Code, ElementType, Matrix};
@@ -26,7 +27,7 @@ use crate::base::exec::{Scratch, Split};
 use crate::base::memory::{Aligned, LINE_WORDS, spaced};
 use crate::tensor::WindowedInput;
 use crate::tensor::geometry::{Strands, Stretch};
-use crate::weights::{PackedWeights, WeightFormat};
+use crate::weights::{HeldWeights, PhaseCodes, WeightFormat};
 use crate::{Backend, Conv2dBuilder, Result};
 
 /// A layer with one input channel in each group.
@@ -41,7 +42,7 @@ pub(crate) struct Depthwise {
     code: Code,
     biases: Aligned<f32>,
     /// They are few, so they are kept for saving, in a form that is alike on every back end.
-    pub(super) plain_weights: PackedWeights,
+    pub(super) plain_weights: HeldWeights,
     /// A row for each tap, `row_len` weights apart.
     rows: TapRows,
     row_len: usize,
@@ -61,6 +62,8 @@ enum TapRows {
     F32(Aligned<f32>),
     /// Widened for the time of each call.
     F16(Aligned<u16>),
+    /// Decoded likewise.
+    Compressed(PhaseCodes),
 }
 
 /// The outputs of one call to the kernels, and the weights for them.
@@ -94,20 +97,24 @@ impl Depthwise {
     pub(crate) fn new(
         (layer, backend): (&Conv2dBuilder, Backend),
         code: Code,
-        weights: PackedWeights,
+        weights: HeldWeights,
         biases: &[f32],
     ) -> Result<Self> {
         let (window, channels, multiplier) =
             (layer.window, layer.outputs, layer.outputs / layer.inputs);
         // This keeps the taps of a channel in different cache sets.
         let row_len = spaced(channels);
-        let (plain, size) = (weights.bytes(), [window.taps(), channels, row_len]);
-        let rows = match weights.packing.form.format {
-            WeightFormat::F32 => TapRows::F32(spread::<f32, _>(plain, size)?),
-            WeightFormat::F16 => TapRows::F16(spread::<u16, _>(plain, size)?),
-            WeightFormat::I16 => TapRows::F32(spread::<i16, _>(plain, size)?),
-            WeightFormat::I8 => TapRows::F32(spread::<i8, _>(plain, size)?),
+        let size = [window.taps(), channels, row_len];
+        let rows = match &weights {
+            HeldWeights::Compressed(codes) => TapRows::Compressed(codes.clone()),
+            HeldWeights::Packed(plain) => match plain.packing.form.format {
+                WeightFormat::F32 => TapRows::F32(spread::<f32, _>(plain.bytes(), size)?),
+                WeightFormat::F16 => TapRows::F16(spread::<u16, _>(plain.bytes(), size)?),
+                WeightFormat::I16 => TapRows::F32(spread::<i16, _>(plain.bytes(), size)?),
+                WeightFormat::I8 => TapRows::F32(spread::<i8, _>(plain.bytes(), size)?),
+            },
         };
+        let are_integers = weights.packed().is_some_and(|it| !it.packing.form.format.is_float());
 
         let (tuning, caches) = (backend.tuning().depthwise, backend.caches());
         let strands = [0, 1].map(|axis| {
@@ -142,7 +149,7 @@ impl Depthwise {
             .int8_depthwise
             .byte_family(window.kernel, strands.map(|strands| strands.stride));
         let bytes = match (family, &rows) {
-            (Some(family), TapRows::F32(rows)) if !weights.packing.form.format.is_float() => {
+            (Some(family), TapRows::F32(rows)) if are_integers => {
                 let rows = Matrix::new(rows, window.taps(), channels, row_len);
                 Bytes::new(family, (rows, biases), code)?
             }
@@ -196,9 +203,9 @@ impl Depthwise {
         self.kernel[0] * self.kernel[1]
     }
 
-    /// Room for widened f16 weights.
+    /// Room for widened or decoded weights.
     fn widened_len(&self) -> usize {
-        if let TapRows::F16(rows) = &self.rows { rows.len() } else { 0 }
+        if let TapRows::F32(_) = self.rows { 0 } else { self.taps().saturating_mul(self.row_len) }
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {
@@ -230,6 +237,12 @@ impl Depthwise {
                 {
                     codecs.decode_f16(&halves[channels.clone()], &mut row[channels.clone()]);
                 }
+                widened
+            }
+            TapRows::Compressed(codes) => {
+                let destinations = (codes.decoder.vectors(&codes.all.ribbons, channels))
+                    .map(|column| Destination { column, offset: column, pitch: self.row_len });
+                codes.decode((0, 0..self.taps()), destinations, widened);
                 widened
             }
         };

@@ -1,0 +1,186 @@
+//! Weights that stay compressed.
+//!
+//! One row is multiplied by weights that are decoded in registers. For more rows, some panels are
+//! decoded into the cache, where the f32 kernels read them.
+
+mod ribbons;
+pub(crate) mod tile;
+
+use core::array;
+use core::ops::Range;
+
+pub use ribbons::{Blocks, Coding, Ribbons};
+
+use crate::simd::floats::MOST_LANES;
+
+const MOST_PER_WORD: usize = 8;
+
+/// The vectors that a kernel decodes side by side. Each takes four operations or more, so their sums hide
+/// the latency of a multiply-add.
+pub(crate) const VECTORS: usize = 4;
+
+/// The arrays of a matrix. Each is empty, or goes on for at least [`Ribbons::SLACK`] elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Compressed<'a> {
+    /// Where the elements lie.
+    pub ribbons: Ribbons,
+    /// The codes.
+    pub words: &'a [u32],
+    /// One for each block.
+    pub scales: &'a [f32],
+    /// Likewise.
+    pub zero_points: &'a [u8],
+}
+
+/// Where a vector of columns is decoded to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Destination {
+    /// The first of them in the matrix.
+    pub column: usize,
+    /// The index of its first step's weight.
+    pub offset: usize,
+    /// From there to the next step's.
+    pub pitch: usize,
+}
+
+/// For some rows of words.
+type Decode = unsafe fn(&Compressed<'_>, Range<usize>, &[Destination; VECTORS], *mut f32);
+type Multiply = unsafe fn(&Compressed<'_>, [usize; VECTORS], *const f32, [*mut f32; VECTORS]);
+
+/// The kernels for compressed weights, on vectors of one width.
+#[derive(Debug)]
+pub struct Decoder {
+    pub(crate) lanes: usize,
+    pub(crate) decode: Decode,
+    pub(crate) multiply: Multiply,
+}
+
+impl Compressed<'_> {
+    fn assert_whole(&self) {
+        let Ribbons { coding, columns, .. } = self.ribbons;
+        let lens = [self.words.len(), self.scales.len(), self.zero_points.len()];
+        for (len, rows) in lens.into_iter().zip(self.ribbons.rows()) {
+            assert!(
+                rows == 0 || len >= rows.saturating_mul(columns).saturating_add(Ribbons::SLACK)
+            );
+        }
+        assert!(coding.blocks().is_none_or(|it| it.len.is_multiple_of(coding.per_word())));
+    }
+}
+
+impl Decoder {
+    /// The lanes in a vector.
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
+
+    /// The columns that it decodes at once.
+    pub fn granule(&self) -> usize {
+        VECTORS * self.lanes
+    }
+
+    /// The first column of each vector that has any of `columns`. As in a panel, the last vector of the matrix
+    /// steps back to end with it.
+    pub fn vectors(
+        &self,
+        ribbons: &Ribbons,
+        columns: Range<usize>,
+    ) -> impl Iterator<Item = usize> + Clone + use<> {
+        let (lanes, last) = (self.lanes, ribbons.columns.saturating_sub(self.lanes));
+        (columns.start / lanes..columns.end.div_ceil(lanes)).map(move |it| last.min(it * lanes))
+    }
+
+    /// Decodes some steps of [vectors](Self::vectors) into `target`. Lanes past the last column get any values.
+    pub fn decode(
+        &self,
+        matrix: &Compressed<'_>,
+        steps: Range<usize>,
+        mut destinations: impl Iterator<Item = Destination>,
+        target: &mut [f32],
+    ) {
+        matrix.assert_whole();
+        assert!(steps.start < steps.end && steps.end <= matrix.ribbons.depth);
+        let per_word = matrix.ribbons.coding.per_word();
+        while let Some(mut last) = destinations.next() {
+            // A short batch repeats its last vector.
+            let batch: [_; VECTORS] = array::from_fn(|vector| {
+                last = if vector == 0 { last } else { destinations.next().unwrap_or(last) };
+                let end = last.pitch.saturating_mul(steps.len() - 1).saturating_add(last.offset);
+                assert!(last.column < matrix.ribbons.columns);
+                assert!(end.saturating_add(self.lanes) <= target.len());
+                last
+            });
+            let mut step = steps.start;
+            while step < steps.end {
+                let (row, skipped, done) = (step / per_word, step % per_word, step - steps.start);
+                let rest =
+                    batch.map(|it| Destination { offset: it.offset + done * it.pitch, ..it });
+                let rows = if skipped == 0 { (steps.end - step) / per_word } else { 0 };
+                if rows > 0 {
+                    // SAFETY: owning `self` proves the CPU's features, and all else was checked above.
+                    unsafe { (self.decode)(matrix, row..row + rows, &rest, target.as_mut_ptr()) };
+                    step += rows * per_word;
+                } else {
+                    let end = per_word.min(steps.end - row * per_word);
+                    // SAFETY: likewise.
+                    unsafe { self.decode_part(matrix, (row, skipped..end), &rest, target) };
+                    step += end - skipped;
+                }
+            }
+        }
+    }
+
+    /// Decodes some of the steps in one row of words.
+    ///
+    /// # Safety
+    /// The matrix must be whole, and have that row and those columns.
+    unsafe fn decode_part(
+        &self,
+        matrix: &Compressed<'_>,
+        (row, steps): (usize, Range<usize>),
+        destinations: &[Destination; VECTORS],
+        target: &mut [f32],
+    ) {
+        let (mut all, pitch) = ([0.0; MOST_PER_WORD * VECTORS * MOST_LANES], self.granule());
+        let own =
+            array::from_fn(|it| Destination { offset: it * self.lanes, pitch, ..destinations[it] });
+        // SAFETY: `all` has room for a word of each vector.
+        unsafe { (self.decode)(matrix, row..row + 1, &own, all.as_mut_ptr()) };
+        for (from, to) in own.iter().zip(destinations) {
+            for (done, step) in steps.clone().enumerate() {
+                let weights = &all[from.offset + step * pitch..][..self.lanes];
+                target[to.offset + done * to.pitch..][..self.lanes].copy_from_slice(weights);
+            }
+        }
+    }
+
+    /// Adds a row's products to `sums`, which has a vector for each of the [vectors](Self::vectors) of `columns`.
+    /// Zeros must fill `inputs` up to whole words.
+    pub fn multiply(
+        &self,
+        matrix: &Compressed<'_>,
+        inputs: &[f32],
+        columns: Range<usize>,
+        sums: &mut [f32],
+    ) {
+        let ribbons @ &Ribbons { coding, depth, .. } = &matrix.ribbons;
+        matrix.assert_whole();
+        assert!(inputs.len() == depth.next_multiple_of(coding.per_word()));
+        assert!(columns.end <= ribbons.columns);
+        let mut vectors = self.vectors(ribbons, columns);
+        for sums in sums.chunks_mut(self.granule()) {
+            let (count, mut column) = (sums.len() / self.lanes, 0);
+            assert!(count > 0);
+            let columns = array::from_fn(|vector| {
+                if vector < count {
+                    column = vectors.next().expect("there are more sums than columns");
+                }
+                column
+            });
+            let first = sums.as_mut_ptr();
+            let sums = array::from_fn(|it| first.wrapping_add(it.min(count - 1) * self.lanes));
+            // SAFETY: owning `self` proves the CPU's features, and all else was checked above.
+            unsafe { (self.multiply)(matrix, columns, inputs.as_ptr(), sums) };
+        }
+    }
+}
