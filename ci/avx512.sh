@@ -36,6 +36,7 @@ SECOND_GUEST=( # which also runs `isolane check`
     'avx512-vnni command reports::bench_times' # It expects kernels by name, on every back end.
     'avx512 conv narrow::f16_underflow'
     'avx512 conv kernels::gemm_tiles'
+    'avx512 conv compressed::every_'
     'avx512 conv planar::tiles'
     'avx512 conv planewise::tiles'
     'avx512 conv packing::every_'

@@ -498,6 +498,23 @@ def products() -> Cases:
     yield one("MatMul", 13, integers("i8", -9, 9, 3, 5), integers("i8", -9, 9, 5, 2))
 
 
+def compressed_weights() -> Cases:
+    columns = 19
+    for bits, block, depth, has_zeros in itertools.product([4, 8], [16, 64], [64, 90], [0, 1]):
+        blocks = -(-depth // block)
+        codes = integers("u1", 0, 256, columns, blocks, block * bits // 8)
+        zeros = integers("u1", 0, 256, columns * -(-blocks * bits // 8)) if has_zeros else None
+        scales, bias = floats(columns * blocks) / 2**bits, floats(columns)
+        inputs = [floats(2, pick(1, 3), depth), codes, scales, zeros, None, bias]
+        options: dict[str, Any] = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+        yield one("com.microsoft.MatMulNBits", 21, *inputs, **options)
+    for axis, scales in enumerate([floats(3, columns), floats(40, 2)]):
+        blocked = node("DequantizeLinear", "x1 x2 x3", "w", axis=axis, block_size=16)
+        levels = [integers("i1", -128, 128, *shape) for shape in [(40, columns), scales.shape]]
+        inputs = [floats(3, 40), levels[0], scales / 256, levels[1]]
+        yield Case(21, [blocked, node("MatMul", "x0 w", "y0")], inputs)
+
+
 FAMILIES = [
     changes_of_opset,
     resizing,
@@ -511,4 +528,5 @@ FAMILIES = [
     empty_tensors,
     halves,
     products,
+    compressed_weights,
 ]

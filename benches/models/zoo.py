@@ -76,6 +76,20 @@ def quantized(name: str, form: str = "QDQ") -> Source:
     return quantize
 
 
+def in_blocks(name: str) -> Source:
+    """With weights of 4 bits in its matrix products, and arithmetic in f32."""
+
+    def quantize(path: Path) -> None:
+        from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+        source = str(fetch(path.parent.parent, name) / "model.onnx")
+        quantizer = MatMulNBitsQuantizer(source, bits=4, block_size=32, accuracy_level=1)
+        quantizer.process()
+        quantizer.model.save_model_to_file(str(path))
+
+    return quantize
+
+
 def halved(name: str) -> Source:
     """In f16 throughout, but for its inputs and outputs."""
 
@@ -154,6 +168,7 @@ MORE: dict[str, Model] = {
     ),
     "magika": (wheel("magika==0.6.2", "magika/models/standard_v3_3/model.onnx"), file_bytes),
     "minilm-f16": (halved("minilm"), tokens),
+    "minilm-int4": (in_blocks("minilm"), tokens),
     "resnet18": (exported("timm/resnet18.a1_in1k"), IMAGE),
     "resnet18-dynamic": (quantized("resnet18", "dynamic"), IMAGE),
     "resnet18-qoperator": (quantized("resnet18", "QOperator"), IMAGE),

@@ -30,6 +30,7 @@ mod array;
 
 mod ops;
 
+mod compression;
 mod graph;
 mod options;
 
@@ -44,6 +45,7 @@ mod digest;
 mod model;
 
 pub use array::{ArrayBuf, ArrayView, ArrayViewMut, Element, Type};
+pub use compression::Compression;
 pub use digest::digest;
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{Dimension, Graph, Node, Port};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use isolane::Backend;
 use serde::{Deserialize, Serialize};
 
-use crate::limits;
+use crate::{Compression, limits};
 
 /// Whether planning may change a model's arithmetic. Either way, the bits are the same on every CPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,14 +21,15 @@ pub enum Numerics {
 
 /// The options of a [`Model`](crate::Model).
 ///
-/// Its bits may depend on [`Self::numerics`], [`Self::usual_shape`] and [`Self::winograd`]. A saved
-/// model has had those applied, and takes only the others.
+/// Its bits may depend on [`Self::numerics`], [`Self::usual_shape`], [`Self::winograd`] and [`Self::compress`].
+/// A saved model has had those applied, and takes only the others.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
     pub(crate) numerics: Numerics,
     pub(crate) usual_shapes: BTreeMap<String, Vec<usize>>,
     pub(crate) winograd: bool,
+    pub(crate) compression: Option<Compression>,
     pub(crate) backend: Option<Backend>,
     pub(crate) memory_limit: u64,
     pub(crate) trip_limit: u64,
@@ -49,6 +50,7 @@ impl Options {
             numerics: Numerics::Fast,
             usual_shapes: BTreeMap::new(),
             winograd: true,
+            compression: None,
             backend: None,
             memory_limit: limits::RUN_BYTES,
             trip_limit: limits::TRIPS,
@@ -75,6 +77,12 @@ impl Options {
     /// memory. By default they may.
     pub fn winograd(self, winograd: bool) -> Self {
         Self { winograd, ..self }
+    }
+
+    /// Compresses the float weights of convolutions and matrix products, which changes the results. Layers that
+    /// are depthwise, have fewer than 2,048 weights, or are transposed and have groups stay as they are.
+    pub fn compress(self, compression: Compression) -> Self {
+        Self { compression: Some(compression), ..self }
     }
 
     /// Forces a back end. The default is [`Backend::selected`].

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::array::{Buffer, Constant, Layout, swap_if_big_endian};
 use crate::error::{ensure, error};
-use crate::graph::{Control, Kind};
+use crate::graph::{Control, Decodes, Kind};
 use crate::ops::{Layer, Op};
 use crate::{Error, ErrorKind, Graph, Node, Numerics, Port, Result, Type};
 
@@ -162,7 +162,7 @@ pub(crate) fn read(bytes: &[u8], backend: Backend) -> Result<(Graph, Numerics)> 
         .map_err(|_| damaged("its index cannot be read"))?;
 
     let mut graph = Graph::new();
-    (graph.inputs, graph.folds_dequantizing) = (index.inputs, true);
+    (graph.inputs, graph.decodes) = (index.inputs, Decodes::All);
     graph.budget.earn(bytes.len());
     let arrays = index.arrays.iter().map(|&(element, len)| {
         let mut memory = Buffer::copy_of(take(len)?)?;

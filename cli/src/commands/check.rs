@@ -1,5 +1,6 @@
 //! `isolane check`: tests the promise of equal bits on the user's own machine.
 
+mod compressed;
 mod dynamic;
 mod operators;
 
@@ -99,6 +100,9 @@ impl Options {
                 let (name, networks) = (dtype.name(), Model::ALL.len());
                 let layers = more.len() - networks;
                 let mut subjects = operators::subjects(dtype)?;
+                if dtype == Dtype::F32 {
+                    subjects.extend(compressed::subjects()?);
+                }
                 if dtype == Dtype::Int8 {
                     subjects.push((
                         "dynamically quantized layer".into(),

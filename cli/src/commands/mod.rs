@@ -47,7 +47,7 @@ impl Command {
             Self::Info(options) => options.execute(out),
             Self::Run(options) => options.execute(out),
             Self::Inspect(options) => options.execute(out),
-            Self::Compile(options) => options.execute(),
+            Self::Compile(options) => options.execute(out),
             Self::Conv(options) => options.execute(),
             Self::Pack(options) => options.execute(),
             Self::Bench(options) => options.execute(out),

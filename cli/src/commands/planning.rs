@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use isolane::Backend;
-use isolane_graph::{Model, Numerics, Options};
+use isolane_graph::{Compression, Model, Numerics, Options};
 
 use crate::files::clash::Named;
 use crate::text::quoted;
@@ -42,6 +42,15 @@ impl PlanningOptions {
     }
 
     pub(super) fn load(&self, path: &Path, backend: Backend) -> Result<Model> {
+        self.load_compressed(path, backend, None)
+    }
+
+    pub(super) fn load_compressed(
+        &self,
+        path: &Path,
+        backend: Backend,
+        compression: Option<Compression>,
+    ) -> Result<Model> {
         let numerics = self.numerics.map(|name| match name {
             NumericsName::Fast => Numerics::Fast,
             NumericsName::Literal => Numerics::Literal,
@@ -50,6 +59,9 @@ impl PlanningOptions {
             .backend(backend)
             .numerics(numerics.unwrap_or_default())
             .winograd(!self.no_winograd);
+        if let Some(compression) = compression {
+            options = options.compress(compression);
+        }
         let mut names = BTreeSet::new();
         for (name, shape) in &self.shape {
             ensure!(names.insert(name), "--shape is given twice for {}", quoted(name));

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::ArgGroup;
+pub(super) use inputs::{Inputs, Sources, blame_seeded};
 
 use super::Dtype;
 use super::planning::PlanningOptions;

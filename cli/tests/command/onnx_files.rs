@@ -110,3 +110,49 @@ fn no_output_replaces_a_models_external_data() {
     }
     assert_eq!(folder.read("data"), data);
 }
+
+#[test]
+fn compiling_compresses_and_reports_the_change() {
+    let weights =
+        floats(&Vec::from_iter((0..2 * 1024).map(|index| (index * 37 % 101) as f32 / 50.0 - 1.0)));
+    let matrix =
+        [integer(1, 2), vec![1 << 3, 0x80, 8], integer(2, 1), field(8, "w"), field(9, weights)];
+    let node = [field(1, "x"), field(1, "w"), field(2, "y"), field(4, "MatMul")];
+    let graph = [
+        field(11, port("x")),
+        field(12, field(1, "y")),
+        field(5, matrix.concat()),
+        field(1, node.concat()),
+    ];
+    let folder = Folder::new();
+    folder.write(
+        "m.onnx",
+        [integer(1, 8), field(7, graph.concat()), field(8, integer(2, 13))].concat(),
+    );
+
+    let report = folder.report("compile m.onnx --compress bf16 --output saved");
+    assert_eq!(report["model_bytes"], folder.read("m.onnx").len());
+    assert_eq!(
+        (&report["saved_bytes"], &report["seeded"]),
+        (&json!(folder.read("saved").len()), &json!(["x"]))
+    );
+    assert!(
+        (1e-4..4e-3).contains(&report["outputs"][0]["relative_change"].as_f64().unwrap()),
+        "{report}"
+    );
+    assert!(folder.succeeds("inspect saved").contains("bf16_to_f32"));
+    assert!(
+        folder
+            .succeeds("compile m.onnx --compress int4 --block 8 --output saved")
+            .contains("largest change")
+    );
+
+    folder.fails("compile saved --compress int8 --output again", 1, "takes no --compress");
+    folder.fails(
+        "compile m.onnx --compress int8 --block 8 --output saved",
+        1,
+        "only for --compress int4",
+    );
+    folder.fails("compile m.onnx --compress int4 --block 7 --output saved", 1, "length is 7");
+    folder.fails("compile m.onnx --block 8 --output saved", 2, "--compress");
+}

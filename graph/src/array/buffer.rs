@@ -50,6 +50,12 @@ impl Buffer {
     }
 }
 
+/// Exactly `len` zeros.
+pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len)
+        .map_err(|()| error!(OutOfMemory, "there is no memory for {len} elements"))
+}
+
 impl Deref for Buffer {
     type Target = [u8];
 

@@ -7,7 +7,7 @@ mod layout;
 mod operand;
 mod public;
 
-pub(crate) use buffer::Buffer;
+pub(crate) use buffer::{Buffer, zeros};
 pub(crate) use constant::{Constant, swap_if_big_endian};
 pub(crate) use element::Scalar;
 pub use element::{Element, Type};

@@ -3,7 +3,7 @@
 use isolane::{Backend, Context};
 use smallvec::SmallVec;
 
-use super::{Graph, Kind, Node};
+use super::{Decodes, Graph, Kind, Node};
 use crate::Result;
 use crate::array::{Constant, Layout, Operand};
 use crate::limits::{AXES, MADE_BYTES};
@@ -132,7 +132,11 @@ impl Graph {
             Op::ShapeOf(_) if are_exact => Elements::Certain,
             Op::ShapeOf(_) => Elements::Usual,
             Op::Uniform(_) => Elements::Unknown,
-            Op::Dequantize(_) if !self.folds_dequantizing && operands[0].element.is_byte() => {
+            Op::Dequantize(_) if operands[0].element.is_byte() && self.defers(place.layout()) => {
+                Elements::Unknown
+            }
+            // A bias of bf16 is no int8 layer's concern.
+            Op::Decode(_) if self.decodes != Decodes::All && place.layout().rank() > 1 => {
                 Elements::Unknown
             }
             _ => least(&|_| true),
@@ -162,6 +166,10 @@ impl Graph {
             }
         };
         Ok(Some(Inferred::Outline(outline, has_usual.then(compute).and_then(Result::ok))))
+    }
+
+    fn defers(&self, dequantized: &Layout) -> bool {
+        self.decodes == Decodes::None || self.decodes == Decodes::Lists && dequantized.rank() > 1
     }
 
     fn compute(
@@ -205,6 +213,11 @@ fn is_worth_folding(op: &Op, operands: &[Operand<'_>], place: Place, budget: &mu
     let held: usize = operands.iter().map(|operand| operand.bytes.len()).sum();
     // Four bytes for each element, whatever the type, is near enough.
     (!is_heavy || work <= FOLDED_WORK)
-        && 4 * count <= FOLDED_BYTES.max(held.saturating_mul(4)) as u64
+        && 4 * count
+            <= FOLDED_BYTES.max(held.saturating_mul(if matches!(op, Op::Decode(_)) {
+                8
+            } else {
+                4
+            })) as u64
         && budget.spend(4 * work)
 }

@@ -58,8 +58,18 @@ pub struct Graph {
     /// The branches and loops that are open, from the outermost.
     regions: Vec<Node>,
     pub(crate) budget: Budget,
-    /// Until int8 layers have been recognised, quantized weights stay as they are.
-    pub(crate) folds_dequantizing: bool,
+    pub(crate) decodes: Decodes,
+}
+
+/// Which constants that are quantized or compressed become floats at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Decodes {
+    /// Until int8 layers have been recognised.
+    #[default]
+    None,
+    /// Until layers have taken the weights that they keep compressed.
+    Lists,
+    All,
 }
 
 /// A value in a [`Graph`].
@@ -208,6 +218,6 @@ impl Graph {
     /// One without nodes that has its inputs and its budget, into which it can be copied.
     pub(crate) fn successor(&mut self) -> Self {
         let (inputs, budget) = (std::mem::take(&mut self.inputs), self.budget);
-        Self { inputs, budget, folds_dequantizing: self.folds_dequantizing, ..Self::default() }
+        Self { inputs, budget, decodes: self.decodes, ..Self::default() }
     }
 }

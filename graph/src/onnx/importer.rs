@@ -10,6 +10,7 @@ use prost::bytes::Bytes;
 use super::call::Call;
 use super::file::{File, check_opset, operator_name, origin, standard_opset};
 use super::lower::{self, Bodies, Lowering};
+use super::narrow::Narrow;
 use super::proto::{self, Attribute, decode};
 use super::tensor::{self, Tensors};
 use crate::error::{Quoted, ensure, error};
@@ -25,6 +26,8 @@ struct Importer<'a> {
     frame: Frame,
     /// The counters of the loops around the next node.
     trips: Vec<Node>,
+    /// The nodes that only hold the bits of another type.
+    narrow: HashMap<Node, Narrow>,
     nodes: usize,
     depth: usize,
 }
@@ -52,8 +55,16 @@ pub(crate) fn import(file: File, path: Option<&Path>) -> Result<(Graph, Vec<Path
 
     let frame = Frame { scopes: Vec::new(), attributes: Vec::new(), opset: file.opset, stream: 0 };
     let (graph, tensors) = (Graph::new(), Rc::new(Tensors::new(path)));
-    let mut importer =
-        Importer { file: &file, graph, tensors, frame, trips: Vec::new(), nodes: 0, depth: 0 };
+    let mut importer = Importer {
+        file: &file,
+        graph,
+        tensors,
+        frame,
+        trips: Vec::new(),
+        narrow: HashMap::new(),
+        nodes: 0,
+        depth: 0,
+    };
     importer.graph.budget.earn(file.len);
     let mut inputs = Vec::new();
     for info in file.inputs()? {
@@ -103,22 +114,26 @@ impl Importer<'_> {
         for bytes in &body.initializers {
             self.spend(bytes)?;
             let tensor: proto::Tensor = decode(bytes)?;
-            let constant = self
-                .tensors
-                .read(&tensor)
+            let narrow = Narrow::of(&tensor);
+            let constant = narrow
+                .map_or_else(|| self.tensors.read(&tensor), |it| it.read(&self.tensors, &tensor))
                 .map_err(|error| error.at(format_args!("initializer {}", Quoted(&tensor.name))))?;
             let node = if tensor.is_external {
                 self.graph.add_own_constant(constant)
             } else {
                 self.graph.add_constant(constant)
-            };
-            self.define(tensor.name, Some(node?))?;
+            }?;
+            self.narrow.extend(narrow.map(|narrow| (node, narrow)));
+            self.define(tensor.name, Some(node))?;
         }
         self.nodes(&body.nodes)?;
         let outputs = body.outputs.iter().map(|info| {
             let name = decode::<proto::ValueInfo>(info)?.name;
-            self.look_up(&name)?
-                .ok_or_else(|| error!(Invalid, "the output {} has no value", Quoted(&name)))
+            let (node, name) = (self.look_up(&name)?, Quoted(&name));
+            let node = node.ok_or_else(|| error!(Invalid, "the output {name} has no value"))?;
+            self.narrow
+                .get(&node)
+                .map_or(Ok(node), |it| Err(error!(Unsupported, "the output {name} is {it}")))
         });
         let outputs = outputs.collect();
         self.frame.scopes.pop();
@@ -256,6 +271,18 @@ impl Importer<'_> {
             Invalid,
             "its operator needs opset {since}, but the model has {opset}"
         );
+        let (mut inputs, mut passed) = (inputs.to_vec(), None);
+        for (index, node) in
+            inputs.iter_mut().enumerate().filter_map(|(index, it)| Some((index, it.as_mut()?)))
+        {
+            match self.narrow.get(node) {
+                Some(&narrow) if Narrow::passes(operator.name, index) => passed = Some(narrow),
+                Some(narrow) => {
+                    *node = narrow.widen(&mut self.graph, *node, (operator.name, index))?
+                }
+                None => {}
+            }
+        }
         let call = Call {
             graph: RefCell::new(std::mem::take(&mut self.graph)),
             opset,
@@ -275,6 +302,7 @@ impl Importer<'_> {
             Lowering::Several(lower) => lower(&call),
             Lowering::WithBodies(lower) => lower(&call, self),
         };
+        self.narrow.extend(outputs.first().map(|output| output.node).zip(passed));
         let outputs = outputs.iter().map(|output| Some(output.node)).collect();
         let (graph, outcome) = call.finish();
         self.graph = graph;

@@ -5,6 +5,7 @@ mod contents;
 mod file;
 mod importer;
 mod lower;
+mod narrow;
 mod proto;
 mod source;
 mod tensor;

@@ -61,6 +61,11 @@ pub(super) fn port(info: proto::ValueInfo) -> Result<Port> {
     })
 }
 
+pub(super) fn shape_of(tensor: &proto::Tensor) -> Result<Shape> {
+    limits::check("axes", tensor.shape.len(), limits::AXES)?;
+    tensor.shape.iter().map(|&len| length(len)).collect()
+}
+
 /// Reads tensors, and their data from the model's folder.
 pub(super) struct Tensors {
     folder: Option<PathBuf>,
@@ -90,10 +95,17 @@ impl Tensors {
     }
 
     pub(super) fn read(&self, tensor: &proto::Tensor) -> Result<Constant> {
-        let element = element_type(tensor.element.into())?;
-        limits::check("axes", tensor.shape.len(), limits::AXES)?;
-        let shape = tensor.shape.iter().map(|&len| length(len)).collect::<Result<Shape>>()?;
-        let layout = Layout::dense(&shape)?;
+        self.read_as(tensor, element_type(tensor.element.into())?, &shape_of(tensor)?)
+    }
+
+    /// Its data, whatever type and shape it declares.
+    pub(super) fn read_as(
+        &self,
+        tensor: &proto::Tensor,
+        element: Type,
+        shape: &[usize],
+    ) -> Result<Constant> {
+        let layout = Layout::dense(shape)?;
         let (count, len) = (layout.count(), layout.count() * element.size());
         let has = |got: usize, needed: usize, unit: &str| {
             ensure!(
@@ -119,12 +131,12 @@ impl Tensors {
             let stored = if element == Type::F16 { Type::U16 } else { element };
             Ok(Constant {
                 element,
-                ..Constant::of_scalars(stored, &shape, values.map(Scalar::Integer))?
+                ..Constant::of_scalars(stored, shape, values.map(Scalar::Integer))?
             })
         };
         let from_floats = |bytes: &[u8]| {
             has(bytes.len() / element.size(), count, "values")
-                .and_then(|()| Constant::of_bytes(element, &shape, bytes))
+                .and_then(|()| Constant::of_bytes(element, shape, bytes))
         };
         match (&tensor.raw, element) {
             _ if tensor.is_external => from_bytes(&mut self.open(&tensor.external, len as u64)?),

@@ -2,12 +2,11 @@
 //! other packs its weights in each run.
 
 use isolane::{
-    Activation, Algorithm, Conv2d, Conv2dBuilder, Operator, PadMode, Padding, WeightLayout,
-    Weights, f16,
+    Activation, Algorithm, CompressedWeights, Conv2d, Conv2dBuilder, PadMode, Padding,
+    WeightLayout, Weights, f16,
 };
 use serde::{Deserialize, Serialize};
 
-use super::engine::room;
 use super::layer::with_residual;
 use super::window::{image_shape, result_layout};
 use super::{Engine, Host, Layer, Outline, Place, Primitive, Window, mirrors, native_float, same};
@@ -164,9 +163,7 @@ impl Conv {
         spare: &'a mut Buffer,
     ) -> Result<&'a [T]> {
         let (_, [_, outputs]) = self.filter(weights.shape())?;
-        let mut all = room(spare, T::TYPE, Layout::dense(&[outputs])?)?;
-        engine.apply(Operator::Copy, &[values.broadcast(&[outputs])?], all.reborrow())?;
-        Ok(all.into_operand().values())
+        engine.converted(&values.broadcast(&[outputs])?, spare)
     }
 
     /// Packs float weights and a bias for `layer`, which describes it, on arrays of that type.
@@ -190,6 +187,29 @@ impl Conv {
             ),
             _ => Layer::new(layer.plan(self.weights(weights, engine, second)?, bias)?, axes),
         })
+    }
+
+    /// As [`Self::plan`].
+    pub(crate) fn plan_compressed(
+        &self,
+        (layer, element): (&Conv2dBuilder, Type),
+        weights: CompressedWeights<'_>,
+        bias: &[f32],
+    ) -> Result<Layer> {
+        Ok(match element {
+            Type::F16 => {
+                Layer::new(layer.plan_compressed::<f16>(weights, Some(bias))?, self.window.axes)
+            }
+            _ => Layer::new(layer.plan_compressed::<f32>(weights, Some(bias))?, self.window.axes),
+        })
+    }
+
+    /// Its weights with the outputs first and the inputs last, unless it is transposed and has groups.
+    pub(crate) fn by_output(&self, weights: &Layout) -> Option<Layout> {
+        let (rank, output) = (weights.rank(), usize::from(self.transposed.is_some()));
+        let order = [output].into_iter().chain(2..rank).chain([1 - output]);
+        (rank == self.window.axes + 2 && (output == 0 || self.groups == 1))
+            .then(|| weights.permuted(order))
     }
 
     pub(super) fn sums(&self, input: &[usize], weights: &[usize]) -> Result<Layout> {

@@ -4,7 +4,7 @@ use isolane::{Array, Backend, Context, Operator};
 use smallvec::SmallVec;
 
 use crate::array::{Buffer, Layout, Operand, Target};
-use crate::{Result, Type};
+use crate::{Element, Result, Type};
 
 /// The back end and the caller's threads.
 pub(crate) struct Engine<'a, 'c> {
@@ -66,6 +66,17 @@ impl Engine<'_, '_> {
         let mut copy = room(spare, input.element, layout)?;
         self.copy(input, copy.reborrow())?;
         Ok(copy.into_operand())
+    }
+
+    /// Its elements in row-major order, in another type.
+    pub(crate) fn converted<'b, T: Element>(
+        &mut self,
+        input: &Operand<'_>,
+        spare: &'b mut Buffer,
+    ) -> Result<&'b [T]> {
+        let mut all = room(spare, T::TYPE, Layout::dense(input.shape())?)?;
+        self.apply(Operator::Copy, &[*input], all.reborrow())?;
+        Ok(all.into_operand().values())
     }
 
     /// Itself if it is dense, and else a copy that is.

@@ -6,6 +6,7 @@
 
 mod chain;
 mod conv;
+mod decode;
 mod elementwise;
 mod engine;
 mod generate;
@@ -33,6 +34,7 @@ use std::ops::Range as Positions;
 
 pub(crate) use chain::Chain;
 pub use conv::Conv;
+pub(crate) use decode::Decode;
 pub(crate) use elementwise::{Cast, Combine, Map, Select};
 pub(crate) use engine::{Engine, Host};
 pub(crate) use generate::{NonZero, Range, ShapeOf, Uniform};
@@ -148,7 +150,7 @@ macro_rules! ops {
 }
 
 ops! {
-    Map, Combine, Select, Cast, Quantize, Dequantize,
+    Map, Combine, Select, Cast, Quantize, Dequantize, Decode,
     Reshape, Flatten, Squeeze, Unsqueeze, Permute, Slice, Pick, Broadcast, Along, Diagonal, Require,
     Concat, Pad, Gather, GatherElements, GatherNd, Scatter,
     ShapeOf, Range, Uniform, NonZero,

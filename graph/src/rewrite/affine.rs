@@ -2,7 +2,7 @@
 
 use isolane::{Activation, Binary, PadMode, Reduction};
 
-use super::finite::is_finite;
+use super::pack::stored_outputs;
 use super::rewriter::{Rewriter, either_order};
 use crate::ops::{Combine, Fill, Op, Pad, Pads, Window};
 use crate::{Conv, Graph, Node, Result, Type};
@@ -31,8 +31,8 @@ impl Plain {
 
     /// Unless folding has overflowed.
     fn add_to(self, graph: &mut Rewriter) -> Result<Option<Node>> {
-        let is_sound = is_finite(graph, self.weights)
-            && is_finite(graph, self.bias)
+        let is_sound = graph.is_finite(self.weights)
+            && graph.is_finite(self.bias)
             && self.conv.pad_value.is_finite();
         is_sound.then(|| graph.apply(self.conv, &[self.x, self.weights, self.bias])).transpose()
     }
@@ -125,7 +125,31 @@ pub(super) fn after_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Res
     Ok(None)
 }
 
-/// The same for input channels. A layer that pads must then pad with what the shift turns into 0.
+/// A bias alone, for weights that are to stay compressed.
+pub(super) fn after_stored_codes(
+    graph: &mut Rewriter,
+    op: &Op,
+    inputs: &[Node],
+) -> Result<Option<Node>> {
+    for (binary, [sums, constant]) in affine_orders(op, inputs) {
+        let Some((&Op::Conv(conv), &[x, weights, bias])) = graph.sole(sums) else { continue };
+        let takes_shift = matches!(binary, Binary::Add | Binary::Subtract)
+            && conv.activation == Activation::None
+            && graph.constant_of(bias).is_some();
+        let Some(outputs) = stored_outputs(graph, conv, weights).filter(|_| takes_shift) else {
+            continue;
+        };
+        let Some(list) = per_channel(graph, constant, (sums, conv.window.axes), outputs)? else {
+            continue;
+        };
+        let bias = graph.cast(bias, Type::F32)?;
+        let bias = graph.binary(binary, bias, list)?;
+        return graph.apply(conv, &[x, weights, bias]).map(Some);
+    }
+    Ok(None)
+}
+
+/// As [`after_layer`], for input channels. A layer that pads must then pad with what the shift turns into 0.
 pub(super) fn before_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Result<Option<Node>> {
     let (mut layer, mut folded) = (Plain::of(graph, op, inputs), None);
     // A batch norm is three steps.

@@ -2,7 +2,6 @@
 //! every other rewrite of layers serves both.
 
 use super::Rewriter;
-use super::finite::is_finite;
 use crate::ops::{Broadcast, Op, Permute};
 use crate::{Conv, Node, Result};
 
@@ -28,7 +27,7 @@ pub(super) fn constant_product(
         Some((Op::Dequantize(_), parts)) => parts.to_vec(),
         _ => vec![weights],
     };
-    if !parts.iter().all(|&part| is_finite(graph, part)) {
+    if !parts.iter().all(|&part| graph.is_finite(part)) {
         return Ok(None);
     }
     let weights = match *parts {

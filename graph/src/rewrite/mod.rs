@@ -24,12 +24,13 @@ pub(crate) use pack::{pack_products, unpack_products};
 use rewriter::{Rewriter, Rule, rewrite};
 
 use crate::error::{Quoted, ensure};
-use crate::graph::Kind;
-use crate::{Graph, Numerics, Options, Result};
+use crate::graph::{Decodes, Kind};
+use crate::{Compression, Graph, Numerics, Options, Result};
 
 /// All rewrites up to the form in which a model is saved.
 pub(crate) fn settle(mut graph: Graph, options: &Options, backend: Backend) -> Result<Graph> {
     assume_usual_shapes(&mut graph, options)?;
+    options.compression.map_or(Ok(()), Compression::check)?;
     graph = rewrite(graph, &[matrices::constant_product])?;
     if options.numerics == Numerics::Fast {
         let patterns: [Rule; 5] = [
@@ -40,17 +41,18 @@ pub(crate) fn settle(mut graph: Graph, options: &Options, backend: Backend) -> R
             attention::spelled,
         ];
         graph = rewrite(rewrite(graph, &patterns)?, &[widen::to_f32])?;
-        let folds: [Rule; 6] = [
+        let folds: [Rule; 7] = [
             int8::layer,
             int8::requantized,
             norms::affine,
             affine::after_layer,
+            affine::after_stored_codes,
             affine::before_layer,
             affine::padded_layer,
         ];
         graph = rewrite(graph, &folds)?;
     }
-    graph.folds_dequantizing = true;
+    graph.decodes = Decodes::Lists;
     let silent: &[Rule] = &[
         fuse::into_layer,
         dynamic::scaled_product,
@@ -59,7 +61,10 @@ pub(crate) fn settle(mut graph: Graph, options: &Options, backend: Backend) -> R
         int8::round_trip,
     ];
     graph = rewrite(graph, if options.silent_rewrites { silent } else { &[] })?;
-    graph = pack::pack_layers(rewrite(graph, &[])?, options, backend)?;
+    graph = pack::pack_stored_codes(graph, backend)?;
+    graph.decodes = Decodes::All;
+    // Arithmetic on compressed weights has only now become constant.
+    graph = pack::pack_layers(rewrite(graph, &[matrices::constant_product])?, options, backend)?;
     rewrite(pack_products(graph, backend)?, &[])
 }
 

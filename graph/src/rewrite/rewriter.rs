@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use isolane::{Activation, Binary, Unary};
 use smallvec::{SmallVec, smallvec};
 
-use super::finite::Finite;
+use super::finite::{Finite, is_finite};
 use crate::graph::{Kind, Nodes};
 use crate::ops::{Combine, Map, Op};
 use crate::{Graph, Node, Result, Type};
@@ -19,7 +19,7 @@ pub(super) struct Rewriter {
     /// Of each node: the new nodes that need it, and the old ones that are still to come. Those that the
     /// current rule has added are not counted yet.
     readers: Vec<u32>,
-    pub(super) finite: Finite,
+    finite: Finite,
 }
 
 /// The first rule that applies to a node replaces it. Nodes that the outputs do not need are left out.
@@ -85,6 +85,10 @@ impl Rewriter {
         }
         self.readers[copy.index()] += readers;
         release(&mut self.graph, &mut self.readers, added.chain(inputs.iter().copied()).collect())
+    }
+
+    pub(super) fn is_finite(&self, node: Node) -> bool {
+        is_finite((&self.graph, &self.finite), node)
     }
 
     /// Its primitive and operands, if fusing it into the next node would not compute it a second time.

@@ -12,6 +12,7 @@ mod random_graph;
 
 mod bad_models;
 mod building;
+mod compressed;
 mod external_data;
 mod functions;
 mod int8;

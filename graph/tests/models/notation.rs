@@ -20,7 +20,7 @@ use isolane_graph::ArrayBuf;
 use crate::arrays::{Bindings, array, is_number, items, parts};
 
 /// In the order of ONNX's numbers, from 1.
-const TYPES: &str = "f32 u8 i8 u16 i16 i32 i64 string bool f16 f64 u32 u64 c64 c128 bf16";
+const TYPES: &str = "f32 u8 i8 u16 i16 i32 i64 string bool f16 f64 u32 u64 c64 c128 bf16 e4m3 e4m3z e5m2 e5m2z u4 i4";
 
 pub(crate) struct Onnx {
     pub(crate) bytes: Vec<u8>,
@@ -217,6 +217,18 @@ impl<'a> Parser<'a> {
         let tensor = Message::default().integer(2, type_code(element).unwrap());
         let tensor = shape.iter().fold(tensor, |it, len| it.integer(1, len.parse().unwrap()));
         self.arrays += 1;
+        let held_as = |held: &str| array(&text.replacen(element, held, 1), &[], self.arrays);
+        if element == "bf16" {
+            let halves = |value: &f32| ((value.to_bits() >> 16) as u16).to_le_bytes();
+            return tensor.bytes(
+                9,
+                Vec::from_iter(held_as("f32").values().unwrap().iter().flat_map(halves)),
+            );
+        }
+        if matches!(element, "u4" | "i4") {
+            let pair = |codes: &[u8]| codes.iter().rfold(0, |byte, code| byte << 4 | code & 0xf);
+            return tensor.bytes(9, Vec::from_iter(held_as("i8").bytes().chunks(2).map(pair)));
+        }
         if external.is_empty() {
             let mut values = array(text, &[], self.arrays);
             if cfg!(target_endian = "big") {

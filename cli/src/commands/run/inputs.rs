@@ -6,15 +6,26 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use isolane_graph::{ArrayBuf, ArrayView, Dimension, Model, Port};
 
+use super::image;
 use super::seeding::{Lengths, seeded};
-use super::{Options, image};
 use crate::files::picture::Picture;
 use crate::files::{self, npy, npz};
 use crate::seeded::Seeded;
 use crate::text::quoted;
 
+/// The values of `--inputs`, `--input`, `--image`, `--size`, `--shape` and `--seed`.
+#[derive(Default)]
+pub(crate) struct Sources<'a> {
+    pub(crate) archive: Option<&'a Path>,
+    pub(crate) files: &'a [String],
+    pub(crate) image: Option<&'a Path>,
+    pub(crate) size: Option<u16>,
+    pub(crate) shapes: &'a [(String, Vec<usize>)],
+    pub(crate) seed: u64,
+}
+
 /// An array for each of a model's inputs, in its order.
-pub(super) struct Inputs<'a>(pub(super) Vec<Input<'a>>);
+pub(crate) struct Inputs<'a>(pub(super) Vec<Input<'a>>);
 
 pub(super) struct Input<'a> {
     pub(super) name: &'a str,
@@ -46,15 +57,15 @@ pub(super) fn split<'a>(text: &'a str, model: &Model) -> (&'a str, &'a Path) {
 }
 
 impl<'a> Inputs<'a> {
-    pub(super) fn gather(options: &Options, (path, model): (&Path, &'a Model)) -> Result<Self> {
+    pub(crate) fn gather(sources: &Sources<'_>, (path, model): (&Path, &'a Model)) -> Result<Self> {
         let ports =
             Ports { model, by_name: model.inputs().map(|port| (port.name(), port)).collect() };
-        let mut arrays = ports.read(options)?;
-        let picture = options.image.as_deref().map(Picture::read).transpose()?;
+        let mut arrays = ports.read(sources)?;
+        let picture = sources.image.map(Picture::read).transpose()?;
 
         let complete = || {
             let mut shapes = Shapes::new();
-            for (name, shape) in &options.planning.shape {
+            for (name, shape) in sources.shapes {
                 let port = ports.find(name).context("--shape")?;
                 let name = quoted(name);
                 ensure!(allows(port, shape), "--shape is {shape:?}, but input {name} is {port}");
@@ -67,12 +78,12 @@ impl<'a> Inputs<'a> {
             if let Some(picture) = &picture {
                 let port = ports.for_image(&arrays)?;
                 let (shape, size) =
-                    (shapes.get(port.name()).copied(), options.size.map(usize::from));
+                    (shapes.get(port.name()).copied(), sources.size.map(usize::from));
                 let array =
                     image::as_input(picture, port, shape, size).with_context(|| named(port))?;
                 arrays.insert(port.name(), array);
             }
-            Self::with_the_rest_seeded(model, arrays, &shapes, options.seed)
+            Self::with_the_rest_seeded(model, arrays, &shapes, sources.seed)
         };
         complete().with_context(|| path.display().to_string())
     }
@@ -105,18 +116,18 @@ impl<'a> Inputs<'a> {
         inputs.collect::<Result<_>>().map(Self)
     }
 
-    pub(super) fn views(&self) -> Vec<(&str, ArrayView<'_>)> {
+    pub(crate) fn views(&self) -> Vec<(&str, ArrayView<'_>)> {
         self.0.iter().map(|input| (input.name, input.array.view())).collect()
     }
 
-    pub(super) fn seeded(&self) -> impl Iterator<Item = (&str, &ArrayBuf)> {
+    pub(crate) fn seeded(&self) -> impl Iterator<Item = (&str, &ArrayBuf)> {
         self.0.iter().filter(|input| input.is_seeded).map(|input| (input.name, &input.array))
     }
 }
 
 impl<'a> Ports<'a> {
     /// The arrays of `--inputs` and `--input`.
-    fn read(&self, options: &Options) -> Result<Arrays<'a>> {
+    fn read(&self, sources: &Sources<'_>) -> Result<Arrays<'a>> {
         let mut arrays = Arrays::new();
         let mut take = |name: &str, array: ArrayBuf| {
             let (port, name) = (self.find(name)?, quoted(name));
@@ -128,10 +139,10 @@ impl<'a> Ports<'a> {
                 None => Ok(()),
             }
         };
-        if let Some(path) = &options.inputs {
+        if let Some(path) = sources.archive {
             npz::read(path, |name| self.find(name).map(drop), &mut take)?;
         }
-        for (name, path) in options.input.iter().map(|text| split(text, self.model)) {
+        for (name, path) in sources.files.iter().map(|text| split(text, self.model)) {
             self.find(name).with_context(|| path.display().to_string())?;
             files::read(path, |bytes| take(name, npy::read_array(bytes, bytes.len() as u64)?))?;
         }
@@ -169,6 +180,19 @@ impl<'a> Ports<'a> {
             count => list.push(format!("and {} more", count - MOST_LISTED)),
         }
         anyhow!("{fault}; the model takes {}", list.join(", "))
+    }
+}
+
+/// A model may fail only because the shapes or values that were made up do not suit it.
+pub(crate) fn blame_seeded(error: anyhow::Error, inputs: &Inputs<'_>) -> anyhow::Error {
+    const MOST_LISTED: usize = 8;
+    let seeded = inputs.seeded().take(MOST_LISTED);
+    let seeded: Vec<_> =
+        seeded.map(|(name, array)| format!("{} {:?}", quoted(name), array.shape())).collect();
+    if seeded.is_empty() {
+        error
+    } else {
+        error.context(format!("with seeded {}", seeded.join(", ")))
     }
 }
 

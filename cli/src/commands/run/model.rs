@@ -10,14 +10,14 @@ use isolane_graph::{ArrayBuf, Model, Port, digest};
 use serde_json::{Value, json};
 
 use super::guesses::{Guesses, scores};
-use super::inputs::{self, Inputs};
+use super::inputs::{self, Inputs, Sources, blame_seeded};
 use super::profile::Profile;
 use super::{BUDGET, Options};
 use crate::commands::planning::{files_of, numerics_name};
 use crate::engine::Threads;
 use crate::files::clash::keep_apart;
 use crate::files::npz;
-use crate::text::{print_table, printable, quoted};
+use crate::text::{print_table, printable};
 use crate::timing::{fastest_of, milliseconds, parts_of_fastest};
 
 /// After the first, which also lays out the memory.
@@ -54,7 +54,15 @@ impl Options {
         let model = &self.planning.load(path, backend)?;
         let loading = start.elapsed();
         self.keep_files_apart(path, model)?;
-        let inputs = Inputs::gather(self, (path, model))?;
+        let sources = Sources {
+            archive: self.inputs.as_deref(),
+            files: &self.input,
+            image: self.image.as_deref(),
+            size: self.size,
+            shapes: &self.planning.shape,
+            seed: self.seed,
+        };
+        let inputs = Inputs::gather(&sources, (path, model))?;
 
         let runs = threads.install(|mut context| self.time(model, &inputs, &mut context));
         let mut runs = runs.map_err(|error| blame_seeded(error, &inputs)).with_context(name)?;
@@ -115,19 +123,6 @@ impl Options {
             fastest,
             profile: self.profile.then(|| Profile::new(model, times)),
         })
-    }
-}
-
-/// A model may fail only because the shapes or values that were made up do not suit it.
-fn blame_seeded(error: anyhow::Error, inputs: &Inputs<'_>) -> anyhow::Error {
-    const MOST_LISTED: usize = 8;
-    let seeded = inputs.seeded().take(MOST_LISTED);
-    let seeded: Vec<_> =
-        seeded.map(|(name, array)| format!("{} {:?}", quoted(name), array.shape())).collect();
-    if seeded.is_empty() {
-        error
-    } else {
-        error.context(format!("with seeded {}", seeded.join(", ")))
     }
 }
 

@@ -3,7 +3,7 @@
 use isolane::{Activation, Binary, Norm, Reduction};
 
 use super::{Call, Expression, einsum, normalize, quantize, windows};
-use crate::ops::{Concat, Dequantize, IntegerConv, Normalize, Pooling, Quantize};
+use crate::ops::{Concat, Decode, Dequantize, IntegerConv, Normalize, Pooling, Quantize};
 use crate::{Conv, Type};
 
 /// The floats of an input that is followed by its scale and its zero point.
@@ -99,6 +99,21 @@ pub(super) fn fused_matmul(call: &Call) -> Expression<'_> {
     );
     let ([left, right], alpha) = (einsum::factors(call), call.float("alpha", 1.0));
     if alpha == 1.0 { left.matmul(right) } else { left.matmul(right) * f64::from(alpha) }
+}
+
+/// In f32, whatever the input's type. The level of accuracy is only the least that a model asks for.
+pub(super) fn matmul_by_blocks(call: &Call) -> Expression<'_> {
+    call.pass_over(&["accuracy_level"]);
+    let ([x, codes, scales], bits) = (call.first(), call.integer("bits").unwrap_or(4));
+    call.supports(matches!(bits, 4 | 8), format_args!("a code of {bits} bits"));
+    let [columns, depth, block] = ["N", "K", "block_size"].map(|name| call.size(name) as usize);
+    let rows = Decode::Rows { bits: bits as usize, shape: [columns, depth], block };
+    let arrays = [codes.reshape_to(&[columns as i64, -1]), scales.cast(Type::F32)];
+    let weights = call.apply(rows, &[&arrays, call.optional(3).as_slice()].concat());
+    x.widened(|x| {
+        let sums = x.matmul(weights.transposed());
+        call.optional(5).map_or(sums, |bias| sums + bias.cast(Type::F32))
+    })
 }
 
 pub(super) fn matmul_to_float(call: &Call) -> Expression<'_> {

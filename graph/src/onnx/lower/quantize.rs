@@ -3,7 +3,7 @@
 use isolane::{Binary, Reduction};
 
 use super::{Call, Expression, windows};
-use crate::ops::{Dequantize, IntegerConv, IntegerProduct, Quantize, Reduce};
+use crate::ops::{Decode, Dequantize, IntegerConv, IntegerProduct, Quantize, Reduce};
 use crate::{Conv, Type};
 
 /// The scale and the zero point of a node, shaped so that they broadcast to its input.
@@ -32,14 +32,28 @@ pub(super) fn quantize(call: &Call) -> Expression<'_> {
     ((x / scale).round().cast(Type::I32).cast(Type::F64) + zero_point.cast(Type::F64)).cast(integer)
 }
 
-pub(super) fn dequantize(call: &Call) -> Expression<'_> {
+pub(super) fn dequantize<'a>(call: &'a Call) -> Expression<'a> {
     let x = call.input(0);
+    let output = |floats: Expression<'a>| {
+        floats.cast(call.element("output_dtype").unwrap_or(call.input(1).element()))
+    };
+    if let Some(len @ 1..) = call
+        .integer("block_size")
+        .filter(|_| x.element().is_byte() && x.is_constant() && call.input(1).count() != Some(1))
+    {
+        let blocks = Decode::Blocks {
+            axis: call.integer("axis").unwrap_or(1),
+            len: len.try_into().unwrap_or(usize::MAX),
+        };
+        return output(
+            call.apply(blocks, &[x, call.input(1).cast(Type::F32), zero_point(call, 2, x)]),
+        );
+    }
     let [scale, zero_point] = levels(call, x.element());
     let [x, zero_point] = [x, zero_point].map(|it| {
         if matches!(it.element(), Type::U16 | Type::I16) { it.cast(Type::I32) } else { it }
     });
-    let floats = call.apply(Dequantize, &[x, scale.cast(Type::F32), zero_point]);
-    floats.cast(call.element("output_dtype").unwrap_or(scale.element()))
+    output(call.apply(Dequantize, &[x, scale.cast(Type::F32), zero_point]))
 }
 
 pub(super) fn dynamic(x: Expression<'_>) -> [Expression<'_>; 3] {

@@ -32,7 +32,7 @@ pub(crate) fn pack_dynamic_layers(
             let described = packer.describe(
                 with_algorithm(conv.0, options.winograd),
                 inputs[0],
-                &constants[0],
+                constants[0].layout.shape(),
                 host,
             )?;
             described

@@ -3,20 +3,24 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
+use isolane::codec::Codec;
 use isolane::{Backend, Quantization};
 use prost::bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use super::{Packer, with_algorithm};
-use crate::array::{Constant, Operand};
+use super::{Packer, plan_bytes, with_algorithm};
+use crate::array::{Constant, Layout, Operand};
 use crate::graph::with_host;
 use crate::ops::{Host, IntegerConv, Layer, Levels, Op};
 use crate::rewrite::int8::{Scaled, levels_of};
-use crate::{Conv, Graph, Node, Numerics, Options, Result};
+use crate::{Graph, Node, Numerics, Options, Result};
+
+/// A layer with fewer weights is not compressed, nor is a depthwise one. They save little, and suffer most.
+const FEWEST_COMPRESSED: usize = 2048;
 
 /// The layers that have been planned, by their weights' address and a hash of all else that went into them.
 /// The weak pointer keeps that address from being used again.
-type Planned = HashMap<(*const Bytes, [u8; 32]), (Weak<Bytes>, Layer)>;
+pub(super) type Planned = HashMap<(*const Bytes, [u8; 32]), (Weak<Bytes>, Layer)>;
 
 /// Integer sums, and how a layer would turn them into bytes.
 struct Scaling {
@@ -45,11 +49,11 @@ pub(crate) fn pack_layers(mut graph: Graph, options: &Options, backend: Backend)
 
 impl Packer<'_> {
     /// Plans a layer once for all the nodes that have the same description and `constants`, the first of which
-    /// is the weights.
-    fn plan(
+    /// is the weights, if the budget has the bytes that it costs.
+    pub(super) fn plan(
         &mut self,
         planned: &mut Planned,
-        (conv, description, constants): (Conv, String, &[Constant]),
+        (cost, description, constants): (u64, String, &[Constant]),
         plan: impl FnOnce(&[Operand<'_>]) -> Result<Layer>,
     ) -> Result<Option<Layer>> {
         let (weights, mut all_else) = (&constants[0], Sha256::new_with_prefix(description));
@@ -69,7 +73,7 @@ impl Packer<'_> {
         if let Some((_, layer)) = planned.get(&key) {
             return Ok(Some(layer.clone()));
         }
-        let layer = self.can_afford(conv, weights).then(|| plan(&operands)).transpose()?;
+        let layer = self.graph.budget.spend(cost).then(|| plan(&operands)).transpose()?;
         planned.extend(layer.clone().map(|layer| (key, (Arc::downgrade(&weights.memory), layer))));
         Ok(layer)
     }
@@ -82,16 +86,39 @@ impl Packer<'_> {
         host: &mut Host<'_, '_>,
     ) -> Result<()> {
         let Some((&Op::Conv(conv), inputs)) = self.graph.op_of(node) else { return Ok(()) };
-        let conv = with_algorithm(conv, options.winograd && options.numerics == Numerics::Fast);
         let (kept, element) = ([&inputs[..1], &inputs[3..]].concat(), self.graph[node].element);
         let Some(constants) = self.constants(&inputs[1..3]) else { return Ok(()) };
-        let Some(described) = self.describe(conv, kept[0], &constants[0], host)? else {
+        let is_worth_it = |weights: &Layout| {
+            weights.count() >= FEWEST_COMPRESSED && weights.shape()[weights.rank() - 1] > 1
+        };
+        let compression =
+            options.compression.zip(conv.by_output(&constants[0].layout).filter(is_worth_it));
+        let may_choose =
+            options.winograd && options.numerics == Numerics::Fast && compression.is_none();
+        let conv = with_algorithm(conv, may_choose);
+        let Some(described) = self.describe(conv, kept[0], constants[0].layout.shape(), host)?
+        else {
             return Ok(());
         };
         let description = format!("{described:?} {element}");
-        let layer = self.plan(planned, (conv, description, &constants), |operands| {
-            conv.plan((&described, element), [&operands[0], &operands[1]], host)
-        })?;
+        let layer = self.plan(
+            planned,
+            (plan_bytes(conv, &constants[0]), description, &constants),
+            |operands| {
+                let Some((compression, by_output)) = compression else {
+                    return conv.plan((&described, element), [&operands[0], &operands[1]], host);
+                };
+                let ([first, second, ..], engine, outputs) =
+                    (&mut *host.spare, &mut host.engine, by_output.shape()[0]);
+                let weights = engine.converted(&operands[0].with(by_output), first)?;
+                let bias = engine.converted(&operands[1].broadcast(&[outputs])?, second)?;
+                compression.with(
+                    Codec::with_backend(engine.backend),
+                    (weights, outputs),
+                    |weights| conv.plan_compressed((&described, element), weights, bias),
+                )
+            },
+        )?;
         layer.map_or(Ok(()), |layer| self.replace(node, layer, &kept))
     }
 
@@ -114,17 +141,23 @@ impl Packer<'_> {
         let (conv, x, element) =
             (with_algorithm(conv, options.winograd), inputs[0], self.graph[node].element);
         let Some(constants) = self.constants(&inputs[1..]) else { return Ok(()) };
-        let Some(described) = self.describe(conv, x, &constants[0], host)? else { return Ok(()) };
+        let Some(described) = self.describe(conv, x, constants[0].layout.shape(), host)? else {
+            return Ok(());
+        };
         let quantization = scaling.as_ref().map_or(Quantization::unscaled(), |it| {
             Quantization::scaled(&it.scales)
                 .output_zero_point(it.zero_point)
                 .clamp(it.clamp[0], it.clamp[1])
         });
         let description = format!("{described:?} {element} {quantization:?}");
-        let layer = self.plan(planned, (conv, description, &constants), |operands| {
-            let operands = [0, 1, 2, 3].map(|index| &operands[index]);
-            IntegerConv(conv).plan(&described, operands, (quantization, element), host)
-        })?;
+        let layer = self.plan(
+            planned,
+            (plan_bytes(conv, &constants[0]), description, &constants),
+            |operands| {
+                let operands = [0, 1, 2, 3].map(|index| &operands[index]);
+                IntegerConv(conv).plan(&described, operands, (quantization, element), host)
+            },
+        )?;
         layer.map_or(Ok(()), |layer| self.replace(node, layer, &[x]))
     }
 

@@ -4,11 +4,13 @@
 mod late;
 mod layers;
 mod products;
+mod stored;
 
 use isolane::{Algorithm, Conv2dBuilder};
 pub(super) use late::{pack_dynamic_layers, pack_usual_layers};
 pub(super) use layers::pack_layers;
 pub(crate) use products::{pack_products, unpack_products};
+pub(super) use stored::{pack_stored_codes, stored_outputs};
 
 use super::rewriter::release;
 use crate::array::Constant;
@@ -54,11 +56,7 @@ impl<'a> Packer<'a> {
 
     /// Whether the budget allows packing these weights. If not, each run packs them.
     fn can_afford(&mut self, conv: Conv, weights: &Constant) -> bool {
-        let [inputs, outputs] = conv.filter(weights.layout.shape()).map_or([0; 2], |it| it.1);
-        let columns = if conv.groups == inputs { outputs } else { outputs / conv.groups.max(1) };
-        let thinnest = columns.min(weights.layout.count() / outputs.max(1));
-        let padding = PANEL.div_ceil(thinnest.max(1)) as u64;
-        self.graph.budget.spend(PLAN_BYTES[0] + PLAN_BYTES[1] * padding * weights.size() as u64)
+        self.graph.budget.spend(plan_bytes(conv, weights))
     }
 
     fn constants(&self, nodes: &[Node]) -> Option<Vec<Constant>> {
@@ -70,19 +68,23 @@ impl<'a> Packer<'a> {
         &self,
         conv: Conv,
         x: Node,
-        weights: &Constant,
+        weights: &[usize],
         host: &Host<'_, '_>,
     ) -> Result<Option<Conv2dBuilder>> {
         let outline = &self.graph[x].outline;
         let usual = outline.usual().and_then(|shape| conv.size_of(shape));
         let size_hint = usual.or((conv.window.axes == 1).then_some([1, USUAL_SIGNAL]));
         let conv = Conv { size_hint: size_hint.filter(|size| !size.contains(&0)), ..conv };
-        conv.describe(
-            weights.layout.shape(),
-            usual.filter(|_| outline.exact().is_some()),
-            &host.engine,
-        )
+        conv.describe(weights, usual.filter(|_| outline.exact().is_some()), &host.engine)
     }
+}
+
+fn plan_bytes(conv: Conv, weights: &Constant) -> u64 {
+    let [inputs, outputs] = conv.filter(weights.layout.shape()).map_or([0; 2], |it| it.1);
+    let columns = if conv.groups == inputs { outputs } else { outputs / conv.groups.max(1) };
+    let thinnest = columns.min(weights.layout.count() / outputs.max(1));
+    let padding = PANEL.div_ceil(thinnest.max(1)) as u64;
+    PLAN_BYTES[0] + PLAN_BYTES[1] * padding * weights.size() as u64
 }
 
 fn with_algorithm(conv: Conv, may_choose: bool) -> Conv {
