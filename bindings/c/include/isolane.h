@@ -1079,7 +1079,7 @@ isolane_status isolane_depthwise_unpack(const isolane_depthwise_params *params, 
                                         const void *packed, size_t packed_bytes, void *weights,
                                         size_t weights_len, void *bias, size_t bias_len);
 
-/* ---- Weight codecs: there is one code for each value ----------------------------------------- */
+/* ---- Weight codecs: outside blocks, there is one code for each value ------------------------- */
 
 typedef struct isolane_range {
     float min, max;
@@ -1134,6 +1134,85 @@ isolane_status isolane_encode_f16(const float *values, size_t values_len, uint16
 /** Widens F16 exactly. */
 isolane_status isolane_decode_f16(const uint16_t *codes, size_t codes_len, float *values,
                                   size_t values_len);
+
+/** Rounds to bf16, the high half of an f32, to nearest even. */
+isolane_status isolane_encode_bf16(const float *values, size_t values_len, uint16_t *codes,
+                                   size_t codes_len);
+
+/** Widens bf16 exactly. */
+isolane_status isolane_decode_bf16(const uint16_t *codes, size_t codes_len, float *values,
+                                   size_t values_len);
+
+/** A matrix whose rows are cut into blocks, each with a scale and perhaps a zero point. A code
+ *  stands for (code - zero point) * scale. The arrays are those of ONNX Runtime's MatMulNBits. */
+typedef struct isolane_code_blocks {
+    size_t bits; /**< 4 or 8. */
+    size_t rows, columns;
+    size_t block; /**< The columns in a block, a multiple of 8. */
+} isolane_code_blocks;
+
+/** The elements in each of the three arrays. */
+isolane_status isolane_code_blocks_lengths(const isolane_code_blocks *blocks, size_t *codes_len,
+                                           size_t *scales_len, size_t *zero_points_len);
+
+/** Quantizes finite values. If `zero_points` is NULL, they are 8 for 4 bits and 128 for 8. */
+isolane_status isolane_encode_blocks(const float *values, size_t values_len,
+                                     const isolane_code_blocks *blocks, uint8_t *codes,
+                                     size_t codes_len, float *scales, size_t scales_len,
+                                     uint8_t *zero_points, size_t zero_points_len);
+
+/** The inverse, with one rounding. */
+isolane_status isolane_decode_blocks(const uint8_t *codes, size_t codes_len, const float *scales,
+                                     size_t scales_len, const uint8_t *zero_points,
+                                     size_t zero_points_len, const isolane_code_blocks *blocks,
+                                     float *values, size_t values_len);
+
+/* ---- Layers whose weights stay compressed ---------------------------------------------------- */
+
+/** Which codec's codes a filter has, and the fields that it needs besides. Others must be 0. */
+typedef int32_t isolane_codec;
+enum {
+    ISOLANE_CODEC_BF16 = 0,     /**< uint16_t. */
+    ISOLANE_CODEC_RANGE_U8 = 1, /**< uint8_t, and `range`. */
+    ISOLANE_CODEC_I8 = 2,       /**< int8_t, and one scale or one for each output channel. */
+    ISOLANE_CODEC_BLOCKS_4 = 3, /**< Bytes, `block`, `scales` and perhaps `zero_points`. */
+    ISOLANE_CODEC_BLOCKS_8 = 4  /**< Likewise. */
+};
+
+/** Blocks have a row for each output channel, in a transposed layer too, and their layout must be
+ *  ISOLANE_WEIGHTS_OHWI. */
+typedef struct isolane_compressed_weights {
+    size_t size;
+    const void *codes;
+    size_t codes_len;
+    const float *scales;
+    size_t scales_len;
+    const uint8_t *zero_points;
+    size_t zero_points_len;
+    size_t block;
+    isolane_range range;
+    isolane_codec codec;
+    isolane_weight_layout layout;
+} isolane_compressed_weights;
+
+static inline isolane_compressed_weights isolane_make_compressed_weights(
+    isolane_codec codec, isolane_weight_layout layout, const void *codes, size_t codes_len) {
+    isolane_compressed_weights weights;
+    memset(&weights, 0, sizeof weights);
+    weights.size = sizeof weights;
+    weights.codes = codes;
+    weights.codes_len = codes_len;
+    weights.codec = codec;
+    weights.layout = layout;
+    return weights;
+}
+
+/** Plans a layer of F32 or F16 tensors whose weights stay compressed, in memory and when it is
+ *  saved. It has the bits of decoding them first and running ISOLANE_ALGORITHM_DIRECT. */
+isolane_status isolane_conv2d_create_compressed(const isolane_conv2d_params *params,
+                                                const isolane_compressed_weights *weights,
+                                                const float *bias, size_t bias_len,
+                                                isolane_conv2d **conv);
 
 /* ---- PetaVision weight files ----------------------------------------------------------------- */
 
@@ -1256,6 +1335,13 @@ isolane_status isolane_pvp_trim(isolane_pvp *file);
 isolane_status isolane_pvp_read_filter(const isolane_pvp *file, ptrdiff_t frame,
                                        const isolane_pvp_geometry *geometry, size_t arbor,
                                        float *hwio, size_t hwio_len, isolane_conv2d_params *params);
+
+/** The same for an 8-bit frame, without decoding it. See isolane_conv2d_create_compressed. */
+isolane_status isolane_pvp_read_compressed_filter(const isolane_pvp *file, ptrdiff_t frame,
+                                                  const isolane_pvp_geometry *geometry,
+                                                  size_t arbor, uint8_t *hwio, size_t hwio_len,
+                                                  isolane_range *range,
+                                                  isolane_conv2d_params *params);
 
 /** Adds an F32 filter as a frame of a shared geometry with one arbor. */
 isolane_status isolane_pvp_append_filter(isolane_pvp *file, const isolane_pvp_geometry *geometry,

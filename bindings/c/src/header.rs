@@ -15,7 +15,7 @@ use crate::operators::{array, description, operations, run};
 use crate::pvp::{file, filter, geometry};
 use crate::status::{self, Status};
 use crate::{
-    around, backend, block, codec, context, conv, dynamic, pack, params, pool, pooling,
+    around, backend, block, codec, compressed, context, conv, dynamic, pack, params, pool, pooling,
     quantization, quantize, saved, tensor,
 };
 
@@ -87,7 +87,7 @@ macro_rules! function_pointers {
         $(function_pointers!($($rest)*);)?
     };
 }
-function_pointers!(A B C D E F G H);
+function_pointers!(A B C D E F G H I);
 
 /// The assertions, and the names that they cover.
 #[derive(Default)]
@@ -204,6 +204,10 @@ structs! {
     "isolane_port" = port::RawPort { size name rank shape open r#type any_rank }
     "isolane_depthwise_params" = pack::PackParams { size kernel channels strides }
     "isolane_range" = codec::Range { min max }
+    "isolane_code_blocks" = codec::CodeBlocks { bits rows columns block }
+    "isolane_compressed_weights" = compressed::RawCompressed {
+        size codes codes_len scales scales_len zero_points zero_points_len block range codec layout
+    }
     "isolane_pvp_info" = file::FileInfo { size frames torn_bytes }
     "isolane_pvp_frame_info" = file::FrameInfo {
         size shape value_count timestamp range shared compressed
@@ -302,6 +306,12 @@ functions! {
     codec::isolane_decode_i8(_, _, _, _, _, _, _)
     codec::isolane_encode_f16(_, _, _, _)
     codec::isolane_decode_f16(_, _, _, _)
+    codec::isolane_encode_bf16(_, _, _, _)
+    codec::isolane_decode_bf16(_, _, _, _)
+    codec::isolane_code_blocks_lengths(_, _, _, _)
+    codec::isolane_encode_blocks(_, _, _, _, _, _, _, _, _)
+    codec::isolane_decode_blocks(_, _, _, _, _, _, _, _, _)
+    compressed::isolane_conv2d_create_compressed(_, _, _, _, _)
     file::isolane_pvp_open(_, _, _)
     file::isolane_pvp_commit(_)
     file::isolane_pvp_close(_)
@@ -316,6 +326,7 @@ functions! {
     file::isolane_pvp_convert(_, _, _, _)
     geometry::isolane_pvp_value_count(_, _)
     filter::isolane_pvp_read_filter(_, _, _, _, _, _, _)
+    filter::isolane_pvp_read_compressed_filter(_, _, _, _, _, _, _, _)
     filter::isolane_pvp_append_filter(_, _, _, _, _)
 }
 
@@ -351,6 +362,7 @@ fn check_constants(checks: &mut Checks) {
     checks.choices(quantization::SCALINGS);
     checks.choices(codec::ROUNDINGS);
     checks.choices(codec::CHANNEL_AXES);
+    checks.choices(compressed::CODECS);
     checks.choices(file::MODES);
     checks.choices(file::ENCODINGS);
 }

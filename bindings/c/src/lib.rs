@@ -10,6 +10,7 @@ mod backend;
 mod block;
 mod call;
 mod codec;
+mod compressed;
 mod context;
 mod conv;
 mod dynamic;

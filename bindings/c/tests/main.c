@@ -107,6 +107,7 @@ int main(void) {
     RUN(test_backends); /* First, since it expects no earlier error. */
     RUN(test_around_layers);
     RUN(test_blocks);
+    RUN(test_compressed);
     RUN(test_errors);
     RUN(test_formats);
     RUN(test_graphs);

@@ -51,6 +51,7 @@ isolane_array held_output(const isolane_runner *runner, size_t index);
 void test_around_layers(void);
 void test_backends(void);
 void test_blocks(void);
+void test_compressed(void);
 void test_errors(void);
 void test_formats(void);
 void test_graphs(void);

@@ -86,6 +86,22 @@ static void reading(void) {
     isolane_pvp_close(file);
 }
 
+static void a_compressed_filter(void) {
+    isolane_pvp *file;
+    isolane_range range;
+    uint8_t codes[COUNT];
+    float decoded[COUNT], needed[COUNT];
+    isolane_conv2d_params params = {.size = sizeof params};
+    OK(isolane_pvp_open("bytes.pvp", ISOLANE_PVP_CREATE, &file));
+    OK(isolane_pvp_append(file, &GEOMETRY, values, COUNT, 0, ISOLANE_PVP_U8));
+    OK(isolane_pvp_read_compressed_filter(file, 0, &GEOMETRY, 0, codes, COUNT, &range, &params));
+    OK(isolane_decode_u8(codes, COUNT, &range, decoded, COUNT));
+    OK(isolane_pvp_read_filter(file, 0, &GEOMETRY, 0, needed, COUNT, NULL));
+    SAME(decoded, needed);
+    CHECK(params.kernel[0] == 3 && params.kernel[1] == 2 && params.stride[1] == 2);
+    isolane_pvp_close(file);
+}
+
 static void a_torn_tail(void) {
     isolane_pvp *file;
     isolane_pvp_info info = {.size = sizeof info};
@@ -122,6 +138,7 @@ void test_weight_files(void) {
     for (int i = 0; i < COUNT; i++) values[i] = (float)i;
     writing();
     reading();
+    a_compressed_filter();
     a_torn_tail();
     check_conversion(ISOLANE_PVP_U8, ISOLANE_ROUNDING_NEAREST, NULL);
     check_conversion(ISOLANE_PVP_U8_FLOOR, ISOLANE_ROUNDING_FLOOR, &LAYERS);

@@ -1,19 +1,18 @@
 //! Shared weights as the filter of a convolution.
 
-use isolane::pvp::Filter;
+use isolane::pvp::{Filter, Geometry};
 use isolane::untyped::ElementType;
 
 use super::file::{ENCODINGS, File, reader, writer};
 use super::geometry::{RawGeometry, checked};
+use crate::codec::Range;
 use crate::fields::{load, store};
 use crate::params::Params;
-use crate::status::{Failure, Result, Status, enter};
+use crate::status::{Failure, Status, enter};
 use crate::tensor::{RawWeights, type_name};
 
-/// What [`Filter::builder`] describes. The test below holds the two together.
-fn layer(filter: &Filter) -> Result<Params> {
-    let _ = filter.builder()?;
-    let geometry = filter.geometry();
+/// What [`Filter::builder`] describes, if it takes the geometry. The test below holds the two together.
+fn layer(geometry: Geometry) -> Params {
     let (pre, post, patch) = (geometry.pre(), geometry.post(), geometry.patch());
     let spread = [0, 1].map(|axis| (post[axis] / pre[axis]).max(1));
     let transposed = spread != [1, 1];
@@ -24,8 +23,8 @@ fn layer(filter: &Filter) -> Result<Params> {
         geometry.margin()
     };
     let [x, y] = pads.map(usize::cast_signed);
-    Ok(Params {
-        kernel: filter.kernel(),
+    Params {
+        kernel: [1, 0].map(|axis| patch[axis] * (pre[axis] / post[axis]).max(1)),
         input_channels: pre[2],
         output_channels: post[2],
         groups: 1,
@@ -34,7 +33,7 @@ fn layer(filter: &Filter) -> Result<Params> {
         pads: [y, x, y, x],
         transposed: transposed.into(),
         ..Params::default()
-    })
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -55,9 +54,39 @@ pub(crate) unsafe extern "C" fn isolane_pvp_read_filter(
         }
         let hwio = call.slice_mut("hwio", hwio, hwio_len)?;
         if !params.is_null() {
-            store(call, "params", params, layer(&filter)?)?;
+            let _ = filter.builder()?;
+            store(call, "params", params, layer(filter.geometry()))?;
         }
         hwio.copy_from_slice(filter.hwio());
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub(crate) unsafe extern "C" fn isolane_pvp_read_compressed_filter(
+    file: *const File,
+    frame: isize,
+    geometry: *const RawGeometry,
+    arbor: usize,
+    hwio: *mut u8,
+    hwio_len: usize,
+    range: *mut Range,
+    params: *mut Params,
+) -> Status {
+    // SAFETY: the caller keeps the header's rules for pointers.
+    enter(|call| unsafe {
+        let geometry = checked(geometry)?;
+        let filter = reader(file)?.read_compressed_filter(frame, geometry, arbor)?;
+        if hwio_len != filter.hwio().len() {
+            return Err(Failure::argument("hwio_len", hwio_len, filter.hwio().len()));
+        }
+        let (hwio, range) = (call.slice_mut("hwio", hwio, hwio_len)?, call.out("range", range)?);
+        if !params.is_null() {
+            let _ = filter.builder()?;
+            store(call, "params", params, layer(geometry))?;
+        }
+        hwio.copy_from_slice(filter.hwio());
+        range.set(filter.range().into());
         Ok(())
     })
 }
@@ -100,7 +129,7 @@ pub(crate) unsafe extern "C" fn isolane_pvp_append_filter(
 
 #[cfg(test)]
 mod tests {
-    use isolane::pvp::{Geometry, Part};
+    use isolane::pvp::Part;
     use isolane::{Backend, Weights};
 
     use super::*;
@@ -114,7 +143,7 @@ mod tests {
             let zeros = Part::whole(geometry).unwrap().zeros().unwrap();
             let filter = Filter::with_geometry(Weights::hwio(&zeros), geometry).unwrap();
             // SAFETY: the back end is null.
-            let got = unsafe { layer(&filter).unwrap().builder() }.unwrap();
+            let got = unsafe { layer(geometry).builder() }.unwrap();
             let needed = filter.builder().unwrap().backend(Backend::selected().unwrap());
             assert_eq!(format!("{got:?}"), format!("{needed:?}"));
         }
