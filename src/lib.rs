@@ -30,6 +30,7 @@
 //! |---|---|
 //! | f16 and int8 layers | [`Conv2dBuilder::plan_f16`], [`Quantization`], [`DynamicConv2d`] |
 //! | transposed and one-dimensional layers | [`Conv2dBuilder::transposed`], [`Conv1dBuilder`] |
+//! | three-dimensional layers | [`Depth`], [`Conv3d`], [`Pool3d`] |
 //! | NCHW, channel slices and concatenations | [`Input`], [`Output`] |
 //! | fusing | [`Activation`], [`Conv2d::run_with_residual`], [`Fusion`], [`BatchNorm`], [`Block`] |
 //! | pooling | [`Pool2d`] |
@@ -91,19 +92,21 @@ pub use ops::block::Block;
 pub use ops::conv::{
     Algorithm, BatchNorm, Conv1dBuilder, Conv2d, Conv2dBuilder, DynamicConv2d, Fusion,
 };
+pub use ops::conv::{Conv3d, Conv3dBuilder};
 pub use ops::elementwise::{Binary, Step, Unary, Value};
 pub use ops::epilogue::{Activation, Quantization};
 pub use ops::matmul::{MatMul, PackedMatrix};
 pub use ops::movement::DepthOrder;
 pub use ops::normalize::Norm;
 pub use ops::operator::Operator;
-pub use ops::pool::Pool2d;
+pub use ops::pool::{Pool2d, Pool3d};
 pub use ops::quantize::{dequantize, quantize};
 pub use ops::reduce::Reduction;
 pub use ops::resize::{Coordinates, Interpolation, Resize};
-pub use tensor::geometry::{Padding, Window};
+pub use tensor::geometry::{Depth, Padding, Window};
 pub use tensor::pad::PadMode;
 pub use tensor::{Input, Nchw, NchwMut, Output, Tensor, TensorBuf, TensorMut, pad, sliced};
+pub use tensor::{Volume, VolumeBuf, VolumeMut};
 pub use weights::{WeightLayout, Weights, codec, pack};
 
 /// Plans and operands whose element types are values, which the typed ones wrap.
@@ -115,7 +118,7 @@ pub mod untyped {
 
     pub use crate::base::element::element_type;
     pub use crate::ops::block::AnyBlock;
-    pub use crate::ops::conv::{AnyConv2d, AnyDynamicConv2d, AnyFusion};
+    pub use crate::ops::conv::{AnyConv2d, AnyConv3d, AnyDynamicConv2d, AnyFusion};
     pub use crate::tensor::{AnyInput, AnyOutput};
     pub use crate::weights::AnyWeights;
 }

@@ -30,6 +30,7 @@ use isolane_kernels::Matrix;
 use crate::base::error::{at_least, equal, nonzero, product, within};
 use crate::base::limits;
 use crate::base::memory::Aligned;
+use crate::tensor::WindowedInput;
 use crate::tensor::geometry::{Geometry, Source};
 use crate::{PadMode, Result, Tensor, Window};
 
@@ -188,26 +189,27 @@ impl<'a, T: Copy> Block<'_, 'a, T> {
 }
 
 /// The `rows` of a tap's block in equally spaced spans, which cost far less than a row at a time.
-/// Each row runs on to the source's last channel.
+/// Each row runs from `channel` on to the last one of its `source`.
 #[inline]
 pub(super) fn spans<'a, T: Copy>(
-    (geometry, source): (&Geometry, Source<'a, T>),
+    (input, channel, source): (&WindowedInput<'_>, usize, Source<'a, T>),
     rows: Range<usize>,
     tap: usize,
     mut visit: impl FnMut(Matrix<'a, T>),
 ) {
-    if geometry.is_pointwise() {
+    let (geometry, is_in_order) = (&input.geometry, input.stack().is_none());
+    if geometry.is_pointwise() && is_in_order {
         return visit(source.pixels.pick_rows(rows.start, 1, rows.len()));
     }
     let [ky, kx] = kernel_position(geometry, tap);
     for rectangle in geometry.rectangles(rows) {
-        if geometry.x.output == 1 {
+        if geometry.x.output == 1 && is_in_order {
             geometry.spans_down(source, (rectangle.image, rectangle.rows), [ky, kx], &mut visit);
             continue;
         }
         let walk = geometry.x.under_tap(rectangle.columns, kx);
         for y in rectangle.rows {
-            let row = geometry.input_row(rectangle.image, geometry.y.position(y, ky));
+            let row = input.row([rectangle.image, channel], geometry.y.position(y, ky));
             geometry.spans(source, row, &walk, &mut visit);
         }
     }

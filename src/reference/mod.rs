@@ -32,13 +32,15 @@ mod long_sum;
 mod narrow;
 mod operators;
 mod pool;
+mod volume;
 mod winograd;
 
 use isolane_kernels::{ElementType, float_env};
 
 pub use narrow::{conv2d_f16, conv2d_int8};
 pub use operators::run;
-pub use pool::pool2d;
+pub use pool::{pool2d, pool3d};
+pub use volume::{conv3d, conv3d_f16, conv3d_int8};
 
 use crate::base::element::rounded;
 use crate::base::error::has_shape;

@@ -7,9 +7,9 @@ use super::long_sum::long_sum;
 use super::{pixel_at, round};
 use crate::base::element::levels;
 use crate::base::memory::collect;
-use crate::ops::pool::{LONGEST_PLAIN_SUM, PoolKind};
+use crate::ops::pool::{LONGEST_PLAIN_SUM, PoolKind, Windows};
 use crate::tensor::geometry::Axis;
-use crate::{Element, Pool2d, Result, Tensor, TensorBuf, f16};
+use crate::{Element, Pool2d, Pool3d, Result, Tensor, TensorBuf, Volume, VolumeBuf, f16};
 
 /// What `pool` gives.
 ///
@@ -31,18 +31,45 @@ pub fn pool2d<T: Element>(pool: &Pool2d, input: Tensor<'_, T>) -> Result<TensorB
     pool.validate(T::TYPE)?;
     let mut output = TensorBuf::zeros(pool.output_shape(input.shape())?)?;
     let windows = pool.windows(input.shape())?;
-    let axes = [&windows.geometry.y, &windows.geometry.x];
+    // Each image is a volume of one slice.
+    pool_volumes(pool, ((Axis::identity(1), 1), &windows), input, output.data_mut())?;
+    Ok(output)
+}
+
+/// What `pool` gives: the rule of [`pool2d`], whose window goes across, then down, and then through
+/// the depth.
+///
+/// It refuses what [`Pool3d::run`] does.
+pub fn pool3d<T: Element>(pool: &Pool3d, input: Volume<'_, T>) -> Result<VolumeBuf<T>> {
+    pool.plane.validate(T::TYPE)?;
+    let mut output = VolumeBuf::zeros(pool.output_shape(input.shape())?)?;
+    let [slices, windows] = pool.windows(input.shape())?;
+    let depth = (slices.geometry.y, slices.ends[0]);
+    pool_volumes(&pool.plane, (depth, &windows), input.slices(), output.data_mut())?;
+    Ok(output)
+}
+
+/// The windows along the depth are `deep`, whose padding ends at `back`.
+fn pool_volumes<T: Element>(
+    pool: &Pool2d,
+    ((deep, back), windows): ((Axis, isize), &Windows),
+    input: Tensor<'_, T>,
+    output: &mut [T],
+) -> Result<()> {
+    let axes = [&deep, &windows.geometry.y, &windows.geometry.x];
+    let ends = [back, windows.ends[0], windows.ends[1]];
     float_env::with_defaults(|| {
-        for (index, pixel) in output.data_mut().chunks_exact_mut(input.shape()[3]).enumerate() {
+        for (index, pixel) in output.chunks_exact_mut(input.shape()[3]).enumerate() {
             let [image, y, x] = windows.geometry.output_position(index);
-            let [rows, columns] = [(0, y), (1, x)]
-                .map(|(axis, output)| under_window(axes[axis], output, windows.ends[axis]));
-            let pixels =
-                rows.flat_map(|y| columns.clone().map(move |x| pixel_at(input, [image, y, x])));
+            let (front, place) = (image / deep.output * deep.input, [image % deep.output, y, x]);
+            let [slices, rows, columns] =
+                &[0, 1, 2].map(|axis| under_window(axes[axis], place[axis], ends[axis]));
+            let pixels = (slices.clone())
+                .flat_map(|z| rows.clone().map(move |y| [front + z, y]))
+                .flat_map(|[z, y]| columns.clone().map(move |x| pixel_at(input, [z, y, x])));
             let count = match pool.kind {
                 PoolKind::AverageWithPadding => {
-                    taps_before(axes[0], y, windows.ends[0])
-                        * taps_before(axes[1], x, windows.ends[1])
+                    (0..3).map(|axis| taps_before(axes[axis], place[axis], ends[axis])).product()
                 }
                 _ => pixels.clone().count(),
             };
@@ -54,7 +81,7 @@ pub fn pool2d<T: Element>(pool: &Pool2d, input: Tensor<'_, T>) -> Result<TensorB
                 };
             }
         }
-        Ok(output)
+        Ok(())
     })
 }
 

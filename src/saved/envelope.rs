@@ -30,16 +30,28 @@ impl Field for ElementType {
     }
 }
 
+/// In the order of their codes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Family {
+    Layer,
+    Block,
+    Volume,
+}
+
 /// What a plan is, and its input and output types.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Kind {
-    pub(super) is_block: bool,
+    pub(super) family: Family,
     pub(super) types: [ElementType; 2],
 }
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = if self.is_block { "block" } else { "layer" };
+        let name = match self.family {
+            Family::Layer => "layer",
+            Family::Block => "block",
+            Family::Volume => "3-D layer",
+        };
         match self.types {
             [input, output] if output == input => write!(f, "{name} of {input}"),
             [input, output] => write!(f, "{name} from {input} to {output}"),
@@ -56,9 +68,9 @@ pub(super) trait Plan {
 
 /// Writes all but the checksum.
 fn write(plan: &dyn Plan, len: usize, writer: &mut Writer<'_>) {
-    let Kind { is_block, types: [input, output] } = plan.kind();
+    let Kind { family, types: [input, output] } = plan.kind();
     writer.put((MAGIC, (Version::NEWEST as u32, len)));
-    writer.put((is_block, (input, output)));
+    writer.put((family as u8, (input, output)));
     plan.write_layers(writer);
 }
 
@@ -90,7 +102,7 @@ pub(super) fn load<P>(
 ) -> Result<P> {
     let reader = &mut open(bytes)?;
     let kind = Kind {
-        is_block: reader.get("the flag for a block")?,
+        family: reader.choice("its kind", &[Family::Layer, Family::Block, Family::Volume])?,
         types: [reader.get("the input's type")?, reader.get("the output's type")?],
     };
     let [input, output] = kind.types;

@@ -7,6 +7,7 @@ mod description;
 mod envelope;
 mod layer;
 mod untyped;
+mod volume;
 mod wire;
 
 use crate::ops::block::AnyBlock;

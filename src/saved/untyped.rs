@@ -4,7 +4,7 @@
 
 use isolane_kernels::ElementType;
 
-use super::envelope::{self, Kind, Plan};
+use super::envelope::{self, Family, Kind, Plan};
 use super::layer;
 use super::wire::Writer;
 use crate::ops::block::AnyBlock;
@@ -13,7 +13,7 @@ use crate::{Backend, Result};
 
 impl Plan for AnyConv2d {
     fn kind(&self) -> Kind {
-        Kind { is_block: false, types: self.types() }
+        Kind { family: Family::Layer, types: self.types() }
     }
 
     fn write_layers(&self, writer: &mut Writer<'_>) {
@@ -23,7 +23,7 @@ impl Plan for AnyConv2d {
 
 impl Plan for AnyBlock {
     fn kind(&self) -> Kind {
-        Kind { is_block: true, types: [self.element(); 2] }
+        Kind { family: Family::Block, types: [self.element(); 2] }
     }
 
     fn write_layers(&self, writer: &mut Writer<'_>) {
@@ -43,7 +43,7 @@ impl AnyConv2d {
     }
 
     pub fn load_on(bytes: &[u8], types: [ElementType; 2], backend: Backend) -> Result<Self> {
-        envelope::load((bytes, Kind { is_block: false, types }), |reader| {
+        envelope::load((bytes, Kind { family: Family::Layer, types }), |reader| {
             layer::read(reader, types, backend)
         })
     }
@@ -64,7 +64,7 @@ impl AnyBlock {
 
     pub fn load_on(bytes: &[u8], element: ElementType, backend: Backend) -> Result<Self> {
         let types = [element; 2];
-        envelope::load((bytes, Kind { is_block: true, types }), |reader| {
+        envelope::load((bytes, Kind { family: Family::Block, types }), |reader| {
             let expands: bool = reader.get("the flag for an expanding layer")?;
             let mut next = || layer::read(reader, types, backend);
             Self::new(expands.then(&mut next).transpose()?, next()?, next()?)

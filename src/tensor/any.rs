@@ -4,6 +4,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use isolane_kernels::{AnyMatrix, AnyMatrixMut, ElementType, Matrix};
 
 use super::operand::{InputLayout, OutputLayout};
+use super::stack::Stack;
 use super::{Input, Nchw, Output, Tensor};
 use crate::base::error::has_shape;
 use crate::base::memory::dense_matrix;
@@ -85,6 +86,7 @@ pub(super) enum AnyInputLayout<'a> {
     Parts(&'a dyn PartList),
     /// A row for each channel of each image.
     Planes(AnyMatrix<'a>),
+    Stacked(&'a Stack<'a>),
 }
 
 impl<'a> AnyInput<'a> {
@@ -92,6 +94,16 @@ impl<'a> AnyInput<'a> {
     pub(crate) fn of_pixels(tensor: AnyTensor<'a>, [batch, height, width]: [usize; 3]) -> Self {
         let shape = [batch, height, width, tensor.pixels.columns()];
         Self { layout: AnyInputLayout::Pixels(tensor), shape, element: tensor.pixels.element() }
+    }
+
+    /// The images that `stack` makes of its volumes, which have this shape.
+    pub(crate) fn of_stack(stack: &'a Stack<'a>, volumes: [usize; 5]) -> Self {
+        let (shape, element) = (stack.shape(volumes), stack.pixels.element());
+        Self { layout: AnyInputLayout::Stacked(stack), shape, element }
+    }
+
+    pub(crate) fn is_stacked(&self) -> bool {
+        matches!(self.layout, AnyInputLayout::Stacked(_))
     }
 
     /// Its tensor, if it is NHWC in one part.

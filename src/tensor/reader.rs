@@ -8,6 +8,7 @@ use isolane_kernels::transpose::Transpose;
 use isolane_kernels::{AnyMatrix, AnyMatrixMut, ElementType, Matrix, MatrixMut};
 
 use super::any::{AnyInput, AnyInputLayout, AnyTensor, PartList, PixelRun};
+use super::stack::Stack;
 use crate::base::exec::Scratch;
 
 /// One worker's access to an input.
@@ -25,6 +26,8 @@ type Cursor = Cell<[usize; 2]>;
 pub(crate) enum Parts<'a> {
     One(AnyTensor<'a>),
     Many(&'a dyn PartList, &'a Cursor),
+    /// Their rows are not in order, so only a `WindowedInput` finds them.
+    Stacked(&'a Stack<'a>),
 }
 
 impl<'a> Parts<'a> {
@@ -34,6 +37,7 @@ impl<'a> Parts<'a> {
         match *self {
             Self::One(tensor) => (tensor.pixels, 0..tensor.pixels.columns()),
             Self::Many(list, cursor) => seek(list, cursor, channel),
+            Self::Stacked(stack) => stack.holding(channel),
         }
     }
 
@@ -73,6 +77,7 @@ impl<'a> Reader<'a> {
         match self.input.layout {
             AnyInputLayout::Pixels(tensor) => Some(Parts::One(tensor)),
             AnyInputLayout::Parts(list) => Some(Parts::Many(list, &self.cursor)),
+            AnyInputLayout::Stacked(stack) => Some(Parts::Stacked(stack)),
             AnyInputLayout::Planes(_) => None,
         }
     }

@@ -6,6 +6,7 @@ use isolane_kernels::ElementType;
 use super::any::AnyTensor;
 use super::geometry::{Geometry, Source};
 use super::reader::Parts;
+use super::stack::Stack;
 
 /// What a driver reads.
 #[derive(Clone, Copy)]
@@ -42,6 +43,21 @@ impl<'a> WindowedInput<'a> {
             // Words keep their zero point, so only a byte of 0 adds nothing.
             Self { parts, pads_with_zero: self.padding[0] == 0, ..self }
         })
+    }
+
+    /// The volumes that its images stand for, if they do.
+    #[inline]
+    pub(crate) fn stack(&self) -> Option<&'a Stack<'a>> {
+        if let Parts::Stacked(stack) = self.parts { Some(stack) } else { None }
+    }
+
+    /// As [`Geometry::input_row`], among the pixels of the [source](Self::source) of `channel`.
+    #[inline]
+    pub(crate) fn row(&self, [image, channel]: [usize; 2], position: isize) -> Option<usize> {
+        match self.stack() {
+            None => self.geometry.input_row(image, position),
+            Some(stack) => stack.input_row(&self.geometry, [image, channel], position),
+        }
     }
 
     /// The channels from `channel` to the end of the part that holds it, as their elements or as

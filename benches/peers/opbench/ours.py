@@ -20,12 +20,12 @@ CONSTANTS = {name: int(n) for name, n in re.findall(r"ISOLANE_(\w+) = (\d+)", HE
 AXES = c.c_size_t * 8
 
 
-def _fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:
+def fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:
     return [(name, kind) for kind, names in groups for name in names.split()]
 
 
 class _Array(c.Structure):
-    _fields_ = _fields(
+    _fields_ = fields(
         (c.c_size_t, "size data len rank"),
         (AXES, "shape strides"),
         (c.c_int32, "type has_strides scale zero_point"),
@@ -33,7 +33,7 @@ class _Array(c.Structure):
 
 
 class _Operator(c.Structure):
-    _fields_ = _fields(
+    _fields_ = fields(
         (c.c_size_t, "size backend steps step_count axis"),
         (AXES, "axes"),
         (c.c_size_t, "axis_count height width groups block_size weights"),
@@ -44,8 +44,8 @@ class _Operator(c.Structure):
     )
 
 
-class _Context(c.Structure):
-    _fields_ = _fields((c.c_size_t, "size workspace bytes pool loop user threads overhead"))
+class RunContext(c.Structure):
+    _fields_ = fields((c.c_size_t, "size workspace bytes pool loop user threads overhead"))
 
 
 def _view(data: Array) -> _Array:
@@ -83,7 +83,7 @@ def _bind(library: c.CDLL, case: Case, inputs: list[Array], output: Array, form:
     size = c.c_size_t()
     status = library.isolane_operator_workspace_bytes(*head, c.c_size_t(1), c.byref(size))
     workspace = np.zeros(size.value + 1, np.uint8)
-    context = _Context(c.sizeof(_Context), workspace.ctypes.data, workspace.size)
+    context = RunContext(c.sizeof(RunContext), workspace.ctypes.data, workspace.size)
     run = partial(library.isolane_operator_run, *head, c.byref(context))
     if status or run():
         library.isolane_last_error.restype = c.c_char_p

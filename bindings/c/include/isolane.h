@@ -531,6 +531,90 @@ isolane_status isolane_pool2d_output_shape(const isolane_pool2d_params *params,
 isolane_status isolane_pool2d_run(const isolane_pool2d_params *params, const isolane_tensor *input,
                                   const isolane_tensor *output, const isolane_context *context);
 
+/* ---- Three dimensions ------------------------------------------------------------------------ */
+
+/* A 3-D layer is a 2-D one with a depth. NDHWC volumes are given as the NHWC tensor of all their
+ * slices: its batch is the number of volumes times their depth, which is an argument of its own. */
+
+/** A window along the depth. Its fields are as in isolane_conv2d_params. The layer's `padding`,
+ *  `pad_mode`, `transposed` and `ceil_mode` hold for the depth too. */
+typedef struct isolane_depth_params {
+    size_t size;
+    size_t kernel;
+    size_t stride;
+    size_t dilation;
+    ptrdiff_t pads[2]; /**< {front, back} */
+    size_t output_padding;
+    size_t size_hint;
+} isolane_depth_params;
+
+/** A kernel of so many slices, with stride and dilation 1 and no padding. */
+static inline isolane_depth_params isolane_make_depth_params(size_t kernel) {
+    isolane_depth_params depth;
+    memset(&depth, 0, sizeof depth);
+    depth.size = sizeof depth;
+    depth.kernel = kernel;
+    depth.stride = depth.dilation = 1;
+    return depth;
+}
+
+/** A planned 3-D layer. It is immutable, so many threads may run it at once. */
+typedef struct isolane_conv3d isolane_conv3d;
+
+/** As isolane_conv2d_create. The weights have the kernel's depth before its height, and are not
+ *  ISOLANE_WEIGHTS_PACKED. */
+isolane_status isolane_conv3d_create(const isolane_conv2d_params *params,
+                                     const isolane_depth_params *depth,
+                                     const isolane_weights *weights, const float *bias,
+                                     size_t bias_len, isolane_conv3d **conv);
+
+/** Likewise, as isolane_conv2d_create_int8. */
+isolane_status isolane_conv3d_create_int8(const isolane_conv2d_params *params,
+                                          const isolane_depth_params *depth,
+                                          const isolane_weights *weights, const int32_t *bias,
+                                          size_t bias_len, const isolane_quantization *quantization,
+                                          isolane_conv3d **conv);
+
+/** Frees a layer. NULL is ignored. */
+void isolane_conv3d_destroy(isolane_conv3d *conv);
+
+/** The output's depth and the shape of its slices, for an input with those. */
+isolane_status isolane_conv3d_output_shape(const isolane_conv3d *conv, size_t input_depth,
+                                           const isolane_shape *input, size_t *output_depth,
+                                           isolane_shape *output);
+
+/** As isolane_conv2d_workspace_bytes. */
+isolane_status isolane_conv3d_workspace_bytes(const isolane_conv3d *conv, size_t threads,
+                                              size_t *bytes);
+
+/** As isolane_conv2d_run, on NHWC tensors of slices. */
+isolane_status isolane_conv3d_run(const isolane_conv3d *conv, size_t input_depth,
+                                  const isolane_tensor *input, const isolane_tensor *residual,
+                                  const isolane_tensor *output, const isolane_context *context);
+
+/** As isolane_conv2d_saved_bytes. */
+isolane_status isolane_conv3d_saved_bytes(const isolane_conv3d *conv, size_t *bytes);
+
+/** As isolane_conv2d_save. */
+isolane_status isolane_conv3d_save(const isolane_conv3d *conv, void *data, size_t bytes);
+
+/** As isolane_conv2d_load. */
+isolane_status isolane_conv3d_load(const void *data, size_t bytes, isolane_type input_type,
+                                   isolane_type output_type, const char *backend, int32_t *repacked,
+                                   isolane_conv3d **conv);
+
+/** As isolane_conv3d_output_shape. The window of a global average has whole slices. */
+isolane_status isolane_pool3d_output_shape(const isolane_pool2d_params *params,
+                                           const isolane_depth_params *depth, size_t input_depth,
+                                           const isolane_shape *input, size_t *output_depth,
+                                           isolane_shape *output);
+
+/** As isolane_pool2d_run, on tensors of slices. */
+isolane_status isolane_pool3d_run(const isolane_pool2d_params *params,
+                                  const isolane_depth_params *depth, size_t input_depth,
+                                  const isolane_tensor *input, const isolane_tensor *output,
+                                  const isolane_context *context);
+
 /* ---- Quantizing: `type` is that of the codes, U8 or I8, and there is one for each value ------- */
 
 /** Writes round_half_even(value / scale) + zero_point, saturated. A NaN gives the zero point. */

@@ -16,7 +16,7 @@ use crate::pvp::{file, filter, geometry};
 use crate::status::{self, Status};
 use crate::{
     around, backend, block, codec, context, conv, dynamic, pack, params, pool, pooling,
-    quantization, quantize, saved, tensor,
+    quantization, quantize, saved, tensor, volume,
 };
 
 const HEADER: &str = include_str!("../include/isolane.h");
@@ -42,6 +42,7 @@ spellings! {
     i8 = "int8_t", isize = "ptrdiff_t", i32 = "int32_t", i64 = "int64_t",
     Status = "isolane_status", conv::Conv = "isolane_conv2d", file::File = "isolane_pvp",
     isolane::untyped::AnyBlock = "isolane_block", pool::Pool = "isolane_pool",
+    isolane::untyped::AnyConv3d = "isolane_conv3d",
     isolane::PackedMatrix = "isolane_packed_matrix",
     isolane::untyped::AnyDynamicConv2d = "isolane_dynamic_conv2d",
     model::Model = "isolane_model", runner::Runner = "isolane_runner",
@@ -185,6 +186,9 @@ structs! {
         size kernel stride dilation pads backend pooling padding ceil_mode zero_point
         tflite_rounding reserved
     }
+    "isolane_depth_params" = volume::DepthParams {
+        size kernel stride dilation pads output_padding size_hint
+    }
     "isolane_array" = array::RawArray {
         size data len rank shape strides r#type has_strides scale zero_point
     }
@@ -240,6 +244,17 @@ functions! {
     dynamic::isolane_dynamic_conv2d_run(_, _, _, _, _, _)
     pooling::isolane_pool2d_output_shape(_, _, _)
     pooling::isolane_pool2d_run(_, _, _, _)
+    volume::isolane_conv3d_create(_, _, _, _, _, _)
+    volume::isolane_conv3d_create_int8(_, _, _, _, _, _, _)
+    volume::isolane_conv3d_destroy(_)
+    volume::isolane_conv3d_output_shape(_, _, _, _, _)
+    volume::isolane_conv3d_workspace_bytes(_, _, _)
+    volume::isolane_conv3d_run(_, _, _, _, _, _)
+    volume::isolane_conv3d_saved_bytes(_, _)
+    volume::isolane_conv3d_save(_, _, _)
+    volume::isolane_conv3d_load(_, _, _, _, _, _, _)
+    volume::isolane_pool3d_output_shape(_, _, _, _, _, _)
+    volume::isolane_pool3d_run(_, _, _, _, _, _)
     quantize::isolane_quantize(_, _, _, _, _, _, _)
     quantize::isolane_dequantize(_, _, _, _, _, _, _)
     run::isolane_packed_matrix_create(_, _, _)

@@ -31,3 +31,4 @@ mod quantize;
 mod saved;
 mod status;
 mod tensor;
+mod volume;

@@ -8,13 +8,11 @@ use crate::call::Call;
 use crate::status::{Failure, Result};
 use crate::tensor::{Parameters, RawWeights, type_name};
 
-pub(crate) unsafe fn float(
-    call: &mut Call,
-    layer: &Conv2dBuilder,
+/// The input, weight and output types, if a float layer can have them.
+pub(crate) fn float_types(
     [input, output]: [ElementType; 2],
     weights: &RawWeights,
-    bias: Option<&[f32]>,
-) -> Result<AnyConv2d> {
+) -> Result<[ElementType; 3]> {
     let types = [input, weights.element_type()?, output];
     if !matches!(types, [F32, F32 | F16, F32] | [F16, F16, F16]) {
         let [input, weights, output] = types.map(type_name);
@@ -25,6 +23,17 @@ pub(crate) unsafe fn float(
              type, for a float layer",
         ));
     }
+    Ok(types)
+}
+
+pub(crate) unsafe fn float(
+    call: &mut Call,
+    layer: &Conv2dBuilder,
+    [input, output]: [ElementType; 2],
+    weights: &RawWeights,
+    bias: Option<&[f32]>,
+) -> Result<AnyConv2d> {
+    let types = float_types([input, output], weights)?;
     // SAFETY: the caller keeps the header's rules for pointers.
     Ok(match unsafe { weights.view(call) }? {
         Parameters::Plain(weights) => AnyConv2d::float(layer, input, weights, bias)?,
@@ -32,14 +41,11 @@ pub(crate) unsafe fn float(
     })
 }
 
-pub(crate) unsafe fn int8(
-    call: &mut Call,
-    layer: &Conv2dBuilder,
+/// The same for an int8 layer.
+pub(crate) fn int8_types(
     [input, output]: [ElementType; 2],
     weights: &RawWeights,
-    bias: Option<&[i32]>,
-    quantization: &Quantization<'_>,
-) -> Result<AnyConv2d> {
+) -> Result<[ElementType; 3]> {
     let types = [input, weights.element_type()?, output];
     for (name, element) in [("weights.type", types[1]), ("params.input_type", input)] {
         if !element.is_byte() {
@@ -54,6 +60,18 @@ pub(crate) unsafe fn int8(
         let needed = "ISOLANE_TYPE_U8, ISOLANE_TYPE_I8 or ISOLANE_TYPE_I32 for an int8 layer";
         return Err(Failure::unsupported("params.output_type", type_name(output), needed));
     }
+    Ok(types)
+}
+
+pub(crate) unsafe fn int8(
+    call: &mut Call,
+    layer: &Conv2dBuilder,
+    [input, output]: [ElementType; 2],
+    weights: &RawWeights,
+    bias: Option<&[i32]>,
+    quantization: &Quantization<'_>,
+) -> Result<AnyConv2d> {
+    let types = int8_types([input, output], weights)?;
     // SAFETY: the caller keeps the header's rules for pointers.
     Ok(match unsafe { weights.view(call) }? {
         Parameters::Plain(weights) => {

@@ -59,7 +59,7 @@ impl PoolParams {
     }
 }
 
-unsafe fn layer(params: *const PoolParams) -> Result<Pool2d> {
+pub(crate) unsafe fn layer(params: *const PoolParams) -> Result<Pool2d> {
     // SAFETY: the caller keeps the header's rules for pointers.
     let params @ PoolParams { kernel, stride, dilation, pads, .. } =
         unsafe { load("params", params) }?;

@@ -11,16 +11,18 @@ use crate::conv::Conv;
 use crate::status::{Failure, Result, Status, enter};
 use crate::tensor::{TYPES, type_name};
 
-fn load_conv(
-    bytes: &[u8],
-    types @ [input, output]: [ElementType; 2],
-    backend: Backend,
-) -> Result<(Conv, bool)> {
+/// Checks that a layer can have this input and output.
+pub(crate) fn check_pair(types @ [input, output]: [ElementType; 2]) -> Result<()> {
     if !(input.is_float() && output == input || input.is_byte() && !output.is_float()) {
         let [input, output] = types.map(type_name);
         let (name, got) = ("(input_type, output_type)", format!("({input}, {output})"));
         return Err(Failure::unsupported(name, got, "a pair that a layer can be planned with"));
     }
+    Ok(())
+}
+
+fn load_conv(bytes: &[u8], types: [ElementType; 2], backend: Backend) -> Result<(Conv, bool)> {
+    check_pair(types)?;
     let plan = AnyConv2d::load_on(bytes, types, backend)?;
     let repacked = plan.was_repacked();
     Ok((plan.into(), repacked))
@@ -36,7 +38,7 @@ fn load_block(bytes: &[u8], element: ElementType, backend: Backend) -> Result<(A
 }
 
 /// The body of a loading entry point. `load` also tells whether it repacked.
-unsafe fn give_loaded<T>(
+pub(crate) unsafe fn give_loaded<T>(
     call: &mut Call,
     (data, bytes): (*const c_void, usize),
     (backend, repacked): (*const c_char, *mut i32),

@@ -2,21 +2,23 @@
 //! other packs its weights in each run.
 
 use isolane::{
-    Activation, Algorithm, Conv2d, Conv2dBuilder, Operator, PadMode, Padding, WeightLayout,
+    Activation, Algorithm, Conv2d, Conv2dBuilder, Depth, Operator, PadMode, Padding, WeightLayout,
     Weights, f16,
 };
 use serde::{Deserialize, Serialize};
 
 use super::engine::room;
 use super::layer::with_residual;
-use super::window::{image_shape, result_layout};
+use super::spatial::OptionalSpatial;
+use super::window::{result_layout, volume_shape, without_depth};
 use super::{Engine, Host, Layer, Outline, Place, Primitive, Window, mirrors, native_float, same};
 use crate::array::{Buffer, Layout, Operand, Target, length};
 use crate::error::{ensure, error};
 use crate::{Element, Result, Type};
 
 /// The options of [`Graph::conv`](crate::Graph::conv). They mean what those of
-/// [`Conv2dBuilder`] do, and pairs are `[height, width]`. With one spatial axis, that is the width.
+/// [`Conv2dBuilder`] do, and pairs are `[height, width]`. With one spatial axis, that is the width. With
+/// three, the depth has no stride or dilation, and no padding but [`Padding::Same`].
 ///
 /// The kernel's size and the channel counts come from the weights.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -27,7 +29,8 @@ pub struct Conv {
     pub(crate) window: Window,
     pub(crate) groups: usize,
     /// The output padding of a transposed layer.
-    pub(crate) transposed: Option<[usize; 2]>,
+    #[serde(with = "OptionalSpatial::<0>")]
+    pub(crate) transposed: Option<[usize; 3]>,
     #[serde(with = "mirrors::PadMode")]
     pub(crate) pad_mode: PadMode,
     pub(crate) pad_value: f32,
@@ -35,11 +38,20 @@ pub struct Conv {
     pub(crate) activation: Activation,
     #[serde(with = "mirrors::Algorithm")]
     pub(crate) algorithm: Algorithm,
-    pub(crate) size_hint: Option<[usize; 2]>,
+    #[serde(with = "OptionalSpatial::<1>")]
+    pub(crate) size_hint: Option<[usize; 3]>,
+}
+
+/// A convolution as the library describes it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Described {
+    pub(crate) plane: Conv2dBuilder,
+    /// That of three spatial axes.
+    pub(crate) depth: Option<Depth>,
 }
 
 impl Conv {
-    /// A convolution over so many spatial axes, which are 1 or 2, with stride 1 and no padding.
+    /// A convolution over so many spatial axes, from 1 to 3, with stride 1 and no padding.
     pub const fn new(axes: usize) -> Self {
         Self {
             window: Window::new(axes),
@@ -55,12 +67,12 @@ impl Conv {
 
     /// Sets the distance between neighbouring windows.
     pub fn stride(self, stride: [usize; 2]) -> Self {
-        Self { window: Window { stride, ..self.window }, ..self }
+        Self { window: self.window.with_stride(stride), ..self }
     }
 
     /// Sets the distance between neighbouring taps.
     pub fn dilation(self, dilation: [usize; 2]) -> Self {
-        Self { window: Window { dilation, ..self.window }, ..self }
+        Self { window: Window { dilation: [1, dilation[0], dilation[1]], ..self.window }, ..self }
     }
 
     /// Sets how many zeros surround the input.
@@ -75,16 +87,17 @@ impl Conv {
 
     /// Makes it a transposed convolution, with so many more outputs at the bottom and right.
     pub fn transposed(self, output_padding: [usize; 2]) -> Self {
-        Self { transposed: Some(output_padding), ..self }
+        Self { transposed: Some([0, output_padding[0], output_padding[1]]), ..self }
     }
 
     /// The kernel's size, and the input and output channels, for weights of that shape.
-    pub(crate) fn filter(&self, weights: &[usize]) -> Result<([usize; 2], [usize; 2])> {
+    pub(crate) fn filter(&self, weights: &[usize]) -> Result<([usize; 3], [usize; 2])> {
         let (kernel, outer, inner) = match (self.window.axes, weights) {
-            (0, &[outer, inner]) => ([1, 1], outer, inner),
-            (1, &[outer, inner, width]) => ([1, width], outer, inner),
-            (2, &[outer, inner, height, width]) => ([height, width], outer, inner),
-            (axes @ ..3, _) => {
+            (0, &[outer, inner]) => ([1, 1, 1], outer, inner),
+            (1, &[outer, inner, width]) => ([1, 1, width], outer, inner),
+            (2, &[outer, inner, height, width]) => ([1, height, width], outer, inner),
+            (3, &[outer, inner, depth, height, width]) => ([depth, height, width], outer, inner),
+            (axes @ ..=3, _) => {
                 return Err(error!(
                     Invalid,
                     "weights of shape {weights:?} must have {} axes",
@@ -92,7 +105,7 @@ impl Conv {
                 ));
             }
             (axes, _) => {
-                return Err(error!(Unsupported, "it has {axes} spatial axes, but may have 2"));
+                return Err(error!(Unsupported, "it has {axes} spatial axes, but may have 3"));
             }
         };
         self.window.check(kernel)?;
@@ -100,41 +113,49 @@ impl Conv {
         Ok((kernel, if self.transposed.is_some() { [outer, inner] } else { [inner, outer] }))
     }
 
-    /// The height and width of an input of that shape.
-    pub(crate) fn size_of(&self, input: &[usize]) -> Option<[usize; 2]> {
-        image_shape(input, self.window.axes).ok().map(|[_, height, width, _]| [height, width])
+    /// The depth, height and width of an input of that shape.
+    pub(crate) fn size_of(&self, input: &[usize]) -> Option<[usize; 3]> {
+        volume_shape(input, self.window.axes).ok().map(|[_, size @ .., _]| size)
     }
 
     /// It as the library describes it, unless its padding depends on a size that is not given.
     pub(crate) fn describe(
         &self,
         weights: &[usize],
-        size: Option<[usize; 2]>,
+        size: Option<[usize; 3]>,
         engine: &Engine<'_, '_>,
-    ) -> Result<Option<Conv2dBuilder>> {
+    ) -> Result<Option<Described>> {
         let (kernel, [inputs, outputs]) = self.filter(weights)?;
         let Some(padding) = self.window.padding(kernel, self.transposed, size) else {
             return Ok(None);
         };
-        let layer = Conv2d::builder(kernel, inputs, outputs)
-            .stride(self.window.stride)
-            .dilation(self.window.dilation)
-            .padding(padding)
+        let mut plane = Conv2d::builder(without_depth(kernel), inputs, outputs)
+            .stride(without_depth(self.window.stride))
+            .dilation(without_depth(self.window.dilation))
+            .padding(padding[1])
             .pad_mode(self.pad_mode)
             .pad_value(self.pad_value)
             .groups(self.groups)
             .activation(self.activation)
             .algorithm(self.algorithm)
             .backend(engine.backend);
-        let layer = self.transposed.map_or(layer, |extra| layer.transposed(extra));
-        Ok(Some(self.size_hint.map_or(layer, |hint| layer.size_hint(hint))))
+        let mut depth = self.window.depth(kernel, padding);
+        if let Some(extra) = self.transposed {
+            plane = plane.transposed(without_depth(extra));
+            depth = depth.map(|depth| depth.output_padding(extra[0]));
+        }
+        if let Some(hint) = self.size_hint {
+            plane = plane.size_hint(without_depth(hint));
+            depth = depth.map(|depth| depth.size_hint(hint[0]));
+        }
+        Ok(Some(Described { plane, depth }))
     }
 
     pub(super) fn describe_for(
         &self,
         inputs: &[Operand<'_>],
         engine: &Engine<'_, '_>,
-    ) -> Result<Conv2dBuilder> {
+    ) -> Result<Described> {
         let layer = self.describe(inputs[1].shape(), self.size_of(inputs[0].shape()), engine)?;
         layer.ok_or_else(|| error!(Invalid, "only a transposed layer takes an output size"))
     }
@@ -172,13 +193,24 @@ impl Conv {
     /// Packs float weights and a bias for `layer`, which describes it, on arrays of that type.
     pub(crate) fn plan(
         &self,
-        (layer, element): (&Conv2dBuilder, Type),
+        (&Described { plane: layer, depth }, element): (&Described, Type),
         [weights, bias]: [&Operand<'_>; 2],
         host: &mut Host<'_, '_>,
     ) -> Result<Layer> {
         let ([first, second, ..], engine, axes) =
             (&mut *host.spare, &mut host.engine, self.window.axes);
         let bias = Some(self.per_channel([weights, bias], engine, first)?);
+        if let Some(layer) = depth.map(|depth| layer.with_depth(depth)) {
+            return Ok(match [element, weights.element] {
+                [Type::F16, _] => {
+                    layer.plan_f16::<f16>(self.weights(weights, engine, second)?, bias)?.into()
+                }
+                [_, Type::F16] => {
+                    layer.plan_f16::<f32>(self.weights(weights, engine, second)?, bias)?.into()
+                }
+                _ => layer.plan(self.weights(weights, engine, second)?, bias)?.into(),
+            });
+        }
         Ok(match [element, weights.element] {
             [Type::F16, _] => Layer::new(
                 layer.plan_f16::<f16>(self.weights(weights, engine, second)?, bias)?,
@@ -194,30 +226,29 @@ impl Conv {
 
     pub(super) fn sums(&self, input: &[usize], weights: &[usize]) -> Result<Layout> {
         let (kernel, [inputs, outputs]) = self.filter(weights)?;
-        let [batch, height, width, channels] = image_shape(input, self.window.axes)?;
+        let [batch, size @ .., channels] = volume_shape(input, self.window.axes)?;
         let fits = channels == inputs;
         ensure!(fits, Invalid, "the input has {channels} channels, but the weights take {inputs}");
-        let size = [height, width];
         let padding = self.window.padding(kernel, self.transposed, Some(size)).unwrap_or_default();
-        let [height, width] = match self.transposed {
+        let [depth, height, width] = match self.transposed {
             None => {
-                let window = isolane::Window::new(kernel).padding(padding);
-                window
-                    .stride(self.window.stride)
-                    .dilation(self.window.dilation)
-                    .output_size(size)?
+                let [height, width] =
+                    self.window.plane(kernel, padding).output_size(without_depth(size))?;
+                let depth = self.window.depth(kernel, padding);
+                [depth.map_or(Ok(1), |depth| depth.output_size(size[0]))?, height, width]
             }
             Some(extra) => {
-                let pads = if let Padding::Explicit(pads) = padding { pads } else { [0; 4] };
-                let len = |axis: usize| {
+                let [[front, _, back, _], [top, left, bottom, right]] =
+                    padding.map(|it| if let Padding::Explicit(pads) = it { pads } else { [0; 4] });
+                let len = |axis: usize, [before, after]: [isize; 2]| {
                     let spread = (size[axis] as i128 - 1) * self.window.stride[axis] as i128;
-                    let cropped = pads[axis] as i128 + pads[axis + 2] as i128;
+                    let cropped = before as i128 + after as i128;
                     length(spread + self.window.span(kernel, axis) + extra[axis] as i128 - cropped)
                 };
-                [len(0)?, len(1)?]
+                [len(0, [front, back])?, len(1, [top, bottom])?, len(2, [left, right])?]
             }
         };
-        result_layout(input, self.window.axes, [batch, height, width, outputs])
+        result_layout(input, self.window.axes, [batch, depth, height, width, outputs])
     }
 
     pub(super) fn result_rank(&self, input: &Outline) -> Option<usize> {

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use isolane::{ByteElement, Conv2d, Conv2dBuilder, DynamicConv2d, IntegerElement, Quantization};
+use isolane::{
+    ByteElement, Conv2d, Conv2dBuilder, Conv3d, DynamicConv2d, IntegerElement, Quantization,
+};
 use serde::{Deserialize, Serialize};
 
 use super::conv::run_once;
 use super::window::{tensor, tensor_mut};
-use super::{Conv, Host, Layer, Outline, Place, Primitive, exactly, same};
+use super::{Conv, Described, Host, Layer, Outline, Place, Primitive, exactly, same};
 use crate::array::{Operand, Target};
 use crate::error::ensure;
 use crate::{Element, Result, Type};
@@ -30,7 +32,7 @@ impl IntegerConv {
     /// zero points.
     pub(crate) fn plan(
         &self,
-        layer: &Conv2dBuilder,
+        layer: &Described,
         operands: [&Operand<'_>; 4],
         (quantization, output): (Quantization<'_>, Type),
         host: &mut Host<'_, '_>,
@@ -48,7 +50,7 @@ impl IntegerConv {
 
     fn plan_as<In: ByteElement + Element, Out: IntegerElement + Element>(
         &self,
-        layer: &Conv2dBuilder,
+        &Described { plane: layer, depth }: &Described,
         [weights, bias, input_zero, weight_zeros]: [&Operand<'_>; 4],
         quantization: Quantization<'_>,
         host: &mut Host<'_, '_>,
@@ -59,6 +61,21 @@ impl IntegerConv {
         let quantization = quantization
             .input_zero_point(input_zero.scalar()?.integer() as i32)
             .weight_zero_points(conv.per_channel([weights, weight_zeros], engine, second)?);
+        if let Some(layer) = depth.map(|depth| layer.with_depth(depth)) {
+            let plan: Conv3d<In, Out> = match weights.element {
+                Type::U8 => layer.plan_int8(
+                    conv.weights::<u8>(weights, engine, third)?,
+                    bias,
+                    &quantization,
+                ),
+                _ => layer.plan_int8(
+                    conv.weights::<i8>(weights, engine, third)?,
+                    bias,
+                    &quantization,
+                ),
+            }?;
+            return Ok(plan.into());
+        }
         let plan: Conv2d<In, Out> = match weights.element {
             Type::U8 => {
                 layer.plan_int8(conv.weights::<u8>(weights, engine, third)?, bias, &quantization)

@@ -4,10 +4,14 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use isolane::{Backend, Block, Context, Conv2d, Input, Nchw, Tensor, TensorMut, f16};
+use isolane::{
+    Backend, Block, Context, Conv2d, Conv3d, Input, Nchw, Tensor, TensorMut, Volume, VolumeMut, f16,
+};
 
 use super::engine::room;
-use super::window::{image_shape, pixel_stride, result_layout, tensor, tensor_mut};
+use super::window::{
+    image_shape, pixel_stride, result_layout, slice_by_slice, tensor, tensor_mut, volume_shape,
+};
 use super::{Host, Outline, Place, Primitive};
 use crate::array::{Layout, Operand, Target, joint_shape};
 use crate::error::{ensure, error};
@@ -25,7 +29,7 @@ pub(crate) struct Layer {
 
 /// The library's plans without their type parameters.
 trait Plan: Any + Debug + Send + Sync {
-    fn output_shape(&self, input: [usize; 4]) -> isolane::Result<[usize; 4]>;
+    fn output_shape(&self, input: [usize; 5]) -> isolane::Result<[usize; 5]>;
     fn run(&self, call: Call<'_, '_>, host: &mut Host<'_, '_>) -> Result<()>;
     fn detail(&self) -> String;
 
@@ -75,8 +79,8 @@ impl Call<'_, '_> {
 }
 
 impl<In: isolane::Element, Out: isolane::Element> Plan for Conv2d<In, Out> {
-    fn output_shape(&self, input: [usize; 4]) -> isolane::Result<[usize; 4]> {
-        self.output_shape(input)
+    fn output_shape(&self, input: [usize; 5]) -> isolane::Result<[usize; 5]> {
+        slice_by_slice(input, |images| self.output_shape(images))
     }
 
     fn run(&self, call: Call<'_, '_>, host: &mut Host<'_, '_>) -> Result<()> {
@@ -104,9 +108,36 @@ impl<In: isolane::Element, Out: isolane::Element> Plan for Conv2d<In, Out> {
     }
 }
 
-impl<T: isolane::Element> Plan for Block<T> {
-    fn output_shape(&self, input: [usize; 4]) -> isolane::Result<[usize; 4]> {
+impl<In: isolane::Element, Out: isolane::Element> Plan for Conv3d<In, Out> {
+    fn output_shape(&self, input: [usize; 5]) -> isolane::Result<[usize; 5]> {
         self.output_shape(input)
+    }
+
+    fn run(&self, call: Call<'_, '_>, host: &mut Host<'_, '_>) -> Result<()> {
+        let (Call { axes, input, residual, output }, [first, second, ..]) =
+            (call, &mut *host.spare);
+        let (engine, depth) = (&mut host.engine, output.shape()[2]);
+        let input = Volume::of_slices(tensor((input, axes), engine, first)?, input.shape()[2])?;
+        let output = VolumeMut::of_slices(tensor_mut(output, axes)?, depth)?;
+        let Some(residual) = residual else {
+            return Ok(self.run_into(input, output, engine.context)?);
+        };
+        let residual = Volume::of_slices(tensor((&residual, axes), engine, second)?, depth)?;
+        Ok(self.run_with_residual(input, residual, output, engine.context)?)
+    }
+
+    fn detail(&self) -> String {
+        self.kernel_name()
+    }
+
+    fn save(&self) -> Option<isolane::Result<Vec<u8>>> {
+        Some(self.save())
+    }
+}
+
+impl<T: isolane::Element> Plan for Block<T> {
+    fn output_shape(&self, input: [usize; 5]) -> isolane::Result<[usize; 5]> {
+        slice_by_slice(input, |images| self.output_shape(images))
     }
 
     fn run(&self, call: Call<'_, '_>, host: &mut Host<'_, '_>) -> Result<()> {
@@ -118,6 +149,16 @@ impl<T: isolane::Element> Plan for Block<T> {
 
     fn detail(&self) -> String {
         self.layers().map(Conv2d::kernel_name).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl<In, Out> From<Conv3d<In, Out>> for Layer
+where
+    In: isolane::Element + Element,
+    Out: isolane::Element + Element,
+{
+    fn from(plan: Conv3d<In, Out>) -> Self {
+        Self { plan: Arc::new(plan), axes: 3, types: [In::TYPE, Out::TYPE] }
     }
 }
 
@@ -148,7 +189,10 @@ impl Layer {
         macro_rules! load {
             ($([$input:ty, $output:ty]),+) => {$(
                 if types == [<$input>::TYPE, <$output>::TYPE] {
-                    return Ok(Self::new(Conv2d::<$input, $output>::load_on(bytes, backend)?, axes));
+                    return Ok(match axes {
+                        3 => Conv3d::<$input, $output>::load_on(bytes, backend)?.into(),
+                        _ => Self::new(Conv2d::<$input, $output>::load_on(bytes, backend)?, axes),
+                    });
                 }
             )+};
         }
@@ -167,10 +211,10 @@ impl Layer {
     }
 
     fn sums(&self, input: &[usize]) -> Result<Layout> {
-        let image = image_shape(input, self.axes)?;
-        let result = self.plan.output_shape(image)?;
-        let flat = self.axes..2;
-        let is_flat = flat.into_iter().all(|axis| result[2 - axis] == image[2 - axis]);
+        let volume = volume_shape(input, self.axes)?;
+        let result = self.plan.output_shape(volume)?;
+        let flat = self.axes..3;
+        let is_flat = flat.into_iter().all(|axis| result[3 - axis] == volume[3 - axis]);
         ensure!(is_flat, Invalid, "the layer has more than {} spatial axes", self.axes);
         result_layout(input, self.axes, result)
     }
@@ -209,7 +253,7 @@ impl Layer {
 impl Primitive for Layer {
     fn result_type(&self, inputs: &[Type]) -> Result<Type> {
         let [input, output] = self.types;
-        let fits = !inputs.is_empty() && self.types.starts_with(inputs) && self.axes <= 2;
+        let fits = !inputs.is_empty() && self.types.starts_with(inputs) && self.axes <= 3;
         ensure!(fits, Invalid, "the layer takes {input}, and perhaps a residual of {output}");
         Ok(output)
     }

@@ -24,6 +24,7 @@ mod quantize;
 mod resize;
 mod scalar;
 mod slice;
+mod spatial;
 mod suppress;
 mod usual;
 mod views;
@@ -33,6 +34,7 @@ use std::ops::Range as Positions;
 
 pub(crate) use chain::Chain;
 pub use conv::Conv;
+pub(crate) use conv::Described;
 pub(crate) use elementwise::{Cast, Combine, Map, Select};
 pub(crate) use engine::{Engine, Host};
 pub(crate) use generate::{NonZero, Range, ShapeOf, Uniform};

@@ -1,9 +1,10 @@
 //! Pooling.
 
-use isolane::{Padding, Pool2d, f16};
+use isolane::{Depth, Padding, Pool2d, Volume, VolumeMut, f16};
 use serde::{Deserialize, Serialize};
 
-use super::window::{image_shape, result_layout, tensor, tensor_mut};
+use super::spatial::OptionalSpatial;
+use super::window::{result_layout, slice_by_slice, tensor, tensor_mut, volume_shape};
 use super::{Host, Place, Primitive, Window, exactly};
 use crate::array::{Operand, Target};
 use crate::error::ensure;
@@ -16,7 +17,8 @@ use crate::{Result, Type};
 pub struct Pool {
     pub(crate) pooling: Pooling,
     /// `None` for the whole image.
-    pub(crate) kernel: Option<[usize; 2]>,
+    #[serde(with = "OptionalSpatial::<1>")]
+    pub(crate) kernel: Option<[usize; 3]>,
     pub(crate) window: Window,
     pub(crate) ceil_mode: bool,
     pub(crate) zero_point: i32,
@@ -30,18 +32,18 @@ pub(crate) enum Pooling {
 }
 
 impl Pool {
-    pub(crate) const fn new(pooling: Pooling, kernel: Option<[usize; 2]>, window: Window) -> Self {
+    pub(crate) const fn new(pooling: Pooling, kernel: Option<[usize; 3]>, window: Window) -> Self {
         Self { pooling, kernel, window, ceil_mode: false, zero_point: 0 }
     }
 
     /// The largest value in each window of an image.
     pub const fn max(kernel: [usize; 2]) -> Self {
-        Self::new(Pooling::Max, Some(kernel), Window::new(2))
+        Self::new(Pooling::Max, Some([1, kernel[0], kernel[1]]), Window::new(2))
     }
 
     /// The mean of each window, without its padding.
     pub const fn average(kernel: [usize; 2]) -> Self {
-        Self::new(Pooling::Average, Some(kernel), Window::new(2))
+        Self::new(Pooling::Average, Some([1, kernel[0], kernel[1]]), Window::new(2))
     }
 
     /// The mean of each whole image.
@@ -51,7 +53,7 @@ impl Pool {
 
     /// Sets the distance between neighbouring windows. The default is 1.
     pub fn stride(self, stride: [usize; 2]) -> Self {
-        Self { window: Window { stride, ..self.window }, ..self }
+        Self { window: self.window.with_stride(stride), ..self }
     }
 
     /// Sets how much padding there is. The default is none.
@@ -64,18 +66,19 @@ impl Pool {
         Self { zero_point, ..self }
     }
 
-    fn describe(&self, [_, height, width, _]: [usize; 4]) -> Result<Pool2d> {
-        let kernel = self.kernel.unwrap_or([height, width]);
+    /// It as the library describes it, for such volumes.
+    fn describe(&self, [_, size @ .., _]: [usize; 5]) -> Result<(Pool2d, Option<Depth>)> {
+        let kernel = self.kernel.unwrap_or(size);
         self.window.check(kernel)?;
-        let padding = self.window.padding(kernel, None, Some([height, width])).unwrap_or_default();
-        let window = isolane::Window::new(kernel).padding(padding);
-        let window = window.stride(self.window.stride).dilation(self.window.dilation);
+        let padding = self.window.padding(kernel, None, Some(size)).unwrap_or_default();
+        let window = self.window.plane(kernel, padding);
         let pool = match self.pooling {
             Pooling::Max => Pool2d::max(window),
             Pooling::Average => Pool2d::average(window),
             Pooling::AverageWithPadding => Pool2d::average_with_padding(window),
         };
-        Ok(pool.ceil_mode(self.ceil_mode).zero_point(self.zero_point))
+        let pool = pool.ceil_mode(self.ceil_mode).zero_point(self.zero_point);
+        Ok((pool, self.window.depth(kernel, padding)))
     }
 
     fn run_as<T: isolane::Element>(
@@ -84,9 +87,16 @@ impl Pool {
         output: Target<'_>,
         host: &mut Host<'_, '_>,
     ) -> Result<()> {
-        let input = tensor::<T>((input, self.window.axes), &mut host.engine, &mut host.spare[0])?;
-        let pool = self.describe(input.shape())?.backend(host.engine.backend);
-        Ok(pool.run_into(input, tensor_mut(output, self.window.axes)?, host.engine.context)?)
+        let axes = self.window.axes;
+        let (shape, [_, slices, ..]) =
+            (volume_shape(input.shape(), axes)?, volume_shape(output.shape(), axes)?);
+        let input = tensor::<T>((input, axes), &mut host.engine, &mut host.spare[0])?;
+        let ((pool, depth), output) = (self.describe(shape)?, tensor_mut(output, axes)?);
+        let (pool, context) = (pool.backend(host.engine.backend), &mut *host.engine.context);
+        let Some(depth) = depth else { return Ok(pool.run_into(input, output, context)?) };
+        let (input, output) =
+            (Volume::of_slices(input, shape[1])?, VolumeMut::of_slices(output, slices)?);
+        Ok(pool.with_depth(depth).run_into(input, output, context)?)
     }
 }
 
@@ -96,9 +106,9 @@ impl Primitive for Pool {
         let is_taken = element.is_native_float() || element.is_byte();
         ensure!(is_taken, Unsupported, "it takes f32, f16, u8 or i8, not {element}");
         ensure!(
-            matches!(axes, 1 | 2),
+            matches!(axes, 1..=3),
             Unsupported,
-            "it has {axes} spatial axes, but may have 1 or 2"
+            "it has {axes} spatial axes, but may have 1 to 3"
         );
         Ok(element)
     }
@@ -108,8 +118,11 @@ impl Primitive for Pool {
     }
 
     fn place(&self, inputs: &[Operand<'_>]) -> Result<Place> {
-        let image = image_shape(inputs[0].shape(), self.window.axes)?;
-        let result = self.describe(image)?.output_shape(image)?;
+        let volume = volume_shape(inputs[0].shape(), self.window.axes)?;
+        let result = match self.describe(volume)? {
+            (pool, Some(depth)) => pool.with_depth(depth).output_shape(volume)?,
+            (pool, None) => slice_by_slice(volume, |images| pool.output_shape(images))?,
+        };
         result_layout(inputs[0].shape(), self.window.axes, result).map(Place::New)
     }
 

@@ -8,7 +8,7 @@ use crate::{Result, Type};
 #[derive(Clone, Debug)]
 pub(crate) struct UsualLayer {
     pub(crate) conv: Conv,
-    pub(crate) size: [usize; 2],
+    pub(crate) size: [usize; 3],
     pub(crate) layer: Layer,
 }
 

@@ -1,57 +1,78 @@
 //! The sliding windows of convolutions and pools, and their operands as the library's images.
 //!
 //! An array with `n` spatial axes has them last, and its channels before them. The other axes are its
-//! batch. The library's images always have two, so a single spatial axis is their width.
+//! batch. The last of them is always the width, and an array that lacks a depth or a height has one of 1.
 
-use isolane::{Element, Padding, Tensor, TensorMut};
+use isolane::{Depth, Element, Padding, Tensor, TensorMut};
 use serde::{Deserialize, Serialize};
 
 use super::Engine;
+use super::spatial::Spatial;
 use crate::Result;
 use crate::array::{Buffer, Layout, Operand, Shape, Target};
 use crate::error::{ensure, error};
 use crate::limits;
 
-/// Pairs are `[height, width]`.
+/// Lists are `[depth, height, width]`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Window {
     /// The number of spatial axes.
     pub(crate) axes: usize,
-    pub(crate) stride: [usize; 2],
-    pub(crate) dilation: [usize; 2],
+    #[serde(with = "Spatial::<1>")]
+    pub(crate) stride: [usize; 3],
+    #[serde(with = "Spatial::<1>")]
+    pub(crate) dilation: [usize; 3],
     pub(crate) pads: Pads,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Pads {
-    /// `[top, left, bottom, right]`.
-    Explicit([isize; 4]),
+    /// `[front, top, left, back, bottom, right]`.
+    Explicit(#[serde(with = "Spatial::<0>")] [isize; 6]),
     /// Enough for one output for each stride. An odd one goes after the input, or else before.
     Same { odd_after: bool },
     /// What crops a transposed layer's output to this size. An odd one goes as above.
-    ToSize { size: [usize; 2], odd_after: bool },
+    ToSize {
+        #[serde(with = "Spatial::<1>")]
+        size: [usize; 3],
+        odd_after: bool,
+    },
 }
+
+impl Pads {
+    pub(crate) const NONE: Self = Self::Explicit([0; 6]);
+}
+
+/// The padding of a window as the library takes it: that of the depth, as if it were a height, and
+/// that of the height and width.
+pub(super) type Paddings = [Padding; 2];
 
 impl Window {
     pub(crate) const fn new(axes: usize) -> Self {
-        Self { axes, stride: [1; 2], dilation: [1; 2], pads: Pads::Explicit([0; 4]) }
+        Self { axes, stride: [1; 3], dilation: [1; 3], pads: Pads::NONE }
+    }
+
+    pub(super) fn with_stride(self, [down, across]: [usize; 2]) -> Self {
+        Self { stride: [1, down, across], ..self }
     }
 
     pub(super) fn with_padding(self, padding: Padding) -> Self {
         let pads = match padding {
-            Padding::Explicit(pads) => Pads::Explicit(pads),
+            Padding::Explicit([top, left, bottom, right]) => {
+                Pads::Explicit([0, top, left, 0, bottom, right])
+            }
             Padding::Same => Pads::Same { odd_after: true },
-            _ => Pads::Explicit([0; 4]),
+            _ => Pads::NONE,
         };
         Self { pads, ..self }
     }
 
     /// Bounds every figure, so that arithmetic on them in `i128` cannot overflow.
-    pub(super) fn check(&self, kernel: [usize; 2]) -> Result<()> {
-        ensure!(self.axes <= 2, Unsupported, "it has {} spatial axes, but may have 2", self.axes);
+    pub(super) fn check(&self, kernel: [usize; 3]) -> Result<()> {
+        ensure!(self.axes <= 3, Unsupported, "it has {} spatial axes, but may have 3", self.axes);
         let pads = match self.pads {
             Pads::Explicit(pads) => pads.map(isize::unsigned_abs),
-            _ => [0; 4],
+            _ => [0; 6],
         };
         let sizes = [kernel, self.stride, self.dilation];
         let has_zero = sizes.as_flattened().contains(&0);
@@ -63,22 +84,26 @@ impl Window {
     }
 
     /// The inputs from the first tap to the last.
-    pub(super) fn span(&self, kernel: [usize; 2], axis: usize) -> i128 {
+    pub(super) fn span(&self, kernel: [usize; 3], axis: usize) -> i128 {
         (kernel[axis] as i128 - 1) * self.dilation[axis] as i128 + 1
     }
 
-    /// Its padding as the library takes it, unless that depends on a size that is not given. A transposed
-    /// layer has its output padding.
+    /// Its padding, unless that depends on a size that is not given. A transposed layer has its output padding.
     pub(super) fn padding(
         &self,
-        kernel: [usize; 2],
-        transposed: Option<[usize; 2]>,
-        size: Option<[usize; 2]>,
-    ) -> Option<Padding> {
+        kernel: [usize; 3],
+        transposed: Option<[usize; 3]>,
+        size: Option<[usize; 3]>,
+    ) -> Option<Paddings> {
+        let explicit = |[front, top, left, back, bottom, right]: [isize; 6]| {
+            [[front, 0, back, 0], [top, left, bottom, right]].map(Padding::Explicit)
+        };
         let odd_after = match self.pads {
-            Pads::Explicit([0, 0, 0, 0]) => return Some(Padding::Valid),
-            Pads::Explicit(pads) => return Some(Padding::Explicit(pads)),
-            Pads::Same { odd_after: true } if transposed.is_none() => return Some(Padding::Same),
+            Pads::NONE => return Some([Padding::Valid; 2]),
+            Pads::Explicit(pads) => return Some(explicit(pads)),
+            Pads::Same { odd_after: true } if transposed.is_none() => {
+                return Some([Padding::Same; 2]);
+            }
             Pads::Same { odd_after } | Pads::ToSize { odd_after, .. } => odd_after,
         };
         let total = |axis: usize| {
@@ -94,33 +119,71 @@ impl Window {
                 _ => (span - 1 - last? % stride).max(0),
             })
         };
-        let [down, across] =
-            [total(0)?, total(1)?].map(|total| total.clamp(-1 << 40, 1 << 40) as isize);
-        let before = |total: isize| (total + isize::from(!odd_after)).div_euclid(2);
-        let [top, left] = [down, across].map(before);
-        Some(Padding::Explicit([top, left, down - top, across - left]))
+        let totals @ [deep, down, across] =
+            [total(0)?, total(1)?, total(2)?].map(|total| total.clamp(-1 << 40, 1 << 40) as isize);
+        let [front, top, left] =
+            totals.map(|total| (total + isize::from(!odd_after)).div_euclid(2));
+        Some(explicit([front, top, left, deep - front, down - top, across - left]))
+    }
+
+    /// Its height and width as the library describes them.
+    pub(super) fn plane(&self, kernel: [usize; 3], [_, padding]: Paddings) -> isolane::Window {
+        let [kernel, stride, dilation] = [kernel, self.stride, self.dilation].map(without_depth);
+        isolane::Window::new(kernel).stride(stride).dilation(dilation).padding(padding)
+    }
+
+    /// Likewise its depth, if it has one.
+    pub(super) fn depth(&self, kernel: [usize; 3], [padding, _]: Paddings) -> Option<Depth> {
+        let depth = Depth::new(kernel[0]).stride(self.stride[0]).dilation(self.dilation[0]);
+        (self.axes == 3).then_some(match padding {
+            Padding::Explicit([front, _, back, _]) => depth.padding(front, back),
+            Padding::Same => depth.same_padding(),
+            _ => depth,
+        })
     }
 }
 
-/// `[batch, height, width, channels]` for a shape with so many spatial axes. With none, each row is a
+pub(super) fn without_depth([_, height, width]: [usize; 3]) -> [usize; 2] {
+    [height, width]
+}
+
+/// `[batch, depth, height, width, channels]` for a shape with so many spatial axes. With none, each row is a
 /// pixel of one image.
-pub(super) fn image_shape(shape: &[usize], axes: usize) -> Result<[usize; 4]> {
+pub(super) fn volume_shape(shape: &[usize], axes: usize) -> Result<[usize; 5]> {
     match (axes, shape) {
         (0, [rows @ .., channels]) => {
             let rows: usize = rows.iter().product();
-            Ok([rows.min(1), 1, rows.max(1), *channels])
+            Ok([rows.min(1), 1, 1, rows.max(1), *channels])
         }
-        (1, &[batch, channels, width]) => Ok([batch, 1, width, channels]),
-        (2, &[batch, channels, height, width]) => Ok([batch, height, width, channels]),
+        (1, &[batch, channels, width]) => Ok([batch, 1, 1, width, channels]),
+        (2, &[batch, channels, height, width]) => Ok([batch, 1, height, width, channels]),
+        (3, &[batch, channels, depth, height, width]) => {
+            Ok([batch, depth, height, width, channels])
+        }
         _ => Err(error!(Invalid, "shape {shape:?} must have channels and {axes} spatial axes")),
     }
 }
 
-/// The layout, with its channels last, of an `image` that is made from an array of that shape.
-pub(super) fn result_layout(input: &[usize], axes: usize, image: [usize; 4]) -> Result<Layout> {
+/// `[batch, height, width, channels]` for the same, in which each slice is an image.
+pub(super) fn image_shape(shape: &[usize], axes: usize) -> Result<[usize; 4]> {
+    let [batch, depth, height, width, channels] = volume_shape(shape, axes)?;
+    Ok([batch.saturating_mul(depth), height, width, channels])
+}
+
+/// The shape of the volumes that a layer without a depth makes, which makes such images.
+pub(super) fn slice_by_slice(
+    [batch, depth, height, width, channels]: [usize; 5],
+    output_shape: impl FnOnce([usize; 4]) -> isolane::Result<[usize; 4]>,
+) -> isolane::Result<[usize; 5]> {
+    let [_, height, width, channels] = output_shape([batch, height, width, channels])?;
+    Ok([batch, depth, height, width, channels])
+}
+
+/// The layout, with its channels last, of a `volume` that is made from an array of that shape.
+pub(super) fn result_layout(input: &[usize], axes: usize, volume: [usize; 5]) -> Result<Layout> {
     let (channels, mut shape) = (input.len() - 1 - axes, Shape::from(input));
-    shape[channels] = image[3];
-    shape[channels + 1..].copy_from_slice(&image[3 - axes..3]);
+    shape[channels] = volume[4];
+    shape[channels + 1..].copy_from_slice(&volume[4 - axes..4]);
     Layout::with_innermost(&shape, channels)
 }
 

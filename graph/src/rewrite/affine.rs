@@ -152,8 +152,7 @@ fn absorb(graph: &mut Rewriter, mut layer: Plain) -> Result<Option<Plain>> {
         .outline
         .usual()
         .is_some_and(|shape| shape.iter().rev().nth(axes) == Some(&channels));
-    let pads = layer.conv.window.pads != Pads::Explicit([0; 4])
-        && layer.conv.pad_mode == PadMode::Constant;
+    let pads = layer.conv.window.pads != Pads::NONE && layer.conv.pad_mode == PadMode::Constant;
     let is_shift = matches!(binary, Binary::Add | Binary::Subtract);
     let pad_value = match (binary, number, layer.conv.pad_value) {
         (_, None, _) if !has_channels => return Ok(None),
@@ -172,7 +171,7 @@ fn absorb(graph: &mut Rewriter, mut layer: Plain) -> Result<Option<Plain>> {
             return Ok(None);
         }
         let shifted = layer.scaled(graph, Binary::Multiply, list, false)?;
-        let sums = graph.reduce(Reduction::Sum, shifted, &[1, 2, 3][..=axes])?;
+        let sums = graph.reduce(Reduction::Sum, shifted, &[1, 2, 3, 4][..=axes])?;
         let (bias, sums) = (graph.cast(layer.bias, Type::F32)?, graph.flat(sums)?);
         layer.bias = graph.binary(binary, bias, sums)?;
     } else {
@@ -185,7 +184,7 @@ fn absorb(graph: &mut Rewriter, mut layer: Plain) -> Result<Option<Plain>> {
 pub(super) fn padded_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Result<Option<Node>> {
     let &Op::Conv(
         conv @ Conv {
-            window: Window { axes: axes @ 1..=2, pads: Pads::Explicit(mut pads), .. },
+            window: Window { axes: axes @ 1..=3, pads: Pads::Explicit(mut pads), .. },
             ..
         },
     ) = op
@@ -203,14 +202,14 @@ pub(super) fn padded_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Re
     else {
         return Ok(None);
     };
-    for (own, added) in pads.chunks_mut(2).zip(amounts.chunks(axes + 2)) {
+    for (own, added) in pads.chunks_mut(3).zip(amounts.chunks(axes + 2)) {
         if added[..2] != [0, 0]
             || !added.iter().all(|amount| (0..1 << 16).contains(amount))
             || own.iter().any(|&pad| pad < 0)
         {
             return Ok(None);
         }
-        own[2 - axes..]
+        own[3 - axes..]
             .iter_mut()
             .zip(&added[2..])
             .for_each(|(pad, &amount)| *pad = pad.saturating_add(amount as isize));

@@ -65,8 +65,8 @@ pub(super) fn depthwise(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Resul
     };
     let filter =
         graph.constant_of(weights).and_then(|weights| conv.filter(weights.layout.shape()).ok());
-    let is_depthwise = filter.is_some_and(|([height, width], [channels, _])| {
-        channels == conv.groups && height * width <= MOST_TAPS
+    let is_depthwise = filter.is_some_and(|(kernel, [channels, _])| {
+        channels == conv.groups && kernel.into_iter().fold(1, usize::saturating_mul) <= MOST_TAPS
     });
     let is_dynamic = graph.constant_of(x_zero).is_none()
         && graph.rank(x_zero) == Some(0)
@@ -95,7 +95,7 @@ pub(super) fn biased_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Re
     });
     let Some((conv, [x, weights, bias, x_zero, zeros], added)) = found else { return Ok(None) };
     let Conv {
-        window: Window { axes: axes @ 1..=2, pads: Pads::Explicit(pads), .. },
+        window: Window { axes: axes @ 1..=3, pads: Pads::Explicit(pads), .. },
         transposed: None,
         ..
     } = conv
@@ -112,15 +112,15 @@ pub(super) fn biased_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Re
     }
 
     let amounts: Vec<_> =
-        pads.chunks(2).flat_map(|ends| &ends[2 - axes..]).map(|&pad| pad as i64).collect();
-    let padded = [x, x_zero, graph.list(&amounts)?, graph.list(&[2, 3][..axes])?];
+        pads.chunks(3).flat_map(|ends| &ends[3 - axes..]).map(|&pad| pad as i64).collect();
+    let padded = [x, x_zero, graph.list(&amounts)?, graph.list(&[2, 3, 4][..axes])?];
     let (padded, element) = (graph.apply(Pad(Fill::Constant), &padded)?, graph[x].element);
     let operands = [padded, weights, bias, graph.number(0, element)?, zeros];
-    let unpadded = Conv { window: Window { pads: Pads::Explicit([0; 4]), ..conv.window }, ..conv };
+    let unpadded = Conv { window: Window { pads: Pads::NONE, ..conv.window }, ..conv };
     let sums = graph.apply(IntegerConv(unpadded), &operands)?;
 
     let weights = centred(graph, [weights, zeros], Type::I32)?;
-    let totals = graph.reduce(Reduction::Sum, weights, &[1, 2, 3][..=axes])?;
+    let totals = graph.reduce(Reduction::Sum, weights, &[1, 2, 3, 4][..=axes])?;
     let (totals, zero_point) =
         (graph.along_channels(totals, axes)?, graph.cast(x_zero, Type::I32)?);
     let excess = graph.multiply(totals, zero_point)?;

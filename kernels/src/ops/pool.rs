@@ -30,7 +30,7 @@ pub struct Pool {
 pub enum Reduction {
     /// The largest value, or NaN if there is one.
     Maximum,
-    /// The sum from `+0`, across and then down, divided once.
+    /// The sum from `+0`, across, then down and then through the depth, divided once.
     Average {
         /// For bytes it must be positive, and the result is exact if it is at most 16,384.
         divisor: f32,
@@ -41,9 +41,9 @@ pub enum Reduction {
 
 pub(crate) struct Window {
     first: *const (),
-    size: [usize; 2],
-    /// Elements from a pixel to the next one down, and across.
-    strides: [usize; 2],
+    size: [usize; 3],
+    /// Elements from a pixel to the next one in depth, down, and across.
+    strides: [usize; 3],
     channels: usize,
     divisor: f32,
     ties_away_from: Option<f32>,
@@ -53,18 +53,20 @@ pub(crate) struct Window {
 
 impl Pool {
     /// Reduces a window that starts at the first row of `pixels` to the one row of `output`. It has
-    /// `size` pixels down and across, which lie `steps` rows apart. Only bytes have a `code`.
+    /// `size` pixels in depth, down and across, which lie `steps` rows apart. Only bytes have a
+    /// `code`.
     #[inline]
     pub fn run(
         &self,
         reduction: Reduction,
         (pixels, code): (AnyMatrix<'_>, Code),
-        size: [usize; 2],
-        steps: [usize; 2],
+        size: [usize; 3],
+        steps: [usize; 3],
         output: AnyMatrixMut<'_>,
     ) {
         let reach = |axis: usize| size[axis].saturating_sub(1).saturating_mul(steps[axis]);
-        assert!(size.contains(&0) || reach(0).saturating_add(reach(1)) < pixels.rows());
+        let last = reach(0).saturating_add(reach(1)).saturating_add(reach(2));
+        assert!(size.contains(&0) || last < pixels.rows());
         assert!(output.rows() == 1 && output.columns() == pixels.columns());
         assert!(output.element() == pixels.element());
         let (kernels, divisor, ties_away_from) = match reduction {
@@ -165,13 +167,16 @@ unsafe fn reduce_vectors<V: Vector, F: Format, const AVERAGE: bool, const VECTOR
     // SAFETY: the caller has these channels in every pixel of the window and in the output.
     unsafe {
         let mut results = [V::splat(if AVERAGE { 0.0 } else { f32::NEG_INFINITY }); VECTORS];
-        for y in 0..window.size[0] {
-            for x in 0..window.size[1] {
-                let pixel = first.add(y * window.strides[0] + x * window.strides[1]);
-                for v in 0..VECTORS {
-                    let value = F::load(pixel.add(channels[v]), lanes, window.code);
-                    results[v] =
-                        if AVERAGE { results[v].add(value) } else { results[v].maximum(value) };
+        let [deep, down, across] = window.strides;
+        for z in 0..window.size[0] {
+            for y in 0..window.size[1] {
+                for x in 0..window.size[2] {
+                    let pixel = first.add(z * deep + y * down + x * across);
+                    for v in 0..VECTORS {
+                        let value = F::load(pixel.add(channels[v]), lanes, window.code);
+                        results[v] =
+                            if AVERAGE { results[v].add(value) } else { results[v].maximum(value) };
+                    }
                 }
             }
         }

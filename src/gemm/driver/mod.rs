@@ -268,7 +268,7 @@ impl Gemm {
                 let width = (end - step).min(inputs - channel).min(source.pixels.columns());
                 table.push_line(width, |line| {
                     let pixels = target.pixels.clone();
-                    convolver::spans((&input.geometry, source), pixels, tap, |span| {
+                    convolver::spans((input, first_input + channel, source), pixels, tap, |span| {
                         line.push(span)
                     });
                 });

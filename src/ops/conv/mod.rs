@@ -5,7 +5,7 @@
 //! | `layer` | the description, and all that follows from it on any machine |
 //! | `route` | the ways to run a layer |
 //! | `plan` | the choice among them, and the packing of weights for it |
-//! | `typed`, `dynamic` | the public plans, which add only their element types |
+//! | `typed`, `dynamic`, `three_dimensions` | the public plans, which add only their element types |
 
 mod batch_norm;
 mod dynamic;
@@ -13,13 +13,15 @@ mod layer;
 mod one_dimension;
 mod plan;
 mod route;
+mod three_dimensions;
 mod typed;
 
 pub use batch_norm::BatchNorm;
 pub use dynamic::DynamicConv2d;
-pub(crate) use layer::Placement;
-pub use layer::{Algorithm, Conv2dBuilder};
+pub use layer::{Algorithm, Conv2dBuilder, Conv3dBuilder};
+pub(crate) use layer::{Placement, VolumePlacement};
 pub use one_dimension::Conv1dBuilder;
-pub use plan::{AnyConv2d, AnyDynamicConv2d, AnyFusion, Fusion};
+pub use plan::{AnyConv2d, AnyConv3d, AnyDynamicConv2d, AnyFusion, Fusion};
 pub(crate) use plan::{IntegerParameters, Parameters, SavedPhase, check_types};
+pub use three_dimensions::Conv3d;
 pub use typed::Conv2d;

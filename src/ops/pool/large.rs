@@ -10,6 +10,8 @@ use isolane_kernels::pool::{LONG_SUM_CHANNELS, PARTIAL_SUMS, PartialSums};
 use isolane_kernels::{AnyMatrix, AnyMatrixMut, Code, Cuts, Epilogue, Kernels, Matrix};
 
 use super::Pool2d;
+use super::windows::Grid;
+use crate::tensor::geometry::taps;
 
 /// The most values that are added one by one. The contract fixes this and the next.
 pub(crate) const LONGEST_PLAIN_SUM: usize = 1 << 14;
@@ -53,13 +55,13 @@ impl Run {
     }
 }
 
-/// Writes the mean of a window that starts at the first row of `pixels`. It has `size` pixels down
-/// and across, which lie `steps` rows apart and stand for `count`.
+/// Writes the mean of a window that starts at the first row of `pixels`. Its pixels stand for
+/// `count`.
 #[cold]
 pub(super) fn average(
     (pool, kernels): (&Pool2d, &Kernels),
     (pixels, code): (AnyMatrix<'_>, Code),
-    grid: [[usize; 2]; 2],
+    grid: Grid,
     count: usize,
     mut output: AnyMatrixMut<'_>,
 ) {
@@ -82,29 +84,30 @@ pub(super) fn average(
     }
 }
 
-/// Gives `visit` the totals of each run of a window, across and then down.
+/// Gives `visit` the totals of each run of a window, in the order of the sum.
 fn for_each_run(
     kernels: &Kernels,
     (pixels, code): (AnyMatrix<'_>, Code),
-    [[height, width], steps]: [[usize; 2]; 2],
+    [[depth, height, width], steps]: Grid,
     visit: &mut dyn FnMut(Totals),
 ) {
     let mut run = Run::EMPTY;
-    for y in 0..height {
+    for [z, y] in taps([depth, height]) {
         let mut x = 0;
         while x < width {
             let count = (width - x).min(VALUES_PER_RUN - run.len);
-            let values = pixels.pick_rows(y * steps[0] + x * steps[1], steps[1], count);
+            let values =
+                pixels.pick_rows(z * steps[0] + y * steps[1] + x * steps[2], steps[2], count);
             kernels.pool.add_to_partial_sums((values, code), &mut run.partial, run.len);
             (x, run.len) = (x + count, run.len + count);
-            if run.len == VALUES_PER_RUN || [y + 1, x] == [height, width] {
+            if run.len == VALUES_PER_RUN || [z + 1, y + 1, x] == [depth, height, width] {
                 visit(run.close());
             }
         }
     }
 }
 
-fn long_sums(kernels: &Kernels, window: (AnyMatrix<'_>, Code), grid: [[usize; 2]; 2]) -> Totals {
+fn long_sums(kernels: &Kernels, window: (AnyMatrix<'_>, Code), grid: Grid) -> Totals {
     // Each round adds up the totals of the one before it.
     let mut rounds = [Run::EMPTY; ROUNDS];
     for_each_run(kernels, window, grid, &mut |mut totals| {

@@ -9,7 +9,7 @@ use bytemuck::cast_slice_mut;
 use isolane_kernels::pool::Reduction;
 use isolane_kernels::{AnyMatrixMut, Code, Cuts, ElementType, Kernels};
 
-use super::windows::Span;
+use super::windows::Grid;
 use crate::base::element::{fill, float_bits};
 use crate::base::memory::{LINE_WORDS, dense_matrix};
 use crate::tensor::AnyTensor;
@@ -30,8 +30,8 @@ pub(super) struct Lines<'a> {
     input: AnyTensor<'a>,
     code: Code,
     across: &'a Axis,
-    /// The input pixels between the rows of a window.
-    down: usize,
+    /// The input pixels between the slices of a window, and between its rows.
+    steps: [usize; 2],
     /// The channels that are pooled at a time.
     cut: usize,
     buffers: [[u32; LINE]; 2],
@@ -75,18 +75,19 @@ impl<'a> Lines<'a> {
     pub(super) fn new(
         kernels: &'a Kernels,
         (input, code): (AnyTensor<'a>, Code),
-        (down, across): (usize, &'a Axis),
+        (steps, across): ([usize; 2], &'a Axis),
         cut: usize,
     ) -> Self {
-        Self { kernels, input, code, across, down, cut, buffers: [[0; LINE]; 2] }
+        Self { kernels, input, code, across, steps, cut, buffers: [[0; LINE]; 2] }
     }
 
-    /// Computes some `columns` of an output row, whose windows have these `rows` of the input from
-    /// pixel `first` on. There must be a row, and those of an average must meet no padding across.
+    /// Computes some `columns` of an output row, whose windows have so many slices and rows of the
+    /// input from pixel `first` on. There must be a row, and those of an average must meet no padding
+    /// across.
     pub(super) fn run(
         &mut self,
         reduction: Reduction,
-        (first, rows): (usize, Span),
+        (first, [slices, rows]): (usize, [usize; 2]),
         columns: Range<usize>,
         mut output: AnyMatrixMut<'_>,
     ) {
@@ -99,12 +100,12 @@ impl<'a> Lines<'a> {
                 // Every window is computed, and the stride picks from them.
                 let windows = (part.len() - 1) * stride + 1;
                 if let Reduction::Maximum = reduction {
-                    self.take_maxima((first, rows), (start, windows), cut.clone());
+                    self.take_maxima((first, [slices, rows]), (start, windows), cut.clone());
                 } else {
                     let source = self.input.pick_pixels(first + start.unsigned_abs(), 1).bytes;
                     let window = [
-                        [rows.inputs, self.across.taps],
-                        [self.down, self.across.dilation.unsigned_abs()],
+                        [slices, rows, self.across.taps],
+                        [self.steps[0], self.steps[1], self.across.dilation.unsigned_abs()],
                     ];
                     let flat = Flat { kernels: self.kernels, element, code: self.code, channels };
                     flat.reduce(
@@ -131,11 +132,12 @@ impl<'a> Lines<'a> {
     /// Leaves in the first buffer the maxima of so many `windows` from position `start` on.
     fn take_maxima(
         &mut self,
-        (first, rows): (usize, Span),
+        (first, [slices, rows]): (usize, [usize; 2]),
         (start, windows): (isize, usize),
         cut: Range<usize>,
     ) {
-        let Self { kernels, input, code, across, down, .. } = *self;
+        let Self { kernels, input, code, across, steps: [deep, down], .. } = *self;
+        let column @ [size_of_column, steps] = [[slices, rows, 1], [deep, down, 1]];
         let (element, step, taps) =
             (input.pixels.element(), across.dilation.unsigned_abs(), across.taps);
         let (flat, size) =
@@ -164,14 +166,8 @@ impl<'a> Lines<'a> {
                 .pick_columns(cut.clone());
             if pixels.stride() == cut.len() {
                 let source = input.pick_pixels(first, 1).bytes;
-                flat.reduce(
-                    Reduction::Maximum,
-                    source,
-                    [[rows.inputs, 1], [down, 1]],
-                    inside.len(),
-                    target,
-                );
-            } else if rows.inputs == 1 {
+                flat.reduce(Reduction::Maximum, source, column, inside.len(), target);
+            } else if [slices, rows] == [1, 1] {
                 let target = dense_matrix(target, element, [inside.len(), cut.len()]);
                 kernels
                     .transpose
@@ -181,13 +177,7 @@ impl<'a> Lines<'a> {
                 {
                     let window = (pixels.pick_rows(pixel, 1, pixels.rows() - pixel), code);
                     let target = dense_matrix(target, element, [1, cut.len()]);
-                    kernels.pool.run(
-                        Reduction::Maximum,
-                        window,
-                        [rows.inputs, 1],
-                        [down, 1],
-                        target,
-                    );
+                    kernels.pool.run(Reduction::Maximum, window, size_of_column, steps, target);
                 }
             }
         }
@@ -198,7 +188,7 @@ impl<'a> Lines<'a> {
                 flat.reduce(
                     Reduction::Maximum,
                     source,
-                    [[1, count], [0, apart * step]],
+                    [[1, 1, count], [0, 0, apart * step]],
                     pixels,
                     target,
                 );
@@ -228,12 +218,12 @@ impl Flat<'_> {
         &self,
         reduction: Reduction,
         source: &[u8],
-        [size, steps]: [[usize; 2]; 2],
+        [size, steps]: Grid,
         count: usize,
         target: &mut [u8],
     ) {
-        let (len, reach) =
-            (count * self.channels, (size[0] - 1) * steps[0] + (size[1] - 1) * steps[1]);
+        let reach: usize = (0..3).map(|axis| (size[axis] - 1) * steps[axis]).sum();
+        let len = count * self.channels;
         let pixels = AnyTensor::new(source, self.element, [reach + 1, len], self.channels).pixels;
         let target = dense_matrix(target, self.element, [1, len]);
         self.kernels.pool.run(reduction, (pixels, self.code), size, steps, target);

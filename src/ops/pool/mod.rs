@@ -3,10 +3,12 @@
 mod large;
 mod line;
 mod run;
+mod volume;
 mod windows;
 
 use isolane_kernels::ElementType;
 pub(crate) use large::LONGEST_PLAIN_SUM;
+pub use volume::Pool3d;
 pub(crate) use windows::Windows;
 
 use crate::base::element::levels;
@@ -163,7 +165,9 @@ impl Pool2d {
         context: &mut Context<'_>,
     ) -> Result<()> {
         let (input, output) = (input.into(), Output::from(output.into()));
-        self.run_any((AnyTensor::of(&input), input.shape()), output.into(), context)
+        self.validate(T::TYPE)?;
+        let windows = self.windows(input.shape())?;
+        self.run_windows(AnyTensor::of(&input), (None, &windows), output.into(), context)
     }
 
     pub(crate) fn validate(&self, element: ElementType) -> Result<()> {

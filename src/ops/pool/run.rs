@@ -11,7 +11,7 @@ use super::windows::{Span, Windows};
 use super::{Pool2d, PoolKind};
 use crate::base::exec::Split;
 use crate::base::memory::CACHE_LINE;
-use crate::tensor::geometry::{Geometry, Rectangle};
+use crate::tensor::geometry::{Axis, Geometry, Rectangle};
 use crate::tensor::{AnyOutput, AnyTensor, OutputTile};
 use crate::{Backend, Context, Result};
 
@@ -19,15 +19,17 @@ use crate::{Backend, Context, Result};
 struct Job<'a> {
     pool: &'a Pool2d,
     kernels: &'a Kernels,
+    /// Those of a 3-D layer along the depth. The others then have an image for each output slice.
+    slices: Option<&'a Windows>,
     windows: &'a Windows,
     input: AnyTensor<'a>,
     code: Code,
-    /// The input pixels between the taps of a window, down and across.
-    steps: [usize; 2],
+    /// The input pixels between the taps of a window: in depth, down and across.
+    steps: [usize; 3],
 }
 
-/// The rows of the input under an output row, and the first pixel in them.
-type Rows = (usize, Span);
+/// The slices and the rows of the input under an output row, and the first pixel in them.
+type Rows = (usize, [Span; 2]);
 
 impl Job<'_> {
     /// With `lines`, the tile has all channels.
@@ -35,8 +37,9 @@ impl Job<'_> {
         let (geometry @ Geometry { y: down, x: across, .. }, mut index) =
             (&self.windows.geometry, 0);
         for Rectangle { image, rows, columns } in geometry.rectangles(tile.pixels.clone()) {
+            let (image, slices) = self.slices_under(image);
             for rows in rows.map(|y| self.windows.span(0, y)) {
-                let rows = ((image * down.input + rows.first) * across.input, rows);
+                let rows = ((image * down.input + rows.first) * across.input, [slices, rows]);
                 let mut output = tile.matrix.reborrow().pick_rows(index, 1, columns.len());
                 index += columns.len();
                 let together =
@@ -49,7 +52,7 @@ impl Job<'_> {
                     |part: &Range<usize>| part.start - columns.start..part.end - columns.start;
                 lines.run(
                     reduction,
-                    rows,
+                    (rows.0, rows.1.map(|span| span.inputs)),
                     inner.clone(),
                     output.block(place(&inner), tile.channels.clone()),
                 );
@@ -61,22 +64,36 @@ impl Job<'_> {
         }
     }
 
+    /// The images of the input under one of the output, and the first of them.
+    #[inline]
+    fn slices_under(&self, image: usize) -> (usize, Span) {
+        let Some(slices) = self.slices else { return (image, Span::whole(1)) };
+        let z = &slices.geometry.y;
+        let span = slices.span(0, image % z.output);
+        (image / z.output * z.input + span.first, span)
+    }
+
     /// Those of some columns that one reduction serves, if there are any. An average near a side has
     /// another count.
     #[inline]
-    fn alike(&self, rows: Span, columns: &Range<usize>) -> Option<(Reduction, Range<usize>)> {
+    fn alike(
+        &self,
+        [slices, rows]: [Span; 2],
+        columns: &Range<usize>,
+    ) -> Option<(Reduction, Range<usize>)> {
         let (pool, taps) = (self.pool, self.windows.geometry.x.taps);
-        let (is_byte, whole) =
-            (self.input.pixels.element().is_byte(), Span { first: 0, inputs: taps, taps });
-        let reduction = pool.reduction(is_byte, rows.inputs * taps, pool.count([rows, whole]))?;
+        let (is_byte, values) =
+            (self.input.pixels.element().is_byte(), slices.inputs * rows.inputs * taps);
+        let count = pool.count([slices, rows, Span::whole(taps)]);
+        let reduction = pool.reduction(is_byte, values, count)?;
         let inner =
             if pool.kind == PoolKind::Max { columns.clone() } else { self.windows.inner(columns) };
-        (rows.inputs > 0 && !inner.is_empty()).then_some((reduction, inner))
+        (values > 0 && !inner.is_empty()).then_some((reduction, inner))
     }
 
     fn each_window(
         &self,
-        (first, rows): Rows,
+        (first, [slices, rows]): Rows,
         columns: Range<usize>,
         channels: &Range<usize>,
         mut output: AnyMatrixMut<'_>,
@@ -86,9 +103,10 @@ impl Job<'_> {
         for (index, columns) in columns.map(|x| self.windows.span(1, x)).enumerate() {
             let first = first + columns.first;
             let window = (pixels.pick_rows(first, 1, pixels.rows() - first), code);
-            let (size, count) = ([rows.inputs, columns.inputs], pool.count([rows, columns]));
+            let spans = [slices, rows, columns];
+            let (size, count) = (spans.map(|span| span.inputs), pool.count(spans));
             let output = output.reborrow().pick_rows(index, 1, 1);
-            match pool.reduction(pixels.element().is_byte(), size[0] * size[1], count) {
+            match pool.reduction(pixels.element().is_byte(), size.iter().product(), count) {
                 Some(reduction) => kernels.pool.run(reduction, window, size, steps, output),
                 None => large::average((pool, kernels), window, [size, steps], count, output),
             }
@@ -97,36 +115,47 @@ impl Job<'_> {
 }
 
 impl Pool2d {
-    pub(super) fn run_any(
+    /// Runs a valid layer that has these windows along the depth, if any, and on each image.
+    pub(super) fn run_windows(
         &self,
-        (input, shape): (AnyTensor<'_>, [usize; 4]),
+        input: AnyTensor<'_>,
+        (slices, windows): (Option<&Windows>, &Windows),
         output: AnyOutput<'_>,
         context: &mut Context<'_>,
     ) -> Result<()> {
-        let element = input.pixels.element();
-        self.validate(element)?;
-        let (backend, windows) = (Backend::or_selected(self.backend)?, &self.windows(shape)?);
+        let (element, channels) = (input.pixels.element(), input.pixels.columns());
+        let backend = Backend::or_selected(self.backend)?;
         let geometry @ Geometry { y: down, x: across, .. } = &windows.geometry;
-        output.check((element, geometry.output_shape(shape[3])))?;
+        output.check((element, geometry.output_shape(channels)))?;
 
         let (kernels, code) = (backend.kernels(), element.code(self.zero_point));
+        let deep = slices.map_or(Axis::identity(1), |slices| slices.geometry.y);
         let steps = [
+            deep.dilation.unsigned_abs().saturating_mul(down.input * across.input),
             down.dilation.unsigned_abs().saturating_mul(across.input),
             across.dilation.unsigned_abs(),
         ];
-        let (job, uncropped) =
-            (Job { pool: self, kernels, windows, input, code, steps }, &windows.uncropped());
-        let cut = Lines::cut(kernels, input, (down.taps, uncropped), self.kind == PoolKind::Max);
+        let (job, uncropped) = (
+            Job { pool: self, kernels, slices, windows, input, code, steps },
+            &windows.uncropped(),
+        );
+        let rows = deep.taps * down.taps;
+        let cut = Lines::cut(kernels, input, (rows, uncropped), self.kind == PoolKind::Max);
         let split = Split {
-            granules: [1, if cut.is_some() { shape[3] } else { CACHE_LINE }],
+            granules: [1, if cut.is_some() { channels } else { CACHE_LINE }],
             channels_first: false,
-            work_per_output: (down.taps * across.taps).saturating_mul(2),
+            work_per_output: (rows * across.taps).saturating_mul(2),
             costs: &backend.tuning().threads,
         };
         output.for_each_tile(context, split, 0, &|tile, _| match cut {
             Some(cut) => job.compute(
                 tile,
-                Some(&mut Lines::new(kernels, (input, code), (steps[0], uncropped), cut)),
+                Some(&mut Lines::new(
+                    kernels,
+                    (input, code),
+                    ([steps[0], steps[1]], uncropped),
+                    cut,
+                )),
             ),
             None => job.compute(tile, None),
         })
@@ -134,10 +163,10 @@ impl Pool2d {
 
     /// What an average over a window with these spans is divided by.
     #[inline]
-    fn count(&self, [rows, columns]: [Span; 2]) -> usize {
+    fn count(&self, [slices, rows, columns]: [Span; 3]) -> usize {
         match self.kind {
-            PoolKind::AverageWithPadding => rows.taps * columns.taps,
-            _ => rows.inputs * columns.inputs,
+            PoolKind::AverageWithPadding => slices.taps * rows.taps * columns.taps,
+            _ => slices.inputs * rows.inputs * columns.inputs,
         }
     }
 

@@ -12,6 +12,9 @@ pub(crate) struct Windows {
     pub(crate) ends: [isize; 2],
 }
 
+/// The pixels of a window in depth, down and across, and the pixels of the input between them.
+pub(super) type Grid = [[usize; 3]; 2];
+
 /// One window along one axis.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
@@ -20,6 +23,13 @@ pub(super) struct Span {
     pub(super) inputs: usize,
     /// Those and the padding.
     pub(super) taps: usize,
+}
+
+impl Span {
+    /// One of so many taps, which meet no padding.
+    pub(super) fn whole(taps: usize) -> Self {
+        Self { first: 0, inputs: taps, taps }
+    }
 }
 
 impl Windows {

@@ -1,6 +1,7 @@
 //! Where each output pixel finds its inputs. Convolution and pooling share this.
 
 mod axis;
+mod depth;
 mod strands;
 mod transposed;
 mod triples;
@@ -12,6 +13,7 @@ use std::ops::Range;
 use isolane_kernels::Matrix;
 
 pub(crate) use axis::{Axis, Walk};
+pub use depth::Depth;
 pub(crate) use strands::{Strands, Stretch};
 pub(crate) use transposed::{Embedding, PhaseTaps, TransposedAxis};
 pub(crate) use triples::{Decomposition, Triple, Triples};

@@ -67,6 +67,19 @@ impl Window {
         })
     }
 
+    /// The outputs that a valid window, transposed, loses at each end of an axis of any length.
+    pub(crate) fn crops_of(&self, axis: usize, output_padding: usize) -> [i128; 2] {
+        match self.padding {
+            Padding::Valid => [0, 0],
+            Padding::Explicit(pads) => [pads[axis], pads[axis + 2]].map(|pad| pad as i128),
+            Padding::Same => {
+                let total =
+                    self.extent(axis) as i128 + output_padding as i128 - self.stride[axis] as i128;
+                [total.max(0) / 2, total - total.max(0) / 2]
+            }
+        }
+    }
+
     /// Places a valid window, transposed, on one axis of an input.
     pub(crate) fn transposed_axis(
         &self,
@@ -79,14 +92,7 @@ impl Window {
             + self.extent(axis) as u128
             + output_padding as u128;
         let full = addressable("the uncropped output's size", full)?;
-        let [before, after] = match self.padding {
-            Padding::Valid => [0, 0],
-            Padding::Explicit(pads) => [pads[axis], pads[axis + 2]].map(|pad| pad as i128),
-            Padding::Same => {
-                let total = full as i128 - input as i128 * stride as i128;
-                [total.max(0) / 2, total - total.max(0) / 2]
-            }
-        };
+        let [before, after] = self.crops_of(axis, output_padding);
         let output = full as i128 - before - after;
         if output < 1 {
             let axis = ["height", "width"][axis];
@@ -108,6 +114,20 @@ impl TransposedAxis {
             usize::try_from(output as i128 + self.before - (tap * self.dilation) as i128).ok()?;
         (reach.is_multiple_of(self.stride) && reach / self.stride < self.input)
             .then(|| reach / self.stride)
+    }
+
+    /// The number of the phase that has `output`, among all `phases`, and its window as an axis of
+    /// one output. An output that none has gets the first, on padding alone.
+    pub(crate) fn window_of(
+        &self,
+        output: usize,
+        phases: impl Iterator<Item = PhaseTaps> + Clone,
+    ) -> (usize, Axis) {
+        let mut phases = phases.map(|taps| self.phase(taps)).enumerate();
+        let found = phases.clone().find(|(_, (_, place))| place.first == output % self.stride);
+        let (number, (axis, _)) = found.or(phases.next()).expect("a kernel has a tap");
+        let origin = found.map_or(-1, |_| axis.position(output / self.stride, 0));
+        (number, Axis { origin, output: 1, ..axis })
     }
 
     /// A phase as an ordinary axis, which may have no outputs.

@@ -90,8 +90,8 @@ fn binary(call: &Call, binary: Binary) -> Expression<'_> {
     call.input(0).combine(binary, call.input(1))
 }
 
-const FLAT: &str = "3 or more spatial axes";
-const FLAT_FLOATS: &str = "3 or more spatial axes; f64";
+const UP_TO_3D: &str = "4 or more spatial axes";
+const FLOATS_UP_TO_3D: &str = "4 or more spatial axes; f64";
 const LOW_BITS: &str = "types of under 8 bits; 8-bit floats";
 
 /// In the order of their names' bytes.
@@ -109,7 +109,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("Atan", 7, |call| unary(call, Unary::Atan)),
     one("Atanh", 9, |call| call.input(0).widened(trigonometry::atanh)),
     several("Attention", 23, attention::attention).lacks("windows; with a mask, `softcap` and output mode 1; `is_causal` with `nonpad_kv_seqlen`"),
-    one("AveragePool", 1, |call| windows::pool(call.input(0), Pooling::Average)).lacks(FLAT_FLOATS),
+    one("AveragePool", 1, |call| windows::pool(call.input(0), Pooling::Average)).lacks(FLOATS_UP_TO_3D),
     one("BatchNormalization", 1, normalize::batch).lacks("training"),
     one("BitwiseAnd", 18, |call| binary(call, Binary::And)),
     one("BitwiseNot", 18, |call| call.input(0).combine(Binary::Xor, -1)),
@@ -125,9 +125,9 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("Concat", 1, |call| call.apply(ops::Concat(call.needs("axis", call.integer("axis"))), &call.all())),
     one("Constant", 1, generate::constant).lacks("sparse values"),
     one("ConstantOfShape", 9, generate::constant_of_shape),
-    one("Conv", 1, windows::conv).lacks(FLAT_FLOATS),
-    one("ConvInteger", 10, quantize::conv_integer).lacks(FLAT),
-    one("ConvTranspose", 1, windows::conv_transpose).lacks(FLAT_FLOATS),
+    one("Conv", 1, windows::conv).lacks(FLOATS_UP_TO_3D),
+    one("ConvInteger", 10, quantize::conv_integer).lacks(UP_TO_3D),
+    one("ConvTranspose", 1, windows::conv_transpose).lacks(FLOATS_UP_TO_3D),
     one("Cos", 7, |call| unary(call, Unary::Cos)),
     one("Cosh", 9, |call| call.input(0).widened(trigonometry::cosh)),
     one("CumSum", 11, reduce::cumulative_sum),
@@ -178,7 +178,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("MatMul", 1, |call| call.input(0).matmul(call.input(1))),
     one("MatMulInteger", 10, quantize::matmul_integer),
     one("Max", 1, |call| elementwise::fold(call, Binary::Max)),
-    several("MaxPool", 1, windows::max_pool).lacks(FLAT_FLOATS),
+    several("MaxPool", 1, windows::max_pool).lacks(FLOATS_UP_TO_3D),
     one("Mean", 1, |call| elementwise::fold(call, Binary::Add) / call.inputs.len() as f64),
     one("MeanVarianceNormalization", 9, normalize::mean_variance),
     one("Min", 1, |call| elementwise::fold(call, Binary::Min)),
@@ -194,7 +194,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("PRelu", 1, |call| binary(call, Binary::PRelu)),
     one("Pad", 1, movement::pad),
     one("Pow", 1, elementwise::power),
-    one("QLinearConv", 10, quantize::linear_conv).lacks(FLAT),
+    one("QLinearConv", 10, quantize::linear_conv).lacks(UP_TO_3D),
     one("QLinearMatMul", 10, quantize::linear_matmul).lacks(LOW_BITS),
     one("QuantizeLinear", 10, quantize::quantize).lacks(LOW_BITS),
     one("RMSNormalization", 23, normalize::root_mean_square),
@@ -265,7 +265,7 @@ pub(super) static OPERATORS: &[Operator] = &[
     one("com.microsoft.MatMulIntegerToFloat", 1, microsoft::matmul_to_float),
     one("com.microsoft.QGemm", 1, microsoft::gemm),
     one("com.microsoft.QLinearAdd", 1, |call| microsoft::binary(call, Binary::Add)),
-    one("com.microsoft.QLinearAveragePool", 1, microsoft::pool).lacks("3 or more spatial axes; `channels_last`"),
+    one("com.microsoft.QLinearAveragePool", 1, microsoft::pool).lacks("4 or more spatial axes; `channels_last`"),
     one("com.microsoft.QLinearConcat", 1, microsoft::concat),
     one("com.microsoft.QLinearGlobalAveragePool", 1, microsoft::global_pool).lacks("`channels_last`"),
     one("com.microsoft.QLinearLeakyRelu", 1, |call| microsoft::activation(call, Activation::LeakyRelu(call.float("alpha", 0.01)))),

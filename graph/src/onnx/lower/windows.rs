@@ -6,20 +6,20 @@ use super::{Call, Expression, reduce};
 use crate::ops::{GatherElements, GridPadding, GridSample, Pads, Pooling, Sampling, Window};
 use crate::{Conv, Pool, Type, limits};
 
-/// A list for each spatial axis as a pair, whose height is `default` if there is only one axis.
-fn pair(call: &Call, name: &str, axes: usize, default: usize) -> Option<[usize; 2]> {
-    let (list, mut pair) = (call.integers(name)?, [default; 2]);
+/// A list for each spatial axis as a depth, a height and a width. Those that it lacks are `default`.
+fn by_axis(call: &Call, name: &str, axes: usize, default: usize) -> Option<[usize; 3]> {
+    let (list, mut all) = (call.integers(name)?, [default; 3]);
     // An output's shape may start with its batch and its channels.
     let list = if name == "output_shape" && list.len() == axes + 2 { &list[2..] } else { list };
     let fits = list.len() == axes
         && list.iter().all(|&value| u64::try_from(value).is_ok_and(|it| it <= limits::ELEMENTS));
     call.check(fits, format_args!("`{name}` must have a size for each of {axes} spatial axes"));
-    pair.iter_mut().rev().zip(list.iter().rev()).for_each(|(slot, &value)| *slot = value as usize);
-    Some(pair)
+    all.iter_mut().rev().zip(list.iter().rev()).for_each(|(slot, &value)| *slot = value as usize);
+    Some(all)
 }
 
 fn window(call: &Call, axes: usize) -> Window {
-    call.supports(matches!(axes, 1 | 2), format_args!("a window over {axes} spatial axes"));
+    call.supports(matches!(axes, 1..=3), format_args!("a window over {axes} spatial axes"));
     let modes = [
         ("NOTSET", None),
         ("", None),
@@ -27,24 +27,29 @@ fn window(call: &Call, axes: usize) -> Window {
         ("SAME_UPPER", Some(true)),
         ("SAME_LOWER", Some(false)),
     ];
-    let amounts = call.integers("pads").unwrap_or_default().iter().take(5);
+    let amounts = call.integers("pads").unwrap_or_default().iter().take(7);
     let amounts: Vec<_> = amounts
         .map(|&amount| amount.clamp(isize::MIN as i64, isize::MAX as i64) as isize)
         .collect();
     let pads = match (call.choice("auto_pad", &modes), &*amounts) {
         (Some(odd_after), _) => Pads::Same { odd_after },
-        (_, &[left, right]) if axes == 1 => Pads::Explicit([0, left, 0, right]),
-        (_, &[top, left, bottom, right]) if axes == 2 => Pads::Explicit([top, left, bottom, right]),
+        (_, &[left, right]) if axes == 1 => Pads::Explicit([0, 0, left, 0, 0, right]),
+        (_, &[top, left, bottom, right]) if axes == 2 => {
+            Pads::Explicit([0, top, left, 0, bottom, right])
+        }
+        (_, &[front, top, left, back, bottom, right]) if axes == 3 => {
+            Pads::Explicit([front, top, left, back, bottom, right])
+        }
         _ => {
             call.check(
                 amounts.is_empty(),
                 format_args!("`pads` must have two amounts for each of {axes} spatial axes"),
             );
-            Pads::Explicit([0; 4])
+            Pads::NONE
         }
     };
     let [stride, dilation] =
-        ["strides", "dilations"].map(|name| pair(call, name, axes, 1).unwrap_or([1; 2]));
+        ["strides", "dilations"].map(|name| by_axis(call, name, axes, 1).unwrap_or([1; 3]));
     Window { axes, stride, dilation, pads }
 }
 
@@ -78,10 +83,11 @@ pub(super) fn conv(call: &Call) -> Expression<'_> {
 pub(super) fn conv_transpose(call: &Call) -> Expression<'_> {
     let mut conv = options(call, call.input(0), call.input(1));
     let Window { axes, pads, .. } = conv.window;
-    if let Some(size) = pair(call, "output_shape", axes, 1) {
+    if let Some(size) = by_axis(call, "output_shape", axes, 1) {
         conv.window.pads = Pads::ToSize { size, odd_after: pads == Pads::Same { odd_after: true } };
     }
-    convolve(call, conv.transposed(pair(call, "output_padding", axes, 0).unwrap_or([0; 2])))
+    conv.transposed = by_axis(call, "output_padding", axes, 0).or(Some([0; 3]));
+    convolve(call, conv)
 }
 
 pub(super) fn pool(x: Expression<'_>, pooling: Pooling) -> Expression<'_> {
@@ -90,7 +96,7 @@ pub(super) fn pool(x: Expression<'_>, pooling: Pooling) -> Expression<'_> {
     let counts_padding = pooling == Pooling::Average && call.flag("count_include_pad", false);
     let pooling = if counts_padding { Pooling::AverageWithPadding } else { pooling };
     let window = window(call, axes);
-    let pool = Pool::new(pooling, pair(call, "kernel_shape", axes, 1), window);
+    let pool = Pool::new(pooling, by_axis(call, "kernel_shape", axes, 1), window);
     call.apply(Pool { ceil_mode: call.flag("ceil_mode", false), ..pool }, &[x])
 }
 
@@ -109,13 +115,14 @@ fn peak_indices<'a>(
     let call = x.call;
     let axes = call.integers("kernel_shape").map_or(0, <[_]>::len);
     let (window, kernel) =
-        (window(call, axes), pair(call, "kernel_shape", axes, 1).unwrap_or([1; 2]));
-    let [images, maps] = [x, peaks].map(|it| if axes == 1 { it.unsqueeze(&[2]) } else { it });
-    // Along an axis, the places of each window's taps.
-    let taps = |axis: usize| {
+        (window(call, axes), by_axis(call, "kernel_shape", axes, 1).unwrap_or([1; 3]));
+    let axes = axes.clamp(1, 3) as i64;
+    // Along a spatial axis, the places of each window's taps.
+    let taps = |spatial: i64| {
+        let axis = (3 - axes + spatial) as usize;
         let [size, stride, dilation] =
-            [kernel, window.stride, window.dilation].map(|pair| call.index(pair[axis] as i64));
-        let [len, windows] = [images, maps].map(|it| it.length(2 + axis as i64));
+            [kernel, window.stride, window.dilation].map(|all| call.index(all[axis] as i64));
+        let [len, windows] = [x, peaks].map(|it| it.length(2 + spatial));
         let before = match window.pads {
             Pads::Explicit(amounts) => call.index(amounts[axis] as i64),
             pads => {
@@ -128,21 +135,26 @@ fn peak_indices<'a>(
         // A tap in the padding repeats the nearest one that is not.
         let [early, late] =
             [-places, places - len + 1].map(|gap| (gap.max(0) + dilation - 1) / dilation);
-        places + (early - late) * dilation
+        // The axes of all windows come before those of their taps.
+        let others = (0..2 * axes).filter(|other| other % axes != spatial);
+        (places + (early - late) * dilation).unsqueeze(&others.collect::<Vec<_>>())
     };
-    let [rows, columns] = [taps(0).unsqueeze(&[1, 3]), taps(1).unsqueeze(&[0, 2])];
-    let [batch, channels, height, width] = [0, 1, 2, 3].map(|axis| images.length(axis));
-    let places = (rows * width + columns).flatten(2, None);
-    let values = reduce::for_ranking(images).flatten(2, None).gather(2, places);
+    let places = (1..axes).fold(taps(0), |outer, axis| outer * x.length(2 + axis) + taps(axis));
+    let places = places.flatten(axes, None);
+    let values = reduce::for_ranking(x).flatten(2, None).gather(2, places);
     let best = values.reduce(Reduction::ArgMax, call.list(&[-1]));
-    let place = call.apply(GatherElements(-1), &[places.broadcast(values.shape()), best]);
-    let place = if is_column_major {
-        place / width + (place - place / width * width) * height
-    } else {
-        place
-    };
-    let planes = (batch * channels).positions().reshape(&[batch, channels, call.list(&[1, 1, 1])]);
-    (planes * height * width + place).reshape(&[peaks.shape()])
+    let mut place = call.apply(GatherElements(-1), &[places.broadcast(values.shape()), best]);
+    if is_column_major {
+        let mut rest = place;
+        place = call.index(0);
+        for len in (0..axes).rev().map(|axis| x.length(2 + axis)) {
+            (place, rest) = (place * len + (rest - rest / len * len), rest / len);
+        }
+    }
+    let [batch, channels] = [0, 1].map(|axis| x.length(axis));
+    let planes = (batch * channels).positions().reshape(&[batch, channels, call.list(&[1, 1])]);
+    let starts = (0..axes).fold(planes, |starts, axis| starts * x.length(2 + axis));
+    (starts + place).reshape(&[peaks.shape()])
 }
 
 pub(super) fn global_pool(x: Expression<'_>, reduction: Reduction) -> Expression<'_> {

@@ -23,6 +23,7 @@ pub(crate) fn pack_dynamic_layers(
         let Some(constants) = packer.constants(&[inputs[1], inputs[4]]) else { continue };
         if !has_no_bias
             || conv.0.transposed.is_some()
+            || conv.0.window.axes == 3
             || packer.graph[inputs[0]].element != Type::U8
             || !packer.can_afford(conv.0, &constants[0])
         {
@@ -37,7 +38,11 @@ pub(crate) fn pack_dynamic_layers(
             )?;
             described
                 .map(|it| {
-                    conv.plan_dynamic(&it, [&constants[0].operand(), &constants[1].operand()], host)
+                    conv.plan_dynamic(
+                        &it.plane,
+                        [&constants[0].operand(), &constants[1].operand()],
+                        host,
+                    )
                 })
                 .transpose()
         });

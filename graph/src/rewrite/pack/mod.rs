@@ -5,7 +5,7 @@ mod late;
 mod layers;
 mod products;
 
-use isolane::{Algorithm, Conv2dBuilder};
+use isolane::Algorithm;
 pub(super) use late::{pack_dynamic_layers, pack_usual_layers};
 pub(super) use layers::pack_layers;
 pub(crate) use products::{pack_products, unpack_products};
@@ -13,7 +13,7 @@ pub(crate) use products::{pack_products, unpack_products};
 use super::rewriter::release;
 use crate::array::Constant;
 use crate::graph::Kind;
-use crate::ops::{Host, Op};
+use crate::ops::{Described, Host, Op};
 use crate::{Conv, Graph, Node, Result};
 
 /// What a plan is taken to cost: so many bytes, and so many for each byte of its weights.
@@ -72,10 +72,10 @@ impl<'a> Packer<'a> {
         x: Node,
         weights: &Constant,
         host: &Host<'_, '_>,
-    ) -> Result<Option<Conv2dBuilder>> {
+    ) -> Result<Option<Described>> {
         let outline = &self.graph[x].outline;
         let usual = outline.usual().and_then(|shape| conv.size_of(shape));
-        let size_hint = usual.or((conv.window.axes == 1).then_some([1, USUAL_SIGNAL]));
+        let size_hint = usual.or((conv.window.axes == 1).then_some([1, 1, USUAL_SIGNAL]));
         let conv = Conv { size_hint: size_hint.filter(|size| !size.contains(&0)), ..conv };
         conv.describe(
             weights.layout.shape(),

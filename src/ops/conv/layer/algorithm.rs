@@ -62,7 +62,7 @@ const CACHED_TILE: u128 = 16 << 10;
 const CALL_COST: u128 = 2500;
 
 /// With fewer channels in a group, Winograd's products are too small to pay for their calls.
-const FEWEST_CHANNELS: usize = 16;
+pub(super) const FEWEST_CHANNELS: usize = 16;
 
 /// The same among several groups, for any kernel but 3x3 at stride 1. On Skylake-SP, 7x7 kernels in
 /// groups of 16 and 32 took over twice as long as with the direct algorithm.

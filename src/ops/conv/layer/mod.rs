@@ -3,9 +3,12 @@
 mod algorithm;
 mod arguments;
 mod placement;
+mod volume;
 
 pub use algorithm::Algorithm;
 pub(crate) use placement::Placement;
+pub use volume::Conv3dBuilder;
+pub(crate) use volume::{StackedTaps, VolumePlacement};
 
 use crate::base::error::{divisible, nonzero, product};
 use crate::base::limits;

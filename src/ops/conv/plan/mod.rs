@@ -11,6 +11,7 @@ mod method;
 mod packed;
 mod parameters;
 mod restore;
+mod volume;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use isolane_kernels::{AnyMatrixMut, ElementType};
 use method::Method;
 pub(crate) use parameters::{IntegerParameters, Parameters};
 pub(crate) use restore::SavedPhase;
+pub use volume::AnyConv3d;
 
 use super::layer::{Algorithm, Conv2dBuilder, Placement};
 use super::route::{Job, Operands, Route, Setup};
@@ -179,7 +181,8 @@ impl AnyConv2d {
         // A run of planar pixels ends with its image.
         let has_planes =
             is_output_planar || [Some(input), residual].iter().flatten().any(AnyInput::is_planar);
-        let placement = if has_planes { placement } else { placement.flattened() };
+        let keeps_rows = has_planes || input.is_stacked();
+        let placement = if keeps_rows { placement } else { placement.flattened() };
         Ok(Operands { placement, input, residual, residual_origin: [0; 2], is_output_planar })
     }
 

@@ -53,8 +53,12 @@ impl Direct {
         (phase, piece, patch): (&Phase, Piece, Patch<'_>),
         mut scratch: Scratch<'_>,
     ) {
-        let reads_in_place =
-            phase.widening.changes_nothing(&job.setup.layer) && !phase.driver.joins_taps();
+        let reads_in_place = phase.widening.changes_nothing(&job.setup.layer)
+            && match &phase.driver {
+                Driver::Gemm(gemm) => !gemm.joins_taps,
+                // It takes only the whole of a stack.
+                Driver::Depthwise(_) => !job.input.input.is_stacked(),
+            };
         let in_place =
             reads_in_place.then(|| job.windowed(patch.geometry_in_place())?.in_words()).flatten();
         // Either way the windows are just those of the piece, in each image that there is.

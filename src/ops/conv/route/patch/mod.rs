@@ -101,7 +101,7 @@ impl Patch<'_> {
                 let count = (source.pixels.columns() / element.size()).min(channels.end - channel);
                 for line in 0..down.count {
                     let (row, mut pixel) =
-                        (self.geometry.input_row(self.image, down.position(line)), line * pitch);
+                        (input.row([self.image, channel], down.position(line)), line * pitch);
                     self.geometry.spans(source, row, across, |span| {
                         widen(
                             AnyMatrix::new(span, element).pick_columns(0..count),

@@ -154,7 +154,7 @@ impl Worker<'_> {
                     table.push_line(width, |line| {
                         let mut zeros = entries;
                         if step < walks[0].count {
-                            let row = geometry.input_row(image, walks[0].position(step));
+                            let row = input.row([image, word], walks[0].position(step));
                             line.push(Matrix::repeat(&plan.zeros, left));
                             geometry.spans(source, row, &walks[1], |span| line.push(span));
                             zeros -= left + walks[1].count;

@@ -10,7 +10,7 @@ use super::{Area, Depthwise, Inputs, Room};
 use crate::base::exec::Scratch;
 use crate::base::memory::LINE_WORDS;
 use crate::tensor::geometry::{Axis, Geometry, Rectangle, Strands};
-use crate::tensor::{Target, WindowedInput};
+use crate::tensor::{Stack, Stacking, Target, WindowedInput};
 
 impl Depthwise {
     pub(crate) fn compute(
@@ -22,6 +22,9 @@ impl Depthwise {
         let weights = self.weights_of(target.channels.clone(), scratch.take(self.widened_len()));
         let ring = scratch.take(self.ring_len);
         let room = &mut Room { ring, copy: scratch.take(self.copy_len() * size_of::<f32>()) };
+        if let Some(stack @ Stack { stacking: Stacking::Rows { y }, .. }) = input.stack() {
+            return self.compute_stacked((input, stack, y), (target, weights), room);
+        }
         // The channels of each part of the input in turn.
         let mut first = target.channels.start;
         while first < target.channels.end {

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use bytemuck::cast_slice;
 use isolane_kernels::depthwise::{Border, Lattice};
-use isolane_kernels::{AnyMatrix, Cuts, ElementType};
+use isolane_kernels::{AnyMatrix, AnyMatrixMut, Cuts, ElementType};
 
 use super::reading::border;
 use super::{Area, Depthwise, Inputs};
 use crate::base::memory::{LINE_WORDS, dense_matrix};
 use crate::tensor::WindowedInput;
+use crate::tensor::geometry::{Geometry, Source, Walk};
 
 impl Depthwise {
     /// The elements of a copy. The last cut of the channels may be a granule wider.
@@ -53,30 +54,38 @@ impl Depthwise {
         let source = input.source::<u8>(channels.start / multiplier);
         let mut matrix = dense_matrix(copy, element, [size[0] * pitch, width]);
         for (index, line) in live[0].clone().enumerate() {
-            let (row, mut pixel) =
-                (geometry.input_row(area.image, walks[0].position(line)), index * pitch);
-            geometry.spans(source, row, &across, |span| {
-                let target = matrix.reborrow().pick_rows(pixel, 1, span.rows());
-                if multiplier == 1 {
-                    let span = AnyMatrix::new(span, element).pick_columns(0..width);
-                    self.backend.kernels().transpose.copy(span.bytes(), target.bytes());
-                } else {
-                    // Only f32 is read with a multiplier.
-                    let (mut target, skip) = (target.cast::<f32>(), channels.start % multiplier);
-                    for row in 0..span.rows() {
-                        repeat_channels(
-                            cast_slice(span.row(row)),
-                            multiplier,
-                            skip,
-                            target.row(row),
-                        );
-                    }
-                }
-                pixel += span.rows();
-            });
+            let row = geometry.input_row(area.image, walks[0].position(line));
+            let line = matrix.reborrow().pick_rows(index * pitch, 1, pitch);
+            self.copy_line((geometry, source), (row, &across), channels.start, line);
         }
         let lattice = Lattice { first: 0, size, steps: [pitch, 1] };
         Inputs { matrix: matrix.into_const(), lattice, live, border: Border::Zeros, crowded: false }
+    }
+
+    /// Copies the pixels along a walk in `row` to `line`, for the output channels from `first` on.
+    #[inline]
+    pub(super) fn copy_line(
+        &self,
+        (geometry, source): (&Geometry, Source<'_, u8>),
+        (row, walk): (Option<usize>, &Walk),
+        first: usize,
+        mut line: AnyMatrixMut<'_>,
+    ) {
+        let (multiplier, mut pixel) = (self.multiplier, 0);
+        geometry.spans(source, row, walk, |span| {
+            let target = line.reborrow().pick_rows(pixel, 1, span.rows());
+            if multiplier == 1 {
+                let span = AnyMatrix::new(span, target.element()).pick_columns(0..target.columns());
+                self.backend.kernels().transpose.copy(span.bytes(), target.bytes());
+            } else {
+                // Only f32 is read with a multiplier.
+                let (mut target, skip) = (target.cast::<f32>(), first % multiplier);
+                for row in 0..span.rows() {
+                    repeat_channels(cast_slice(span.row(row)), multiplier, skip, target.row(row));
+                }
+            }
+            pixel += span.rows();
+        });
     }
 }
 
