@@ -208,23 +208,25 @@ def window(kernel: list[int], may_dilate: bool = True) -> dict[str, Any]:
     return options | {"pads": [int(RNG.integers(size)) for size in kernel * 2]}
 
 
-def layer() -> tuple[list[int], list[int], int, int, int]:
+def layer(is_deep: bool = False) -> tuple[list[int], list[int], int, int, int]:
     """A kernel, an input's shape, groups, and the channels of a group before and after."""
     kernel = pick([3, 3], [1, 1], [2, 3], [5, 5], [4, 1], [3], [4], [1])
+    if is_deep:
+        kernel = pick([3, 3, 3], [1, 1, 1], [2, 2, 2], [1, 3, 3], [3, 1, 1], [2, 3, 4])
     groups, before, after = pick((1, 3, 5), (1, 16, 24), (2, 3, 4), (9, 1, 1), (4, 1, 2))
     shape = [pick(1, 2), groups * before, *(pick(9, 10, 13) for _ in kernel)]
     return kernel, shape, groups, before, after
 
 
-def convolutions() -> Cases:
-    for _ in range(50):
-        kernel, shape, groups, before, after = layer()
+def convolutions(is_deep: bool = False) -> Cases:
+    for _ in range(20 if is_deep else 50):
+        kernel, shape, groups, before, after = layer(is_deep)
         operands = [floats(groups * after, before, *kernel) / 4, pick(None, floats(groups * after))]
         yield one(
             "Conv", pick(7, 11, 22), floats(*shape), *operands, group=groups, **window(kernel)
         )
-    for _ in range(60):
-        kernel, shape, groups, before, after = layer()
+    for _ in range(20 if is_deep else 60):
+        kernel, shape, groups, before, after = layer(is_deep)
         operands = [floats(groups * before, after, *kernel) / 4, pick(None, floats(groups * after))]
         options: dict[str, Any] = window(kernel) | {"group": groups}
         if "auto_pad" in options and pick(True, False):
@@ -237,9 +239,9 @@ def convolutions() -> Cases:
         yield one("ConvTranspose", pick(7, 11, 22), floats(*shape), *operands, **options)
 
 
-def pools() -> Cases:
-    for name, _ in itertools.product(["MaxPool", "AveragePool"], range(35)):
-        (kernel, shape, *_), opset = layer(), pick(7, 10, 12, 19, 22)
+def pools(is_deep: bool = False) -> Cases:
+    for name, _ in itertools.product(["MaxPool", "AveragePool"], range(15 if is_deep else 35)):
+        (kernel, shape, *_), opset = layer(is_deep), pick(7, 10, 12, 19, 22)
         options = window(kernel, may_dilate=opset >= (10 if name == "MaxPool" else 19))
         if opset >= 10 and "pads" in options:
             options["ceil_mode"] = pick(0, 1)
@@ -249,7 +251,7 @@ def pools() -> Cases:
             options |= {"outputs": 2, "storage_order": pick(0, 1)}
         yield one(name, opset, (floats(*shape) * 4).round(), kernel_shape=kernel, **options)
     for name in "GlobalMaxPool", "GlobalAveragePool":
-        yield one(name, 13, floats(2, 5, 7))
+        yield one(name, 13, floats(2, 5, 7, 2, 3) if is_deep else floats(2, 5, 7))
         yield one(name, 13, floats(2, 19, 3, 4))
 
 
@@ -281,9 +283,9 @@ def between_bytes(operator: str, operands: list[list[Any]], axis: int, **options
     return Case(19, nodes, inputs)
 
 
-def int8_layers() -> Cases:
-    for dtype, _ in itertools.product(["u1", "i1"], range(8)):
-        kernel, shape, groups, before, after = layer()
+def int8_convolutions(is_deep: bool = False) -> Cases:
+    for dtype, _ in itertools.product(["u1", "i1"], range(4 if is_deep else 8)):
+        kernel, shape, groups, before, after = layer(is_deep)
         channels, options = groups * after, window(kernel) | {"group": groups}
         x, w = quantized(dtype, *shape), weights(pick([], [channels]), channels, before, *kernel)
         bias = [integers("i4", -999, 999, channels), x[1] * w[1], w[2].astype("i4")]
@@ -291,6 +293,10 @@ def int8_layers() -> Cases:
         yield one("QLinearConv", 10, *x, *w, scale(-3), x[2], bias[0], **options)
         x, w = quantized("u1", *shape), quantized("u1", *w[0].shape)
         yield one("ConvInteger", 10, x[0], w[0], x[2], w[2], **options)
+
+
+def int8_layers() -> Cases:
+    yield from int8_convolutions()
     for dtype, columns in itertools.product(["u1", "i1"], [[], [19]]):
         x, w = quantized(dtype, 2, 5, 33), weights(columns, 33, 19)
         yield between_bytes("MatMul", [x, w], 1)
@@ -498,6 +504,11 @@ def products() -> Cases:
     yield one("MatMul", 13, integers("i8", -9, 9, 3, 5), integers("i8", -9, 9, 5, 2))
 
 
+def volumes() -> Cases:
+    for family in convolutions, pools, int8_convolutions:
+        yield from family(is_deep=True)
+
+
 FAMILIES = [
     changes_of_opset,
     resizing,
@@ -511,4 +522,5 @@ FAMILIES = [
     empty_tensors,
     halves,
     products,
+    volumes,
 ]

@@ -35,6 +35,7 @@ mod reference;
 mod saved;
 mod threads;
 mod transposed;
+mod volumes;
 mod weight_orders;
 mod winograd;
 mod worker_pool;

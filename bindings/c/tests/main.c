@@ -116,6 +116,7 @@ int main(void) {
     RUN(test_operators);
     RUN(test_saved);
     RUN(test_threads);
+    RUN(test_volumes);
     RUN(test_weight_files);
     return EXIT_SUCCESS;
 }

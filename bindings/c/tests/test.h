@@ -60,6 +60,7 @@ void test_onnx(void);
 void test_operators(void);
 void test_saved(void);
 void test_threads(void);
+void test_volumes(void);
 void test_weight_files(void);
 
 #endif

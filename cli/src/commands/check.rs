@@ -2,6 +2,7 @@
 
 mod dynamic;
 mod operators;
+mod volumes;
 
 use std::io::Write;
 
@@ -97,7 +98,8 @@ impl Options {
             if self.dtype.is_empty() || self.dtype.contains(&dtype) {
                 let more = cases_of(dtype, only.unwrap_or_else(Backend::fastest))?;
                 let (name, networks) = (dtype.name(), Model::ALL.len());
-                let layers = more.len() - networks;
+                let volumes = volumes::subjects(dtype);
+                let layers = more.len() - networks + volumes.len();
                 let mut subjects = operators::subjects(dtype)?;
                 if dtype == Dtype::Int8 {
                     subjects.push((
@@ -107,7 +109,7 @@ impl Options {
                 }
                 let operators = subjects.len();
                 cases.extend(more);
-                for (operator, subject) in subjects {
+                for (operator, subject) in subjects.into_iter().chain(volumes) {
                     let expected = subject.reference_digest()?;
                     cases.push(Case { name: format!("{name} {operator}"), subject, expected });
                 }

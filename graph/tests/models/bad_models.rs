@@ -23,7 +23,7 @@ fn what_is_not_implemented_is_never_ignored() {
         ("Relu ?f32[1] 0.5", ["(Relu)", "input 1"]),
         ("y z = Relu ?f32[1]", ["(Relu)", "output 1"]),
         ("Pad ?f32[1] [1,1] mode=mirror", ["(Pad)", "`mirror`"]),
-        ("Conv ?f32[1,1,2,2,2] f32[1,1,1,1,1]", ["(Conv)", "3 spatial axes"]),
+        ("Conv ?f32[1,1,2,2,2,2] f32[1,1,1,1,1,1]", ["(Conv)", "4 spatial axes"]),
         ("Conv ?f64[1,1,2] f64[1,1,1]", ["(Conv)", "f64"]),
         ("Cast ?f32[1] to=bf16", ["(Cast)", "bfloat16"]),
         ("Identity ?string[1]", ["input `in0`", "string"]),

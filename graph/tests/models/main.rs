@@ -23,3 +23,4 @@ mod recorded;
 mod runners;
 mod same_bits;
 mod saved;
+mod volumes;
