@@ -165,8 +165,11 @@ proptest! {
 
 #[test]
 fn depthwise_layers_span_several_copies() {
-    // Too deep, too tall and too wide for one copy, and with more channels than it has.
-    for input in [[1, 40, 3, 3, 16], [1, 2, 90, 3, 16], [2, 2, 2, 37, 16], [1, 3, 3, 5, 70]] {
+    // With rows this long, a copy has about 20 of them.
+    for input in [[1, 9, 1, 62, 120], [1, 2, 13, 62, 120]] {
+        Layer::depthwise(input, [3, 3, 1]).check_f32();
+    }
+    for input in [[2, 2, 2, 67, 16], [1, 3, 3, 3, 150]] {
         for stride in [[1, 1, 1], [2, 2, 2]] {
             let layer = Layer { stride, residual: true, ..Layer::depthwise(input, [3; 3]) };
             layer.check_f32();

@@ -87,8 +87,11 @@ impl Conv3dBuilder {
 
     /// This valid layer with the algorithm that such float tensors and weights get.
     pub(crate) fn resolved(&self, types: [ElementType; 2]) -> Self {
+        // At a stride Winograd saves too little for weights that are this many.
+        let can_pay = self.can_stack_channels(FEWEST_CHANNELS)
+            && (self.depth.taps() == 1 || self.plane.window.stride == [1, 1]);
         let algorithm = match self.plane.algorithm {
-            Algorithm::Auto if !self.can_stack_channels(FEWEST_CHANNELS) => Algorithm::Direct,
+            Algorithm::Auto if !can_pay => Algorithm::Direct,
             _ => self.with_channels(self.depth.taps()).resolved(types).algorithm,
         };
         Self { plane: self.plane.algorithm(algorithm), ..*self }

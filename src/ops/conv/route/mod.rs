@@ -41,6 +41,19 @@ impl Route {
         }
     }
 
+    /// Sets the blocking for the inputs of a 3-D layer that is not transposed.
+    pub(super) fn expect_stacks(&mut self) {
+        match self {
+            Self::Direct(direct) => {
+                if let Driver::Depthwise(depthwise) = &mut direct.phases[0].driver {
+                    depthwise.expect_stacks();
+                }
+            }
+            Self::Planar(_) => {}
+            Self::Winograd(winograd) => winograd.expect_stacks(),
+        }
+    }
+
     /// The bytes that each worker needs for `job`, or for any job.
     pub(super) fn scratch_bytes(&self, setup: &Setup, job: Option<&Job<'_>>) -> usize {
         let is_input_planar = job.is_none_or(|job| job.input.input.is_planar());

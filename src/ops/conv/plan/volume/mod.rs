@@ -68,7 +68,7 @@ impl AnyConv3d {
     fn new(layer: &Conv3dBuilder, weights: AnyWeights<'_>, plan: Plan<'_>) -> Result<Self> {
         let phases = (layer.phases(weights.element.is_byte()))
             .map(|phase| weights::plan_phase(layer, phase, weights, plan));
-        Ok(Self { layer: *layer, phases: collect("the list of phases", phases)?.into() })
+        Self::of_phases(layer, phases)
     }
 
     /// The plan of a saved layer with this input, whose phases `next` loads in turn.
@@ -88,7 +88,18 @@ impl AnyConv3d {
             phase if outline(phase.layer()) == outline(&needed) => Ok(phase),
             _ => Err(damaged("a phase", "another layer", "the one that the 3-D layer has")),
         });
-        Ok(Self { layer: *layer, phases: collect("the list of phases", phases)?.into() })
+        Self::of_phases(layer, phases)
+    }
+
+    fn of_phases(
+        layer: &Conv3dBuilder,
+        phases: impl Iterator<Item = Result<AnyConv2d>>,
+    ) -> Result<Self> {
+        let mut phases = collect("the list of phases", phases)?;
+        if !layer.plane.transposed && !layer.is_flat() {
+            Arc::get_mut(&mut phases[0].route).expect("a new plan has no clone").expect_stacks();
+        }
+        Ok(Self { layer: *layer, phases: phases.into() })
     }
 
     /// Those of the input and of the output.

@@ -29,6 +29,10 @@ use crate::{Backend, Result, gemm};
 /// The most tiles that a block can list, with those that do not fill the GEMM's tile.
 const MOST_TILES: usize = 64;
 
+/// The fewest in a block of a 3-D layer, whose weights often come from memory for each block. On
+/// Zen 3, twice as fast as 12 with 256 channels.
+const FEWEST_STACKED_TILES: usize = 30;
+
 /// A layer as one weight matrix for each group, slice and product, in that order.
 #[derive(Clone, Debug)]
 pub(crate) struct Winograd {
@@ -118,6 +122,10 @@ impl Winograd {
                 / tile.outputs().iter().product::<usize>(),
             period: Strands::new(window.kernel[0], window.stride[0], window.dilation[0]).period,
         })
+    }
+
+    pub(super) fn expect_stacks(&mut self) {
+        self.tiles_per_block = self.tiles_per_block.max(FEWEST_STACKED_TILES);
     }
 
     /// The panels of each of a slice's matrices, and the words of the weights that they all take.

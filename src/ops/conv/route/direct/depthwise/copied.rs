@@ -19,7 +19,10 @@ impl Depthwise {
         let [lines, entries] =
             [0, 1].map(|axis| self.strands[axis].inputs_under(self.copied_block[axis]));
         let widest = self.backend.tuning().depthwise.copied_channels + LINE_WORDS;
-        lines.saturating_mul(entries | 1).saturating_mul(self.channels.min(widest))
+        lines
+            .saturating_mul(entries | 1)
+            .saturating_mul(self.channels.min(widest))
+            .max(self.brick_len)
     }
 
     /// The output channels whose inputs are copied together.

@@ -55,6 +55,8 @@ pub(crate) struct Depthwise {
     l1_budget: usize,
     /// The words of scratch for a ring of bytes.
     ring_len: usize,
+    /// Those for a copy of a stack, if it reads one.
+    brick_len: usize,
 }
 
 #[derive(Debug)]
@@ -166,6 +168,7 @@ impl Depthwise {
             copied_block,
             l1_budget: caches.l1_budget(),
             ring_len,
+            brick_len: 0,
         })
     }
 

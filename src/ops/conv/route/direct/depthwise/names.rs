@@ -11,7 +11,8 @@ impl Depthwise {
     pub(crate) fn kernel_name(&self, element: ElementType) -> String {
         let (kernel, stride) = (self.kernel, self.strands.map(|strands| strands.stride));
         let (pixels, channels) = ([1 << 12; 2], self.channels);
-        let crowded = self.is_crowded(element, channels, [usize::MAX, 1]) && !self.copies_crowds();
+        let crowded = self.brick_len > 0
+            || self.is_crowded(element, channels, [usize::MAX, 1]) && !self.copies_crowds();
         let kernels = self.backend.kernels().depthwise_for(element).for_channels(channels);
         let shape = Shape { kernel, stride, pixels, margin: 0, channels, crowded };
         match (kernels.ring(channels), &self.bytes) {

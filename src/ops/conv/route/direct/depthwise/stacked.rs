@@ -14,13 +14,19 @@
 use std::ops::Range;
 
 use isolane_kernels::depthwise::{Block, Border, Lattice};
-use isolane_kernels::{AnyMatrixMut, Matrix};
+use isolane_kernels::{AnyMatrixMut, Cuts, Matrix};
 
 use super::reading::border;
 use super::{Depthwise, Room};
-use crate::base::memory::dense_matrix;
+use crate::base::memory::{LINE_WORDS, dense_matrix};
 use crate::tensor::geometry::{Axis, Rectangle, Strands, Stretch, rectangles};
 use crate::tensor::{Stack, Target, WindowedInput};
+
+/// The words in a copy, and its most channels and outputs across. Memory delivers whole rows best, and
+/// more slices share more inputs: on Zen 3, 25% faster than a third of the words, 32 and 32.
+const WORDS: usize = 168 << 10;
+const CHANNELS: usize = 128;
+const COLUMNS: usize = 64;
 
 /// The outputs that share a copy.
 struct Brick<'a> {
@@ -33,6 +39,12 @@ struct Brick<'a> {
 }
 
 impl Depthwise {
+    /// Makes room for the copy that a stack of rows needs, which holds a window at least.
+    pub(crate) fn expect_stacks(&mut self) {
+        let widest = self.channels.min(CHANNELS + LINE_WORDS);
+        self.brick_len = WORDS.max((self.kernel[0] * (self.kernel[1] | 1)).saturating_mul(widest));
+    }
+
     /// `input` is this stack of rows, whose windows down a slice are `y`.
     pub(super) fn compute_stacked(
         &self,
@@ -42,10 +54,12 @@ impl Depthwise {
     ) {
         let axes @ [z, _, x] = [&stack.z, y, &input.geometry.x];
         let (strands, has_zeros) = (axes.map(Strands::of), border(input) == Ok(Border::Zeros));
-        let widest =
-            self.copied_cuts(target.channels.clone()).map(|cut| cut.len()).fold(1, usize::max);
-        let line = (strands[2].inputs_under(self.copied_block[1].min(x.output)) | 1) * widest;
-        let lines = room.copy.len() / (line * stack.pixels.element().size());
+        let cuts = Cuts::at_most(target.channels.len(), LINE_WORDS, CHANNELS);
+        let pixels = room.copy.len() / (cuts.longest() * stack.pixels.element().size());
+        // Rows are as long as leaves room for two windows.
+        let length = strands[2].outputs_within((pixels / (2 * self.kernel[0])).saturating_sub(1));
+        let length = length.min(x.output).min(COLUMNS).min(self.byte_block[1]);
+        let lines = pixels / (strands[2].inputs_under(length) | 1);
 
         for Rectangle { rows, columns, .. } in input.geometry.rectangles(target.pixels.clone()) {
             for Rectangle { image: volume, rows: slices, columns: rows } in
@@ -56,15 +70,16 @@ impl Depthwise {
                 for deep in strands[0].stretches(z, slices, most) {
                     let most = (lines - deep.inputs.count * y.taps) / new_rows(y) + 1;
                     for down in strands[1].stretches(y, rows.clone(), most) {
-                        for across in strands[2].stretches(x, columns.clone(), self.copied_block[1])
-                        {
+                        for across in strands[2].stretches(x, columns.clone(), length) {
                             let live = [&deep.inputs, &across.inputs].map(|walk| match has_zeros {
                                 true => walk.inside.clone(),
                                 false => 0..walk.count,
                             });
                             let stretches = [&deep, &down, &across];
                             let brick = &Brick { volume, axes, stretches, live };
-                            for channels in self.copied_cuts(target.channels.clone()) {
+                            for cut in cuts.iter() {
+                                let first = target.channels.start;
+                                let channels = first + cut.start..first + cut.end;
                                 let part = target.part(target.pixels.clone(), channels);
                                 self.compute_brick((input, stack), brick, (part, weights), room);
                             }
