@@ -40,6 +40,7 @@ SECOND_GUEST=( # which also runs `isolane check`
     'avx512 conv planewise::tiles'
     'avx512 conv packing::every_'
     'avx512 conv pitfalls::'
+    'avx512 conv volumes::f32_layers'
     'avx512 conv winograd::named'
     'avx512 weight_files codecs::'
     'avx512 weight_files f16_without_ties::'

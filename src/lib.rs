@@ -130,3 +130,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/operators.md")]
 struct OperatorsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/volumes.md")]
+struct VolumesPage;

@@ -83,8 +83,7 @@ pub(super) fn depthwise(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Resul
     graph.conv(x, weights, None, conv).map(Some)
 }
 
-/// Sums to which integers are added. A layer for a zero point of 0 makes them, of an input that is padded with
-/// the true one, and what that adds to each channel is taken off those integers.
+/// Sums to which integers are added.
 pub(super) fn biased_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Result<Option<Node>> {
     let mut orders = operands_of(op, inputs, Binary::Add).into_iter().flat_map(either_order);
     let found = orders.find_map(|[sums, added]| match graph.sole(sums)? {
@@ -93,7 +92,29 @@ pub(super) fn biased_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Re
         }
         _ => None,
     });
-    let Some((conv, [x, weights, bias, x_zero, zeros], added)) = found else { return Ok(None) };
+    found.map_or(Ok(None), |(conv, operands, added)| {
+        for_any_zero_point(graph, conv, operands, Some(added))
+    })
+}
+
+/// Sums over three spatial axes, for which the library has no layer that takes a zero point with each run.
+pub(super) fn deep_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Result<Option<Node>> {
+    match (op, inputs.try_into()) {
+        (&Op::IntegerConv(IntegerConv(conv)), Ok(operands)) if conv.window.axes == 3 => {
+            for_any_zero_point(graph, conv, operands, None)
+        }
+        _ => Ok(None),
+    }
+}
+
+/// A layer for a zero point of 0 makes the sums, of an input that is padded with the true one. What that adds to
+/// each channel is taken off the integers that are `added` to them.
+fn for_any_zero_point(
+    graph: &mut Rewriter,
+    conv: Conv,
+    [x, weights, bias, x_zero, zeros]: [Node; 5],
+    added: Option<Node>,
+) -> Result<Option<Node>> {
     let Conv {
         window: Window { axes: axes @ 1..=3, pads: Pads::Explicit(pads), .. },
         transposed: None,
@@ -124,6 +145,7 @@ pub(super) fn biased_layer(graph: &mut Rewriter, op: &Op, inputs: &[Node]) -> Re
     let (totals, zero_point) =
         (graph.along_channels(totals, axes)?, graph.cast(x_zero, Type::I32)?);
     let excess = graph.multiply(totals, zero_point)?;
+    let added = added.map_or_else(|| graph.number(0, Type::I32), Ok)?;
     let added = graph.binary(Binary::Subtract, added, excess)?;
     graph.binary(Binary::Add, sums, added).map(Some)
 }

@@ -56,6 +56,7 @@ pub(crate) fn settle(mut graph: Graph, options: &Options, backend: Backend) -> R
         dynamic::scaled_product,
         dynamic::depthwise,
         dynamic::biased_layer,
+        dynamic::deep_layer,
         int8::round_trip,
     ];
     graph = rewrite(graph, if options.silent_rewrites { silent } else { &[] })?;

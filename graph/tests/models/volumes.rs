@@ -48,3 +48,13 @@ fn quantized_pairs_become_int8_layers() {
         becomes_layers(1, 1.0, &text);
     }
 }
+
+#[test]
+fn a_zero_point_that_comes_with_each_run_leaves_the_weights_packed() {
+    let onnx = Onnx::new("ConvInteger ?u8[1,3,3,4,4] i8[4,3,2,2,2] ?u8[] i8[4] pads=[1,1,0,0,0,1]");
+    let steps = work(&onnx.load(&Options::new()).unwrap());
+    assert!(steps.iter().any(|step| step.starts_with("Layer")), "{steps:?}");
+    let [packed, plain] = [literal(), literal().without_silent_rewrites()]
+        .map(|options| fingerprint(&onnx.outputs(&options, &[]).unwrap()));
+    assert_eq!(packed, plain);
+}

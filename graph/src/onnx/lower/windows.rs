@@ -152,7 +152,8 @@ fn peak_indices<'a>(
         }
     }
     let [batch, channels] = [0, 1].map(|axis| x.length(axis));
-    let planes = (batch * channels).positions().reshape(&[batch, channels, call.list(&[1, 1])]);
+    let ones = call.list(&[1; 4][..=axes as usize]);
+    let planes = (batch * channels).positions().reshape(&[batch, channels, ones]);
     let starts = (0..axes).fold(planes, |starts, axis| starts * x.length(2 + axis));
     (starts + place).reshape(&[peaks.shape()])
 }

@@ -11,7 +11,6 @@ use std::ops::Range;
 
 use super::AnyConv3d;
 use crate::base::exec::{Scratch, Split};
-use crate::base::memory::collect;
 use crate::ops::conv::layer::Placement;
 use crate::ops::conv::route::{Job, Operands};
 use crate::tensor::geometry::{Axis, Rectangle, TransposedAxis, rectangles};
@@ -31,8 +30,6 @@ struct Sheets<'a> {
     /// That of one volume of the input.
     shape: [usize; 5],
     residual: Option<AnyTensor<'a>>,
-    /// Each phase's layer on the inputs of a sheet.
-    placements: Vec<Placement>,
 }
 
 impl AnyConv3d {
@@ -45,11 +42,6 @@ impl AnyConv3d {
         context: &mut Context<'_>,
     ) -> Result<()> {
         let are_rows = self.stacks_rows();
-        let placements = self.phases.iter().map(|phase| {
-            let layer = phase.layer();
-            let rows = if are_rows { layer.window.kernel[0] } else { height };
-            Placement::new(layer, [1, rows, width, layer.inputs])
-        });
         let count = if are_rows { y.output } else { 1 };
         let sheets = &Sheets {
             plan: self,
@@ -60,8 +52,8 @@ impl AnyConv3d {
             input,
             shape: [1, depth, height, width, channels],
             residual,
-            placements: collect("the list of phases", placements)?,
         };
+        sheets.placement(0)?;
         let split = Split {
             granules: [x.output, output.shape[3]],
             channels_first: false,
@@ -74,6 +66,13 @@ impl AnyConv3d {
 }
 
 impl Sheets<'_> {
+    /// The 2-D layer of a phase on the inputs of a sheet.
+    fn placement(&self, phase: usize) -> Result<Placement> {
+        let (layer, [_, _, height, width, _]) = (self.plan.phases[phase].layer(), self.shape);
+        let rows = if self.are_rows { layer.window.kernel[0] } else { height };
+        Placement::new(layer, [1, rows, width, layer.inputs])
+    }
+
     fn compute(&self, mut tile: OutputTile<'_>, mut scratch: Scratch<'_>) {
         let layer = &self.plan.layer;
         let [deep, down] = [layer.depth.window, layer.plane.window].map(|window| window.stride[0]);
@@ -117,7 +116,7 @@ impl Sheets<'_> {
         let pixels = tile.pixels.start.max(first)..tile.pixels.end.min(first + self.len);
         let residual = self.residual.map(|all| all.pick_pixels(first, self.len));
         let operands = Operands {
-            placement: self.placements[number],
+            placement: self.placement(number).expect("the first phase is the largest, and fits"),
             input: AnyInput::of_stack(&stack, self.shape),
             residual: residual.map(|pixels| AnyInput::of_pixels(pixels, [1, 1, self.len])),
             residual_origin: [0; 2],
