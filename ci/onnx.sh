@@ -5,7 +5,7 @@
 source "$(dirname "$0")/common.sh"
 [ $# = 1 ] || fail 'give the path of the wheel'
 
-LEAST_RIGHT=1196
+LEAST_RIGHT=1207
 
 cargo_for "$HOST" build --release
 # A copy, since another script's build may replace the file.

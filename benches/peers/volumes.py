@@ -121,8 +121,8 @@ def operands(layer: Layer, int8: bool) -> tuple[Array, Array, Array]:
     random, outputs = np.random.default_rng(0), layer.output_shape[-1]
     shapes = (1, *layer.size, layer.inputs), (outputs, layer.inputs // layer.groups, 3, 3, 3)
     if int8:
-        x, weights = random.integers(0, 128, shapes[0]), random.integers(-64, 64, shapes[1])
-        return aligned(x.astype(np.uint8)), weights.astype(np.int8), np.zeros(outputs, np.int32)
+        codes = aligned(random.integers(0, 128, shapes[0], np.uint8))
+        return codes, random.integers(-64, 64, shapes[1], np.int8), np.zeros(outputs, np.int32)
     x, weights, bias = (random.random(shape, np.float32) - 0.5 for shape in (*shapes, outputs))
     return aligned(x), weights, bias
 
@@ -202,8 +202,9 @@ def onednn_forms(layer: Layer, int8: bool) -> Iterator[Prepared]:
             form = onednn(layer, int8, NCDHW if is_blocked and layer.inputs < 8 else layout, layout)
         except Unsupported:
             continue
-        if (form.kernel, layout == NDHWC) not in kernels and not (kernels and "gemm:" in form.kernel):
-            kernels.add((form.kernel, layout == NDHWC))
+        key = form.kernel, layout == NDHWC
+        if key not in kernels and not (kernels and "gemm:" in form.kernel):
+            kernels.add(key)
             yield form
 
 
@@ -235,7 +236,7 @@ def main() -> None:
         auto, direct, peer, kernel = race(args.library, layer, args.dtype == "int8", args.rounds)
         ratios.setdefault(layer.kind, []).append((peer / auto, peer / direct))
         cells = auto / 1e3, direct / 1e3, peer / 1e3, *ratios[layer.kind][-1]
-        print(f"{layer.kind:10}{layer.name:10}", *(f"{it:8.2f}" for it in cells), kernel, flush=True)
+        print(f"{layer.kind:10}{layer.name:10}", *(f"{it:8.2f}" for it in cells), kernel)
     for kind, pairs in ratios.items():
         means = (f"{geometric_mean(column):8.2f}" for column in zip(*pairs, strict=True))
         print(f"{kind + ', geometric mean':47}", *means)

@@ -46,7 +46,7 @@ enum Saved {
     Layer {
         plan: usize,
     },
-    Op(Op),
+    Op(Box<Op>),
     Control(Control),
 }
 
@@ -88,7 +88,7 @@ pub(crate) fn write(graph: &Graph, numerics: Numerics) -> Result<Vec<u8>> {
             Kind::Input(index) => Saved::Input(*index),
             Kind::Constant(constant) => parts.constant(constant),
             Kind::Op(Op::Layer(layer)) => parts.layer(layer),
-            Kind::Op(op) => Saved::Op(op.clone()),
+            Kind::Op(op) => Saved::Op(op.clone().into()),
             Kind::Control(control) => Saved::Control(*control),
         };
         let is_new = std::mem::replace(&mut origin, &entry.origin) != &*entry.origin;
@@ -223,7 +223,7 @@ fn restore(
             Saved::Layer { plan } => {
                 graph.apply(plans.get(plan).ok_or_else(missing)?.clone(), &inputs)
             }
-            Saved::Op(op) => graph.apply(op, &inputs),
+            Saved::Op(op) => graph.apply(*op, &inputs),
             Saved::Control(control) => graph.control(control, &inputs),
         }?;
     }
