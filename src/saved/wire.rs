@@ -7,7 +7,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Version {
     One = 1,
-    /// It adds compressed weights.
+    /// It adds compressed weights, 3-D layers and int16.
     Two = 2,
 }
 

@@ -32,3 +32,4 @@ mod quantize;
 mod saved;
 mod status;
 mod tensor;
+mod volume;

@@ -3,6 +3,7 @@
 mod compressed;
 mod dynamic;
 mod operators;
+mod volumes;
 
 use std::io::Write;
 
@@ -98,7 +99,8 @@ impl Options {
             if self.dtype.is_empty() || self.dtype.contains(&dtype) {
                 let more = cases_of(dtype, only.unwrap_or_else(Backend::fastest))?;
                 let (name, networks) = (dtype.name(), Model::ALL.len());
-                let layers = more.len() - networks;
+                let volumes = volumes::subjects(dtype);
+                let layers = more.len() - networks + volumes.len();
                 let mut subjects = operators::subjects(dtype)?;
                 if dtype == Dtype::F32 {
                     subjects.extend(compressed::subjects()?);
@@ -111,7 +113,7 @@ impl Options {
                 }
                 let operators = subjects.len();
                 cases.extend(more);
-                for (operator, subject) in subjects {
+                for (operator, subject) in subjects.into_iter().chain(volumes) {
                     let expected = subject.reference_digest()?;
                     cases.push(Case { name: format!("{name} {operator}"), subject, expected });
                 }

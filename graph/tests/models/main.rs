@@ -24,3 +24,4 @@ mod recorded;
 mod runners;
 mod same_bits;
 mod saved;
+mod volumes;

@@ -6,7 +6,7 @@ mod layers;
 mod products;
 mod stored;
 
-use isolane::{Algorithm, Conv2dBuilder};
+use isolane::Algorithm;
 pub(super) use late::{pack_dynamic_layers, pack_usual_layers};
 pub(super) use layers::pack_layers;
 pub(crate) use products::{pack_products, unpack_products};
@@ -15,7 +15,7 @@ pub(super) use stored::{pack_stored_codes, stored_outputs};
 use super::rewriter::release;
 use crate::array::Constant;
 use crate::graph::Kind;
-use crate::ops::{Host, Op};
+use crate::ops::{Described, Host, Op};
 use crate::{Conv, Graph, Node, Result};
 
 /// What a plan is taken to cost: so many bytes, and so many for each byte of its weights.
@@ -70,10 +70,10 @@ impl<'a> Packer<'a> {
         x: Node,
         weights: &[usize],
         host: &Host<'_, '_>,
-    ) -> Result<Option<Conv2dBuilder>> {
+    ) -> Result<Option<Described>> {
         let outline = &self.graph[x].outline;
         let usual = outline.usual().and_then(|shape| conv.size_of(shape));
-        let size_hint = usual.or((conv.window.axes == 1).then_some([1, USUAL_SIGNAL]));
+        let size_hint = usual.or((conv.window.axes == 1).then_some([1, 1, USUAL_SIGNAL]));
         let conv = Conv { size_hint: size_hint.filter(|size| !size.contains(&0)), ..conv };
         conv.describe(weights, usual.filter(|_| outline.exact().is_some()), &host.engine)
     }

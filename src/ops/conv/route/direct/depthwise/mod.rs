@@ -12,6 +12,7 @@ mod copied;
 mod names;
 mod planewise;
 mod reading;
+mod stacked;
 
 use std::ops::Range;
 
@@ -55,6 +56,8 @@ pub(crate) struct Depthwise {
     l1_budget: usize,
     /// The words of scratch for a ring of bytes.
     ring_len: usize,
+    /// Those for a copy of a stack, if it reads one.
+    brick_len: usize,
 }
 
 #[derive(Debug)]
@@ -172,6 +175,7 @@ impl Depthwise {
             copied_block,
             l1_budget: caches.l1_budget(),
             ring_len,
+            brick_len: 0,
         })
     }
 
