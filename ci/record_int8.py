@@ -97,8 +97,13 @@ class Operand:
     axis: int = 0
 
 
-def run_litert(code: int, options: Any, operands: list[Operand]) -> Array:
-    """Runs one operator from its first operand to its last. The others are constant."""
+def run_litert(
+    code: int, options: Any, operands: list[Operand], order: list[int] | None = None
+) -> Array:
+    """Runs one operator from its first operand to its last. The others are constant.
+
+    `order` lists the operator's inputs, if it does not take the operands as they come.
+    """
     buffers, tensors, last = [schema.BufferT()], [], len(operands) - 1
     for index, operand in enumerate(operands):
         if constant := 0 < index < last:
@@ -116,7 +121,7 @@ def run_litert(code: int, options: Any, operands: list[Operand]) -> Array:
             )
         )
     operator = schema.OperatorT(
-        inputs=list(range(last)),
+        inputs=order or list(range(last)),
         outputs=[last],
         builtinOptionsType=getattr(schema.BuiltinOptions, type(options).__name__[:-1]),
         builtinOptions=options,

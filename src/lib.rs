@@ -30,6 +30,7 @@
 //! |---|---|
 //! | f16 and int8 layers | [`Conv2dBuilder::plan_f16`], [`Quantization`], [`DynamicConv2d`] |
 //! | transposed and one-dimensional layers | [`Conv2dBuilder::transposed`], [`Conv1dBuilder`] |
+//! | int16 layers, and signals that arrive in chunks | [`Conv2dBuilder::plan_int16`], [`Stream`] |
 //! | NCHW, channel slices and concatenations | [`Input`], [`Output`] |
 //! | fusing | [`Activation`], [`Conv2d::run_with_residual`], [`Fusion`], [`BatchNorm`], [`Block`] |
 //! | pooling | [`Pool2d`] |
@@ -89,7 +90,7 @@ pub use gemm::convolver;
 pub use half::f16;
 pub use ops::block::Block;
 pub use ops::conv::{
-    Algorithm, BatchNorm, Conv1dBuilder, Conv2d, Conv2dBuilder, DynamicConv2d, Fusion,
+    Algorithm, BatchNorm, Conv1dBuilder, Conv2d, Conv2dBuilder, DynamicConv2d, Fusion, Stream,
 };
 pub use ops::elementwise::{Binary, Step, Unary, Value};
 pub use ops::epilogue::{Activation, Quantization};
@@ -115,7 +116,7 @@ pub mod untyped {
 
     pub use crate::base::element::element_type;
     pub use crate::ops::block::AnyBlock;
-    pub use crate::ops::conv::{AnyConv2d, AnyDynamicConv2d, AnyFusion};
+    pub use crate::ops::conv::{AnyConv2d, AnyDynamicConv2d, AnyFusion, AnyStream};
     pub use crate::tensor::{AnyInput, AnyOutput};
     pub use crate::weights::AnyWeights;
 }

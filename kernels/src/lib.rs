@@ -47,8 +47,8 @@ pub use arch::{cpu, float_env, tuning};
 pub use handoff::Handoff;
 pub use ops::epilogue::{Epilogue, Scaling};
 pub use ops::{
-    codec, convert, copy as transpose, depthwise, elementwise, fold, gemm, interleave as lanes,
-    lines, planar, planewise, pool, resample, winograd,
+    codec, convert, copy as transpose, depthwise, elementwise, fold, gemm, int16,
+    interleave as lanes, lines, planar, planewise, pool, resample, winograd,
 };
 pub use simd::CACHE_LINE;
 pub use view::{

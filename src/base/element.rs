@@ -6,8 +6,8 @@ use bytemuck::Pod;
 use half::f16;
 use isolane_kernels::ElementType;
 
-/// What a convolution can read or write: `f32`, [`f16`](struct@f16), `u8`, `i8`, and as an output
-/// `i32`.
+/// What a convolution can read or write: `f32`, [`f16`](struct@f16), `u8`, `i8`, `i16`, and as an
+/// output `i32`.
 ///
 /// No other type can implement it.
 #[expect(private_bounds, reason = "with a public bound, generic callers could use its items")]
@@ -30,7 +30,7 @@ pub(crate) trait Sealed: Sized {
 }
 
 macro_rules! elements {
-    ($($type:ty: $name:ident, $($kind:ident)+, |$bits:ident| $value:expr;)+) => {$(
+    ($($type:ty: $name:ident, $($kind:ident)*, |$bits:ident| $value:expr;)+) => {$(
         impl Sealed for $type {
             const TYPE: ElementType = ElementType::$name;
 
@@ -39,7 +39,7 @@ macro_rules! elements {
             }
         }
         impl Element for $type {}
-        $(impl $kind for $type {})+
+        $(impl $kind for $type {})*
     )+};
 }
 
@@ -48,6 +48,7 @@ elements! {
     f16: F16, FloatElement, |bits| Self::from_bits(bits as u16);
     u8: U8, IntegerElement ByteElement, |bits| bits as u8;
     i8: I8, IntegerElement ByteElement, |bits| bits as i8;
+    i16: I16, , |bits| bits as i16;
     i32: I32, IntegerElement, |bits| bits as i32;
 }
 

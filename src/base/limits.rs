@@ -20,6 +20,9 @@ pub(crate) const TRIPLES: Limit = Limit(64);
 /// The stride that they take. A staged row of tiles holds the inputs between its windows too.
 pub(crate) const WINOGRAD_STRIDE: Limit = Limit(8);
 
+/// The stride, the dilated kernel and each padding of a stream, whose history they decide.
+pub(crate) const STREAMED: Limit = Limit(1 << 24);
+
 /// The slices of a sliced matrix.
 pub(crate) const SLICES: Limit = Limit(1 << 16);
 

@@ -28,6 +28,7 @@
 
 mod activation;
 mod functions;
+mod int16;
 mod long_sum;
 mod narrow;
 mod operators;
@@ -36,6 +37,7 @@ mod winograd;
 
 use isolane_kernels::{ElementType, float_env};
 
+pub use int16::conv2d_int16;
 pub use narrow::{conv2d_f16, conv2d_int8};
 pub use operators::run;
 pub use pool::pool2d;

@@ -112,6 +112,7 @@ fn widen<T: Element>(value: T) -> f32 {
         ElementType::F16 => f16::from_bits(cast(value)).to_f32(),
         ElementType::U8 => cast::<T, u8>(value).into(),
         ElementType::I8 => cast::<T, i8>(value).into(),
+        ElementType::I16 => cast::<T, i16>(value).into(),
         ElementType::F32 | ElementType::I32 => cast(value),
     }
 }

@@ -17,8 +17,14 @@ const PREFIX_LEN: usize = 20;
 const CHECKSUM_LEN: usize = 4;
 
 /// In the order of their codes.
-const TYPES: [ElementType; 5] =
-    [ElementType::F32, ElementType::F16, ElementType::U8, ElementType::I8, ElementType::I32];
+const TYPES: [ElementType; 6] = [
+    ElementType::F32,
+    ElementType::F16,
+    ElementType::U8,
+    ElementType::I8,
+    ElementType::I32,
+    ElementType::I16,
+];
 
 impl Field for ElementType {
     fn write(self, writer: &mut Writer<'_>) {
@@ -94,7 +100,7 @@ pub(super) fn load<P>(
         types: [reader.get("the input's type")?, reader.get("the output's type")?],
     };
     let [input, output] = kind.types;
-    if check_types([input, input, output]).is_err() {
+    if kind.types != [ElementType::I16; 2] && check_types([input, input, output]).is_err() {
         return Err(damaged("its type", format!("a {kind}"), "one that can be planned"));
     }
     if kind != needed {

@@ -35,8 +35,9 @@ pub(super) fn read(
     backend: Backend,
 ) -> Result<AnyConv2d> {
     let (whole, input) = (read_layer(reader)?, types[0]);
+    let words_per_bias = if input == ElementType::I16 { 2 } else { 1 };
     let parameters = Parameters {
-        biases: read_words(reader, "the array of biases", whole.outputs)?,
+        biases: read_words(reader, "the array of biases", words_per_bias * whole.outputs)?,
         integer: (!input.is_float()).then(|| read_integer(reader)).transpose()?,
     };
     let mut phases: Vec<SavedPhase<'_>> = Vec::new();

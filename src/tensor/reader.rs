@@ -142,7 +142,7 @@ pub(super) fn transpose_spaced(
     match source.element() {
         _ if [from, to] == [1, 1] => kernels.run_any(source, target),
         F32 | I32 => one_by_one::<u32>(source.cast(), target.cast(), [from, to]),
-        F16 => one_by_one::<u16>(source.cast(), target.cast(), [from, to]),
+        F16 | I16 => one_by_one::<u16>(source.cast(), target.cast(), [from, to]),
         U8 | I8 => one_by_one::<u8>(source.cast(), target.cast(), [from, to]),
     }
 }

@@ -34,7 +34,7 @@ impl AnyWeights<'_> {
         match self.element {
             ElementType::F32 => all_finite::<f32>("weights", cast_slice(self.bytes)),
             ElementType::F16 => all_finite::<f16>("weights", cast_slice(self.bytes)),
-            ElementType::U8 | ElementType::I8 | ElementType::I32 => Ok(()),
+            ElementType::U8 | ElementType::I8 | ElementType::I16 | ElementType::I32 => Ok(()),
         }
     }
 }
@@ -157,6 +157,7 @@ impl<'a> Filter<'a> {
             ElementType::F16 => self.gather(fan, words, |bits: u16| bits.into()),
             ElementType::U8 => self.gather(fan, words, |value: u8| value.into()),
             ElementType::I8 => self.gather(fan, words, |value: i8| value as u32),
+            ElementType::I16 => self.gather(fan, words, |value: i16| value as u32),
         }
     }
 

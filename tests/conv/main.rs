@@ -18,6 +18,7 @@ mod float_env;
 mod gemm;
 #[path = "../support/guarded.rs"]
 mod guarded;
+mod int16;
 mod kernels;
 mod layouts;
 mod matrix_unit;
@@ -33,6 +34,7 @@ mod quantize;
 mod recorded;
 mod reference;
 mod saved;
+mod streams;
 mod threads;
 mod transposed;
 mod weight_orders;

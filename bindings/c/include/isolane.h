@@ -94,7 +94,7 @@ enum {
     /* Only for models and graphs. */
     ISOLANE_TYPE_BOOL = 6, /**< A uint8_t that is 0 or 1. */
     ISOLANE_TYPE_U16 = 7,
-    ISOLANE_TYPE_I16 = 8,
+    ISOLANE_TYPE_I16 = 8, /**< Also for an int16 layer. */
     ISOLANE_TYPE_U32 = 9,
     ISOLANE_TYPE_U64 = 10,
     ISOLANE_TYPE_F64 = 11
@@ -386,6 +386,14 @@ isolane_status isolane_conv2d_create_int8(const isolane_conv2d_params *params,
                                           size_t bias_len, const isolane_quantization *quantization,
                                           isolane_conv2d **conv);
 
+/** Plans a layer from I16 to I16 with I8 weights and 64-bit sums, as TensorFlow Lite's 16x8 has them.
+ *  `quantization` has ISOLANE_SCALING_TFLITE, its scales, and nothing else but perhaps a clamp. */
+isolane_status isolane_conv2d_create_int16(const isolane_conv2d_params *params,
+                                           const isolane_weights *weights, const int64_t *bias,
+                                           size_t bias_len,
+                                           const isolane_quantization *quantization,
+                                           isolane_conv2d **conv);
+
 /** Frees a layer. NULL is ignored. */
 void isolane_conv2d_destroy(isolane_conv2d *conv);
 
@@ -449,6 +457,47 @@ isolane_status isolane_conv2d_run_fused(const isolane_conv2d *conv, const isolan
 /** As isolane_conv2d_workspace_bytes, and enough for that function too. */
 isolane_status isolane_conv2d_fused_workspace_bytes(const isolane_conv2d *conv, size_t threads,
                                                     size_t *bytes);
+
+/* ---- Streams --------------------------------------------------------------------------------- */
+
+/** A one-dimensional layer that takes its signals in chunks, and keeps what it needs of them. However
+ *  they are cut, the outputs have the bits of one run on all of them. A sample is the channels of one
+ *  instant. A stream may be in only one call at a time, and a refused call does not change it. */
+typedef struct isolane_stream isolane_stream;
+
+/** Starts `batch` signals that advance together. The stream shares the layer's weights, and may
+ *  outlive it. The kernel's height must be 1, and a float layer's algorithm ISOLANE_ALGORITHM_DIRECT.
+ *  ISOLANE_PADDING_SAME is refused where the padding before a signal would depend on its length. */
+isolane_status isolane_stream_create(const isolane_conv2d *conv, size_t batch,
+                                     isolane_stream **stream);
+
+/** Frees a stream. NULL is ignored. */
+void isolane_stream_destroy(isolane_stream *stream);
+
+/** Forgets the signals so far. The next push starts new ones. */
+isolane_status isolane_stream_reset(isolane_stream *stream);
+
+/** The workspace that is enough for that many threads and any chunk. */
+isolane_status isolane_stream_workspace_bytes(const isolane_stream *stream, size_t threads,
+                                              size_t *bytes);
+
+/** The output samples that each signal would get now, from a push of so many samples. */
+isolane_status isolane_stream_outputs_of_push(const isolane_stream *stream, size_t samples,
+                                              size_t *outputs);
+
+/** The same for its end. A signal that is too short for the layer is refused, unless it is empty. */
+isolane_status isolane_stream_outputs_of_finish(const isolane_stream *stream, size_t *outputs);
+
+/** Takes a chunk of any number of samples, and sets `outputs` to the samples that each signal gets.
+ *  They fill the start of `output`. Both arrays are [batch][samples][channels] in the layer's types,
+ *  their lengths count elements, and an empty one may be NULL. */
+isolane_status isolane_stream_push(isolane_stream *stream, const void *chunk, size_t chunk_len,
+                                   void *output, size_t output_len, const isolane_context *context,
+                                   size_t *outputs);
+
+/** Ends the signals, gives their last outputs in the same way, and resets the stream. */
+isolane_status isolane_stream_finish(isolane_stream *stream, void *output, size_t output_len,
+                                     const isolane_context *context, size_t *outputs);
 
 /* ---- Dynamic quantization -------------------------------------------------------------------- */
 

@@ -15,8 +15,8 @@ use crate::operators::{array, description, operations, run};
 use crate::pvp::{file, filter, geometry};
 use crate::status::{self, Status};
 use crate::{
-    around, backend, block, codec, context, conv, dynamic, pack, params, pool, pooling,
-    quantization, quantize, saved, tensor,
+    around, backend, block, codec, context, conv, dynamic, int16, pack, params, pool, pooling,
+    quantization, quantize, saved, stream, tensor,
 };
 
 const HEADER: &str = include_str!("../include/isolane.h");
@@ -42,6 +42,7 @@ spellings! {
     i8 = "int8_t", isize = "ptrdiff_t", i32 = "int32_t", i64 = "int64_t",
     Status = "isolane_status", conv::Conv = "isolane_conv2d", file::File = "isolane_pvp",
     isolane::untyped::AnyBlock = "isolane_block", pool::Pool = "isolane_pool",
+    isolane::untyped::AnyStream = "isolane_stream",
     isolane::PackedMatrix = "isolane_packed_matrix",
     isolane::untyped::AnyDynamicConv2d = "isolane_dynamic_conv2d",
     model::Model = "isolane_model", runner::Runner = "isolane_runner",
@@ -224,6 +225,7 @@ functions! {
     pool::isolane_pool_let_cool(_)
     conv::isolane_conv2d_create(_, _, _, _, _)
     conv::isolane_conv2d_create_int8(_, _, _, _, _, _)
+    int16::isolane_conv2d_create_int16(_, _, _, _, _, _)
     conv::isolane_conv2d_destroy(_)
     conv::isolane_conv2d_get_info(_, _)
     conv::isolane_conv2d_output_shape(_, _, _)
@@ -233,6 +235,14 @@ functions! {
     around::isolane_conv2d_run_within(_, _, _, _, _)
     around::isolane_conv2d_run_fused(_, _, _, _, _, _)
     around::isolane_conv2d_fused_workspace_bytes(_, _, _)
+    stream::isolane_stream_create(_, _, _)
+    stream::isolane_stream_destroy(_)
+    stream::isolane_stream_reset(_)
+    stream::isolane_stream_workspace_bytes(_, _, _)
+    stream::isolane_stream_outputs_of_push(_, _, _)
+    stream::isolane_stream_outputs_of_finish(_, _)
+    stream::isolane_stream_push(_, _, _, _, _, _, _)
+    stream::isolane_stream_finish(_, _, _, _, _)
     dynamic::isolane_dynamic_conv2d_create(_, _, _, _, _, _, _, _)
     dynamic::isolane_dynamic_conv2d_destroy(_)
     dynamic::isolane_dynamic_conv2d_output_shape(_, _, _)

@@ -17,6 +17,7 @@ mod fields;
 mod graphs;
 #[cfg(all(test, unix))]
 mod header;
+mod int16;
 mod models;
 mod names;
 mod operators;
@@ -30,4 +31,5 @@ mod quantization;
 mod quantize;
 mod saved;
 mod status;
+mod stream;
 mod tensor;

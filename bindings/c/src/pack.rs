@@ -6,7 +6,7 @@ use isolane::pack::{DepthwiseLayout, Element};
 use isolane::untyped::ElementType;
 
 use crate::fields::{growable, load};
-use crate::status::{Result, Status, enter};
+use crate::status::{Failure, Result, Status, enter};
 use crate::tensor::TYPES;
 
 #[derive(Clone, Copy)]
@@ -33,6 +33,9 @@ macro_rules! with_layout {
             ElementType::F32 | ElementType::I32 => layout::<u32>($params).and_then(|$layout| $body),
             ElementType::F16 => layout::<u16>($params).and_then(|$layout| $body),
             ElementType::U8 | ElementType::I8 => layout::<u8>($params).and_then(|$layout| $body),
+            ElementType::I16 => {
+                Err(Failure::unsupported("type", "ISOLANE_TYPE_I16", "one that weights can have"))
+            }
         }
     };
 }

@@ -15,6 +15,7 @@ pub(crate) const TYPES: Choices<ElementType> = Choices(&[
     ("ISOLANE_TYPE_U8", 2, ElementType::U8),
     ("ISOLANE_TYPE_I8", 3, ElementType::I8),
     ("ISOLANE_TYPE_I32", 4, ElementType::I32),
+    ("ISOLANE_TYPE_I16", 8, ElementType::I16),
 ]);
 
 /// The constant that stands for a type.
@@ -30,6 +31,7 @@ macro_rules! for_type {
             ElementType::F16 => $function::<isolane::f16>($($argument),*),
             ElementType::U8 => $function::<u8>($($argument),*),
             ElementType::I8 => $function::<i8>($($argument),*),
+            ElementType::I16 => $function::<i16>($($argument),*),
             ElementType::I32 => $function::<i32>($($argument),*),
         }
     };

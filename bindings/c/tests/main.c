@@ -110,11 +110,13 @@ int main(void) {
     RUN(test_errors);
     RUN(test_formats);
     RUN(test_graphs);
+    RUN(test_int16);
     RUN(test_layers);
     RUN(test_models);
     RUN(test_onnx);
     RUN(test_operators);
     RUN(test_saved);
+    RUN(test_streams);
     RUN(test_threads);
     RUN(test_weight_files);
     return EXIT_SUCCESS;

@@ -54,11 +54,13 @@ void test_blocks(void);
 void test_errors(void);
 void test_formats(void);
 void test_graphs(void);
+void test_int16(void);
 void test_layers(void);
 void test_models(void);
 void test_onnx(void);
 void test_operators(void);
 void test_saved(void);
+void test_streams(void);
 void test_threads(void);
 void test_weight_files(void);
 

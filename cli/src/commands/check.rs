@@ -1,7 +1,9 @@
 //! `isolane check`: tests the promise of equal bits on the user's own machine.
 
 mod dynamic;
+mod int16;
 mod operators;
+mod streams;
 
 use std::io::Write;
 
@@ -104,6 +106,10 @@ impl Options {
                         "dynamically quantized layer".into(),
                         Box::new(DynamicLayer::seeded()),
                     ));
+                }
+                subjects.extend(streams::subjects(dtype));
+                if dtype == Dtype::Int8 {
+                    subjects.extend(int16::subjects());
                 }
                 let operators = subjects.len();
                 cases.extend(more);

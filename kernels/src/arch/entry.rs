@@ -140,7 +140,7 @@ macro_rules! depthwise {
         mod $name {
             use super::*;
             use $crate::arch::entry::number;
-            use $crate::ops::depthwise::{Depthwise, Family, tile};
+            use $crate::ops::depthwise::{Depthwise, Family, tabled, tile};
             use $crate::ops::sizes::Sizes;
             use $crate::simd::floats::Vector;
             use $crate::simd::format::{Format, $format};
@@ -169,6 +169,8 @@ macro_rules! depthwise {
                 };
             })+
 
+            kernel!($features from_table(job: &tabled::Job<'_>) = tabled::outputs::<V, $format>(job));
+
             pub(super) const KERNELS: Depthwise = Depthwise {
                 lanes: V::LANES,
                 storage: $format::STORAGE,
@@ -176,6 +178,7 @@ macro_rules! depthwise {
                 families: &[$($family::FAMILY),+],
                 ring: None,
                 bytes: &[],
+                tabled: from_table,
                 narrow: None,
             };
         }
@@ -356,7 +359,7 @@ macro_rules! planewise {
     };
 }
 
-/// The operations that a back end has no choices for, as `POOL` and `CONVERT`.
+/// The operations that a back end has no choices for, as `POOL`, `CONVERT` and `INT16`.
 macro_rules! common {
     ($features:tt) => {
         // In the order of `Storage`.
@@ -369,6 +372,7 @@ macro_rules! common {
             use $crate::ops::convert::{Convert, Requantization, ScaledCurve, SumScaling, Windows};
             use $crate::ops::convert::{bytes, finish, windows};
             use $crate::ops::epilogue::Sink;
+            use $crate::ops::int16::{self, Int16};
             use $crate::ops::pool::{self, PartialSums, Pool, Window};
             use $crate::view::{AnyMatrix, Code, Matrix, MatrixMut};
 
@@ -410,7 +414,18 @@ macro_rules! common {
                 = bytes::quantize::<V>(input, scale, code, output));
             kernel!($features dequantize(input: &[u8], scale: f32, code: Code, output: &mut [f32])
                 = bytes::dequantize(input, scale, code, output));
+            kernel!($features int16_depthwise(windows: int16::Windows<'_>, sums: MatrixMut<'_, i32>)
+                = int16::depthwise(windows, sums));
+            kernel!($features int16_carry
+                (sums: MatrixMut<'_, i32>, multipliers: &[i32], totals: MatrixMut<'_, i64>)
+                = int16::carry(sums, multipliers, totals));
+            kernel!($features int16_requantize
+                (sums: Matrix<'_, i32>, steps: int16::Rescaling<'_>, output: MatrixMut<'_, i16>)
+                = int16::requantize(sums, steps, output));
 
+            pub(super) const INT16: Int16 = Int16 {
+                depthwise: int16_depthwise, carry: int16_carry, requantize: int16_requantize,
+            };
             pub(super) const POOL: Pool = Pool {
                 maximum: [$($name::max_pool),+],
                 average: [$($name::average_pool),+],

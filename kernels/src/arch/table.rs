@@ -7,6 +7,7 @@ use crate::ops::copy::Transpose;
 use crate::ops::depthwise::Depthwise;
 use crate::ops::elementwise::Elementwise;
 use crate::ops::gemm::{Gemm, IntegerGemm};
+use crate::ops::int16::Int16;
 use crate::ops::interleave::Interleave;
 use crate::ops::lines::Lines;
 use crate::ops::planar::Planar;
@@ -54,6 +55,8 @@ pub struct Kernels {
     pub planewise: &'static [Planewise],
     /// Conversions before and after a GEMM.
     pub convert: Convert,
+    /// What layers of `i16` need besides GEMM.
+    pub int16: Int16,
     /// Pooling.
     pub pool: Pool,
     /// The operators on arrays.

@@ -11,6 +11,7 @@ pub mod elementwise;
 pub(crate) mod epilogue;
 pub mod fold;
 pub mod gemm;
+pub mod int16;
 pub mod interleave;
 pub mod lines;
 pub mod planar;

@@ -11,6 +11,7 @@ pub enum ElementType {
     U8,
     I8,
     I32,
+    I16,
 }
 
 /// How elements lie in memory, which is all that the safety of a kernel depends on. A table with a
@@ -19,7 +20,7 @@ pub enum ElementType {
 pub(crate) enum Storage {
     /// f32, or the bits of `i32` sums.
     Words,
-    /// f16.
+    /// f16, or `i16`, which the kernels for f16 must not be given.
     Halves,
     /// Quantized values.
     Bytes,
@@ -42,6 +43,7 @@ impl ElementType {
             Self::F32 | Self::F16 => None,
             Self::U8 => Some([0, 255]),
             Self::I8 => Some([-128, 127]),
+            Self::I16 => Some([-32768, 32767]),
             Self::I32 => Some([i32::MIN, i32::MAX]),
         }
     }
@@ -67,7 +69,7 @@ impl ElementType {
     pub(crate) const fn storage(self) -> Storage {
         match self {
             Self::F32 | Self::I32 => Storage::Words,
-            Self::F16 => Storage::Halves,
+            Self::F16 | Self::I16 => Storage::Halves,
             Self::U8 | Self::I8 => Storage::Bytes,
         }
     }
@@ -80,6 +82,7 @@ impl fmt::Display for ElementType {
             Self::F16 => "f16",
             Self::U8 => "u8",
             Self::I8 => "i8",
+            Self::I16 => "i16",
             Self::I32 => "i32",
         })
     }

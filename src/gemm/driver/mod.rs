@@ -218,6 +218,27 @@ impl Gemm {
         }
     }
 
+    /// The steps of a sum.
+    pub(crate) fn depth(&self) -> usize {
+        self.panels.depth()
+    }
+
+    /// The same for only some steps, on an input in one part. Unless they are the first, they are
+    /// added to what the target holds.
+    pub(crate) fn compute_steps(
+        &self,
+        (input, steps): (&WindowedInput<'_>, Range<usize>),
+        mut target: Target<'_>,
+        mut scratch: Scratch<'_>,
+    ) {
+        let (slots, start) = (scratch.take(self.table_slots()), target.pixels.start);
+        let room = scratch.take(self.kernels.room(self.panels));
+        for block in Cuts::at_most(target.pixels.len(), self.tile[0], self.rows_per_block).iter() {
+            let part = target.part(start + block.start..start + block.end, target.channels.clone());
+            self.compute_block((input, steps.clone()), part, (slots, room));
+        }
+    }
+
     fn compute_by_taps(
         &self,
         input: &WindowedInput<'_>,
@@ -234,7 +255,7 @@ impl Gemm {
                 let end = ((held.end / inputs).max(first / outputs + 1) * outputs)
                     .min(target.channels.end);
                 let part = target.part(start + block.start..start + block.end, first..end);
-                self.compute_block(input, part, (slots, room));
+                self.compute_block((input, 0..self.depth()), part, (slots, room));
                 first = end;
             }
         }
@@ -250,14 +271,14 @@ impl Gemm {
 
     fn compute_block(
         &self,
-        input: &WindowedInput<'_>,
+        (input, steps): (&WindowedInput<'_>, Range<usize>),
         mut target: Target<'_>,
         (slots, room): (&mut [usize], &mut [f32]),
     ) {
-        let (inputs, depth) = (self.shape.inputs, self.panels.depth());
+        let (inputs, depth) = (self.shape.inputs, steps.end);
         let first_input = target.channels.start / self.shape.outputs * inputs;
         let zeros = if input.pads_with_zero { cast_slice(input.padding) } else { &[][..] };
-        let mut step = 0;
+        let mut step = steps.start;
         while step < depth {
             let (first_step, end) = (step, depth.min(step + self.steps_per_pass));
             let mut table = RowTable::new(slots, target.pixels.len());

@@ -88,7 +88,7 @@ impl Conv1dBuilder {
     }
 
     /// Tells [`Algorithm::Auto`] the usual length of the input. It takes Winograd's algorithms only
-    /// with such a hint, so see [`Conv2dBuilder::size_hint`] before you stream chunks.
+    /// with such a hint, and a [`Stream`](crate::Stream) refuses those.
     pub fn size_hint(self, length: usize) -> Self {
         Self(self.0.size_hint([1, length]))
     }

@@ -1,12 +1,14 @@
 //! All that happens to a finished sum: the scale, the residual, the activation and the rounding.
 
 mod activation;
+mod int16;
 mod quantization;
 
 use std::ops::Range;
 
 pub use activation::Activation;
 use bytemuck::{cast, cast_slice};
+pub(crate) use int16::Int16Scaling;
 use isolane_kernels::convert::{Multipliers, Requantization, ScaledCurve};
 use isolane_kernels::{
     AnyMatrix, AnyMatrixMut, Code, ElementType, Epilogue as TileEpilogue, Kernels, Matrix,
@@ -47,6 +49,7 @@ enum Steps {
         clamp: [i32; 2],
         zero_point: u8,
     },
+    Int16(Int16Scaling),
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +98,18 @@ impl Epilogue {
         let (activation, output_scale) = quantization.activation.unwrap_or_default();
         let curve = activation.steps()?.0.map(|curve| ScaledCurve { curve, output_scale });
         Ok(Self { late_biases, curve, steps })
+    }
+
+    pub(crate) fn int16(scaling: Int16Scaling) -> Self {
+        Self { late_biases: None, curve: None, steps: Steps::Int16(scaling) }
+    }
+
+    /// That of an int16 layer whose sums of products can leave `i32`.
+    pub(crate) fn carried(&self) -> Option<&Int16Scaling> {
+        match &self.steps {
+            Steps::Int16(scaling) if scaling.carries => Some(scaling),
+            _ => None,
+        }
     }
 
     /// Lets kernels round by an addition, if that is exact for sums of at most `reach` beside these
@@ -163,7 +178,7 @@ impl Epilogue {
                 });
                 Some(TileEpilogue { scaling, residual, curve: self.curve, clamp })
             }
-            Steps::Unscaled | Steps::Requantized { .. } => None,
+            Steps::Unscaled | Steps::Requantized { .. } | Steps::Int16(_) => None,
         }
     }
 
@@ -199,6 +214,8 @@ impl Epilogue {
             for row in 0..sums.rows() {
                 kernels.convert.requantize(cast_slice(sums.row(row)), steps, output.row(row));
             }
+        } else if let Steps::Int16(scaling) = &self.steps {
+            scaling.finish(kernels, (sums.cast(), channels), output);
         } else {
             kernels.transpose.copy(sums, output.cast());
         }

@@ -132,7 +132,7 @@ impl Pool2d {
 
     /// Runs on the calling thread and returns a new tensor.
     ///
-    /// Refuses what [`Self::output_shape`] does, tensors of `i32`, and a zero point that is outside
+    /// Refuses what [`Self::output_shape`] does, tensors of `i16` or `i32`, and a zero point that is outside
     /// the type or, for floats, not 0.
     pub fn run<'a, T: Element>(&self, input: impl Into<Tensor<'a, T>>) -> Result<TensorBuf<T>> {
         let input = input.into();
@@ -167,7 +167,7 @@ impl Pool2d {
     }
 
     pub(crate) fn validate(&self, element: ElementType) -> Result<()> {
-        if element == ElementType::I32 {
+        if matches!(element, ElementType::I16 | ElementType::I32) {
             let needed = "f32, f16, u8 or i8 for pooling";
             return Err(Error::unsupported("the tensor's type", element, needed));
         }

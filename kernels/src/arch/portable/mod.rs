@@ -72,6 +72,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     planar: f32_planar::KERNELS,
     planewise: &[],
     convert: common::CONVERT,
+    int16: common::INT16,
     pool: common::POOL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,

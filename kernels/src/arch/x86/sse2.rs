@@ -44,6 +44,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     planewise: &[],
     winograd: f32_winograd::KERNELS,
     convert: Convert { finish: common::CONVERT.finish, ..portable::KERNELS.convert },
+    int16: common::INT16,
     pool: common::POOL,
     arrays: arrays::KERNELS,
     ..portable::KERNELS

@@ -10,6 +10,7 @@ pub(crate) mod bytes;
 mod family;
 mod ring;
 pub(crate) mod square;
+pub(crate) mod tabled;
 pub(crate) mod tile;
 pub(crate) mod words;
 
@@ -23,6 +24,7 @@ pub use border::Border;
 pub use bytes::ByteFamily;
 pub use family::{Family, Shape};
 pub use ring::Ring;
+pub use tabled::Tabled;
 
 /// Cuts of the channels are multiples of this, but for the last.
 const GRANULE: usize = Ring::GROUP;
@@ -37,6 +39,7 @@ pub struct Depthwise {
     pub(crate) families: &'static [Family],
     pub(crate) ring: Option<Ring>,
     pub(crate) bytes: &'static [ByteFamily],
+    pub(crate) tabled: unsafe fn(&tabled::Job<'_>),
     pub(crate) narrow: Option<&'static Self>,
 }
 

@@ -71,7 +71,7 @@ impl Conv2dBuilder {
         Ok(())
     }
 
-    fn filter<'a>(&self, weights: AnyWeights<'a>) -> Result<Filter<'a>> {
+    pub(super) fn filter<'a>(&self, weights: AnyWeights<'a>) -> Result<Filter<'a>> {
         has_length("the weight array", weights.len(), self.validate()?)?;
         Ok(Filter::new(weights, self.filter_shape(), self.transposed))
     }

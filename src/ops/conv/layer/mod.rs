@@ -2,6 +2,7 @@
 
 mod algorithm;
 mod arguments;
+mod int16;
 mod placement;
 
 pub use algorithm::Algorithm;

@@ -10,7 +10,7 @@ use crate::base::memory::{collect, from_fn, reserved};
 use crate::gemm::Gemm;
 use crate::ops::conv::layer::Conv2dBuilder;
 use crate::ops::conv::route::{
-    Depthwise, Direct, Driver, Phase, Planar, Route, Setup, Widening, Winograd,
+    Depthwise, Direct, Driver, Int16Depthwise, Phase, Planar, Route, Setup, Widening, Winograd,
 };
 use crate::tensor::geometry::PhaseTaps;
 use crate::weights::{FilterShape, Form, PackedWeights, Packing};
@@ -73,7 +73,8 @@ pub(super) fn route(
     methods: Vec<(Method, PackedWeights)>,
     [early, whole]: [&[f32]; 2],
 ) -> Result<Route> {
-    if methods[0].0.products.is_none() && Planar::suits(&setup.layer, setup.backend) {
+    let is_int16 = matches!(methods[0].0.widening, Widening::Int16);
+    if methods[0].0.products.is_none() && !is_int16 && Planar::suits(&setup.layer, setup.backend) {
         let (method, weights) = &methods[0];
         let biases =
             from_fn("the bias", early.len(), |each| method.first_sum(weights, early[each], each))?;
@@ -88,6 +89,9 @@ pub(super) fn route(
             from_fn("the bias", early.len(), |each| method.first_sum(&weights, early[each], each))?;
         let Method { layer, taps, widening, .. } = method;
         let driver = match method.products {
+            None if is_int16 => {
+                Driver::Int16Depthwise(Int16Depthwise { backend: setup.backend, weights })
+            }
             None => {
                 let code =
                     if let Widening::Float(code) = widening { code } else { Code::default() };

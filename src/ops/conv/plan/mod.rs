@@ -1,11 +1,13 @@
 //! The plan of a convolution, whose element types are values.
 
+mod chunk;
 mod digest;
 mod dynamic;
 #[cfg(test)]
 mod evenness;
 mod float;
 mod fusion;
+mod int16;
 mod int8;
 mod method;
 mod packed;

@@ -6,7 +6,7 @@ use crate::{Quantization, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Parameters {
-    /// As sums: f32, or the bits of i32.
+    /// As sums: f32, or the bits of i32. An i64 has two, the low half first.
     pub(crate) biases: Vec<f32>,
     /// Present if the sums are integers.
     pub(crate) integer: Option<IntegerParameters>,

@@ -6,12 +6,13 @@
 //! | float, in another packing | moved, since Winograd's have no way back |
 //! | int8, in another packing | unpacked and planned again, since the method may differ too |
 //! | int8, and depthwise or beside a vast bias | likewise, since that needs each channel's own bounds |
+//! | of an int16 layer | likewise |
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use isolane_kernels::ElementType;
 
 use super::parameters::{IntegerParameters, Parameters};
-use super::{AnyConv2d, float, int8};
+use super::{AnyConv2d, float, int8, int16};
 use crate::base::error::damaged;
 use crate::base::memory::{collect, filled};
 use crate::ops::conv::layer::Conv2dBuilder;
@@ -48,6 +49,12 @@ impl AnyConv2d {
     ) -> Result<Self> {
         let layer = (&layer.backend(backend), backend);
         let plan = match integer {
+            Some(integer) if types[0] == ElementType::I16 => {
+                let (weights, biases) =
+                    (unpack_integers(layer.0, saved)?, int16::biases_of(&biases)?);
+                let parameters = (Weights::hwio(&weights).into(), Some(&*biases));
+                int16::plan(layer.0, parameters, &integer.quantization())?
+            }
             Some(integer) => restore_int8(layer, types, (biases, integer), saved)?,
             None => {
                 let types = (types[0], saved[0].packing.form.format);

@@ -1,5 +1,6 @@
 //! The ways to run a layer. Planning chooses one, and a run only follows it.
 
+mod chunk;
 mod direct;
 mod job;
 mod patch;
@@ -9,7 +10,8 @@ mod winograd;
 
 use std::collections::HashSet;
 
-pub(super) use direct::{Depthwise, Direct, Driver, Phase};
+pub(super) use chunk::Chunk;
+pub(super) use direct::{Depthwise, Direct, Driver, Int16Depthwise, Phase};
 pub(super) use job::{Job, Operands, Setup};
 pub(super) use patch::{Bundling, Widening};
 pub(super) use planar::Planar;

@@ -57,9 +57,14 @@ impl PieceSize {
         Self { outputs, inputs, channels: planes }
     }
 
+    /// The most sums in a cut, if the layer has so many output channels.
+    pub(super) fn cut_len(&self, channels: usize) -> usize {
+        self.outputs * channels.min(2 * self.channels)
+    }
+
     /// The bytes for a cut's sums, and for its residual and result in NHWC.
     pub(super) fn finishing_bytes(&self, output: ElementType, channels: usize) -> usize {
-        let len = self.outputs * channels.min(2 * self.channels);
+        let len = self.cut_len(channels);
         2 * Scratch::bytes_of(output, len) + Scratch::bytes::<f32>(len)
     }
 

@@ -108,6 +108,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     planar: f32_planar::KERNELS,
     planewise: f32_planewise::KERNELS,
     convert: common::CONVERT,
+    int16: common::INT16,
     pool: common::POOL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,

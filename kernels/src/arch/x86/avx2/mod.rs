@@ -102,6 +102,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     planar: f32_planar::KERNELS,
     planewise: f32_planewise::KERNELS,
     convert: Convert { pixels_to_words, ..common::CONVERT },
+    int16: common::INT16,
     pool: common::POOL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,

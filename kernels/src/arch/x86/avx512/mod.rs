@@ -102,6 +102,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     int8_winograd: Some(int8_winograd::KERNELS),
     planar: f32_planar::KERNELS,
     planewise: f32_planewise::KERNELS,
+    int16: common::INT16,
     pool: common::POOL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,

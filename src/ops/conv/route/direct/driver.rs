@@ -1,4 +1,4 @@
-//! The two kinds of kernel that compute an ordinary layer directly.
+//! The kinds of kernel that compute an ordinary layer directly.
 
 use std::ops::Range;
 
@@ -6,6 +6,7 @@ use isolane_kernels::curve::Curve;
 use isolane_kernels::{Cuts, ElementType};
 
 use super::depthwise::Depthwise;
+use super::int16_depthwise::Int16Depthwise;
 use crate::base::exec::{Scratch, Split};
 use crate::base::memory::LINE_WORDS;
 use crate::gemm::Gemm;
@@ -28,6 +29,7 @@ pub(crate) struct Phase {
 pub(crate) enum Driver {
     Gemm(Gemm),
     Depthwise(Depthwise),
+    Int16Depthwise(Int16Depthwise),
 }
 
 impl Phase {
@@ -36,6 +38,7 @@ impl Phase {
         match &self.driver {
             _ if setup.input == ElementType::F32 => None,
             Driver::Depthwise(depthwise) => depthwise.cannot_convert(),
+            Driver::Int16Depthwise(_) => Some("its kernel makes no padding"),
             Driver::Gemm(_) if !self.widening.changes_nothing(&setup.layer) => {
                 Some("GEMM reads each input many times, so it is converted once")
             }
@@ -49,7 +52,7 @@ impl Driver {
     pub(super) fn name(&self) -> &'static str {
         match self {
             Self::Gemm(_) => "GEMM",
-            Self::Depthwise(_) => "depthwise",
+            Self::Depthwise(_) | Self::Int16Depthwise(_) => "depthwise",
         }
     }
 
@@ -57,6 +60,7 @@ impl Driver {
         match self {
             Self::Gemm(gemm) => &gemm.weights,
             Self::Depthwise(depthwise) => &depthwise.plain_weights,
+            Self::Int16Depthwise(depthwise) => &depthwise.weights,
         }
     }
 
@@ -71,6 +75,7 @@ impl Driver {
         setup.epilogue.curve().map(|scaled| scaled.curve).filter(|&curve| match self {
             Self::Gemm(gemm) => !gemm.takes_curve(curve),
             Self::Depthwise(depthwise) => !depthwise.takes_curve(curve, input, setup.output),
+            Self::Int16Depthwise(_) => true,
         })
     }
 
@@ -78,6 +83,7 @@ impl Driver {
         match self {
             Self::Gemm(gemm) => gemm.scratch_bytes(),
             Self::Depthwise(depthwise) => depthwise.scratch_bytes(),
+            Self::Int16Depthwise(depthwise) => depthwise.scratch_bytes(),
         }
     }
 
@@ -86,6 +92,7 @@ impl Driver {
         match self {
             Self::Gemm(gemm) => gemm.split(batch * height * width),
             Self::Depthwise(depthwise) => depthwise.split(output),
+            Self::Int16Depthwise(depthwise) => depthwise.split(),
         }
     }
 
@@ -97,7 +104,7 @@ impl Driver {
     ) -> impl Iterator<Item = Range<usize>> + use<> {
         let [outer, inner] = match self {
             Self::Gemm(gemm) => gemm.channel_granules(),
-            Self::Depthwise(_) => [LINE_WORDS; 2],
+            Self::Depthwise(_) | Self::Int16Depthwise(_) => [LINE_WORDS; 2],
         };
         let cut = |Range { start, end }, granule, most| {
             let parts = Cuts::at_most(end - start, granule, most).iter();
@@ -119,6 +126,9 @@ impl Driver {
         match self {
             Self::Gemm(gemm) => gemm.compute(input, target, scratch),
             Self::Depthwise(depthwise) => depthwise.compute(input, target, scratch),
+            Self::Int16Depthwise(depthwise) => {
+                depthwise.compute((input, 0..depthwise.taps()), target, scratch)
+            }
         }
     }
 }

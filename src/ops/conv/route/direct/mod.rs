@@ -3,13 +3,16 @@
 //! A run is *in place* if the kernels read the input and write the output where they lie. Any other
 //! is *staged* through the workspace, a piece at a time.
 
+mod carried;
 mod depthwise;
 mod driver;
+mod int16_depthwise;
 mod staged;
 
 pub(crate) use depthwise::Depthwise;
 use depthwise::Planes;
 pub(crate) use driver::{Driver, Phase};
+pub(crate) use int16_depthwise::Int16Depthwise;
 use isolane_kernels::curve::Curve;
 use isolane_kernels::{Cuts, ElementType, Epilogue};
 
@@ -80,6 +83,15 @@ impl Direct {
         Ok(input)
     }
 
+    /// Its driver, if that is a depthwise one that can read and write the layer's own types.
+    #[inline]
+    pub(super) fn depthwise_in_place(&self) -> Option<&Depthwise> {
+        match self.driver() {
+            Driver::Depthwise(depthwise) if self.always_staged.is_none() => Some(depthwise),
+            _ => None,
+        }
+    }
+
     /// `job` as the kernels for NCHW see it, if they take it.
     #[inline]
     fn planes<'a>(&'a self, job: &'a Job<'_>) -> Option<Planes<'a>> {
@@ -107,7 +119,9 @@ impl Direct {
             patch.saturating_add(windows).saturating_add(driver.scratch_bytes())
         });
         let finishing = self.piece.finishing_bytes(setup.output, setup.layer.outputs);
-        finishing.saturating_add(summing.fold(0, usize::max))
+        let totals =
+            setup.epilogue.carried().map_or(0, |_| self.piece.cut_len(setup.layer.outputs));
+        (finishing + Scratch::bytes::<i64>(totals)).saturating_add(summing.fold(0, usize::max))
     }
 
     pub(super) fn compute(&self, job: &Job<'_>, tile: OutputTile<'_>, scratch: Scratch<'_>) {
@@ -170,6 +184,7 @@ impl Direct {
             Driver::Gemm(gemm) => gemm.kernel_name(),
             Driver::Depthwise(depthwise) if is_staged => depthwise.kernel_name(ElementType::F32),
             Driver::Depthwise(depthwise) => depthwise.kernel_name(setup.input),
+            Driver::Int16Depthwise(depthwise) => depthwise.kernel_name(),
         }
     }
 
@@ -187,10 +202,14 @@ impl Direct {
                 }
             }
         }
+        if job.setup.epilogue.carried().is_some() {
+            lines.add("sums", "carried into 64 bits, since they can leave 32");
+        }
         let input = in_place.as_ref().ok();
         match self.driver() {
             Driver::Gemm(gemm) => gemm.explain(input, lines),
             Driver::Depthwise(depthwise) => depthwise.explain(input, lines),
+            Driver::Int16Depthwise(_) => {}
         }
     }
 }

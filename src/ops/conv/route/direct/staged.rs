@@ -10,8 +10,8 @@
 
 use isolane_kernels::{ElementType, Epilogue, Matrix};
 
-use super::Direct;
 use super::driver::{Driver, Phase};
+use super::{Direct, carried};
 use crate::base::exec::Scratch;
 use crate::ops::conv::route::job::Job;
 use crate::ops::conv::route::patch::{Patch, Widening};
@@ -28,22 +28,38 @@ impl Direct {
     ) {
         let [_, height, width, _] = job.placement.output_shape(0);
         for rectangle in rectangles([height, width], tile.pixels.clone()) {
-            if let Some(biases) = &self.gap_biases {
-                for cut in self.driver().cuts(tile.channels.clone(), self.piece.channels) {
-                    self.fill_with_biases(
-                        job,
-                        &mut tile.of_channels(cut),
-                        (&rectangle, biases),
-                        scratch.reborrow(),
-                    );
-                }
-            }
+            self.fill_gaps(job, &mut tile, &rectangle, scratch.reborrow());
             for phase in &self.phases {
-                self.piece.pieces(job.placement, phase.taps, &rectangle, &mut |piece, patch| {
-                    self.compute_piece(job, &mut tile, (phase, piece, patch), scratch.reborrow());
-                });
+                self.compute_phase(job, &mut tile, (phase, &rectangle), scratch.reborrow());
             }
         }
+    }
+
+    /// Computes the outputs that no tap reaches, if there are any. It must come before the phases.
+    pub(crate) fn fill_gaps(
+        &self,
+        job: &Job<'_>,
+        tile: &mut OutputTile<'_>,
+        rectangle: &Rectangle,
+        mut scratch: Scratch<'_>,
+    ) {
+        let Some(biases) = &self.gap_biases else { return };
+        for cut in self.driver().cuts(tile.channels.clone(), self.piece.channels) {
+            let part = &mut tile.of_channels(cut);
+            self.fill_with_biases(job, part, (rectangle, biases), scratch.reborrow());
+        }
+    }
+
+    pub(crate) fn compute_phase(
+        &self,
+        job: &Job<'_>,
+        tile: &mut OutputTile<'_>,
+        (phase, rectangle): (&Phase, &Rectangle),
+        mut scratch: Scratch<'_>,
+    ) {
+        self.piece.pieces(job.placement, phase.taps, rectangle, &mut |piece, patch| {
+            self.compute_piece(job, tile, (phase, piece, patch), scratch.reborrow());
+        });
     }
 
     fn compute_piece(
@@ -102,6 +118,9 @@ fn compute_cut(
     mut scratch: Scratch<'_>,
 ) {
     let (setup, channels) = (job.setup, tile.channels.clone());
+    if let Some(scaling) = setup.epilogue.carried() {
+        return carried::compute_cut((job, scaling), tile, (&phase.driver, piece, input), scratch);
+    }
     // Tiles can finish their own sums. Each run is a pass over the weights, so it must be long.
     let shortest = piece.len().min(setup.backend.tuning().staging.pixels_per_pass);
     let is_f32 = setup.output == ElementType::F32;
@@ -110,6 +129,7 @@ fn compute_cut(
             gemm.finishes_as(setup.output) && piece.runs().all(|(run, _)| run.count >= shortest)
         }
         Driver::Depthwise(_) => is_f32 && piece.runs().nth(1).is_none(),
+        Driver::Int16Depthwise(_) => false,
     };
     let curve = phase.driver.leftover_curve(setup, input);
     if can_finish

@@ -135,7 +135,7 @@ impl Patch<'_> {
         let (bytes, [y, x], [columns, step]) = match widening.run() {
             Run::Tap => (bytes, [y, x], [pixel; 2]),
             Run::Row { stride } => {
-                let x = Axis { input: pitch / stride, taps: 1, stride: 1, ..x };
+                let x = Axis { input: pitch / stride, taps: 1, stride: x.stride / stride, ..x };
                 (bytes, [y, x], [joined, widening.words(layer, stride)])
             }
             Run::Window => {

@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 use isolane_kernels::gemm::Operands;
-use isolane_kernels::{AnyMatrix, Code, Kernels, MatrixMut};
+use isolane_kernels::{AnyMatrix, Code, ElementType, Kernels, MatrixMut};
 
 use crate::gemm::MOST_LINES;
 use crate::tensor::geometry::Strands;
@@ -17,8 +17,10 @@ pub(crate) enum Widening {
     Half,
     /// From bytes to f32.
     Float(Code),
-    /// From bytes to integers that share words.
+    /// From bytes or `i16` to integers that share words.
     Bundled(Bundling),
+    /// It stays `i16`, and each pixel starts on a word.
+    Int16,
 }
 
 /// How the integers of a patch share words.
@@ -118,7 +120,7 @@ impl Widening {
         match self {
             Self::None => true,
             Self::Bundled(bundling) => bundling.changes_nothing(layer),
-            Self::Half | Self::Float(_) => false,
+            Self::Half | Self::Float(_) | Self::Int16 => false,
         }
     }
 
@@ -128,6 +130,7 @@ impl Widening {
             Self::Bundled(bundling) => pixels
                 .saturating_mul(layer.groups * bundling.group_channels)
                 .div_ceil(bundling.per_word),
+            Self::Int16 => pixels.saturating_mul(layer.inputs.div_ceil(2)),
             _ => pixels.saturating_mul(layer.inputs),
         }
     }
@@ -171,6 +174,12 @@ impl Widening {
                     .for_each(|row| kernels.codecs.decode_f16(source.row(row), target.row(row)));
             }
             Self::Float(code) => kernels.convert.to_f32(source.cast(), code, floats(patch)),
+            Self::Int16 => {
+                let stride = layer.inputs.next_multiple_of(2);
+                let target =
+                    place(cast_slice_mut(patch), pixel * stride + channel, [rows, columns], stride);
+                kernels.transpose.copy::<i16>(source.cast(), target);
+            }
             Self::Bundled(Bundling { code, per_word, group_channels, .. }) => {
                 // A first layer's pixels are too short to take one by one.
                 if [per_word, group_channels] == [4, 4]
@@ -193,17 +202,21 @@ impl Widening {
                         (inputs - member).min(columns - done)
                     };
                     let (source, first) = (
-                        source.pick_columns(done..done + count).cast(),
+                        source.pick_columns(done..done + count),
                         pixel * stride + group * group_channels + member,
                     );
                     match per_word {
+                        2 if source.element() == ElementType::I16 => kernels.transpose.copy::<i16>(
+                            source.cast(),
+                            place(cast_slice_mut(patch), first, [rows, count], stride),
+                        ),
                         2 => kernels.convert.to_i16(
-                            source,
+                            source.cast(),
                             code,
                             place(cast_slice_mut(patch), first, [rows, count], stride),
                         ),
                         _ => kernels.convert.to_bytes(
-                            source,
+                            source.cast(),
                             code,
                             place(cast_slice_mut(patch), first, [rows, count], stride),
                         ),

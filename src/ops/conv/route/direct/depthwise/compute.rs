@@ -50,8 +50,13 @@ impl Depthwise {
         // Inputs are copied unless there is a border to read them with.
         let mut compute = |rows, columns: Range<usize>, border: Option<Border>| {
             let block = border.map_or(self.copied_block, |_| self.block_of(pixels.element()));
+            // The gathered windows of a stream lie further apart, so the scratch holds fewer.
+            let most_columns = match strands[1].stride > self.strands[1].stride {
+                true => strands[1].outputs_within(self.strands[1].inputs_under(block[1])),
+                false => block[1],
+            };
             for rows in strands[0].stretches(y, rows, block[0]) {
-                for columns in strands[1].stretches(x, columns.clone(), block[1]) {
+                for columns in strands[1].stretches(x, columns.clone(), most_columns) {
                     let area = Area {
                         image: whole.image,
                         strands,

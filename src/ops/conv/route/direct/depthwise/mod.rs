@@ -12,6 +12,7 @@ mod copied;
 mod names;
 mod planewise;
 mod reading;
+mod tabled;
 
 use std::ops::Range;
 
