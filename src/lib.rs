@@ -32,6 +32,7 @@
 //! | weights that stay compressed | [`Conv2dBuilder::plan_compressed`] |
 //! | transposed and one-dimensional layers | [`Conv2dBuilder::transposed`], [`Conv1dBuilder`] |
 //! | three-dimensional layers | [`Depth`], [`Conv3d`], [`Pool3d`] |
+//! | int16 layers, and signals that arrive in chunks | [`Conv2dBuilder::plan_int16`], [`Stream`] |
 //! | NCHW, channel slices and concatenations | [`Input`], [`Output`] |
 //! | fusing | [`Activation`], [`Conv2d::run_with_residual`], [`Fusion`], [`BatchNorm`], [`Block`] |
 //! | pooling | [`Pool2d`] |
@@ -93,9 +94,8 @@ pub use half::bf16;
 pub use half::f16;
 pub use ops::block::Block;
 pub use ops::conv::{
-    Algorithm, BatchNorm, Conv1dBuilder, Conv2d, Conv2dBuilder, DynamicConv2d, Fusion,
+    Algorithm, BatchNorm, Conv1dBuilder, Conv2d, Conv2dBuilder, Conv3d, Conv3dBuilder, DynamicConv2d, Fusion, Stream,
 };
-pub use ops::conv::{Conv3d, Conv3dBuilder};
 pub use ops::elementwise::{Binary, Step, Unary, Value};
 pub use ops::epilogue::{Activation, Quantization};
 pub use ops::matmul::{MatMul, PackedMatrix};
@@ -121,7 +121,7 @@ pub mod untyped {
 
     pub use crate::base::element::element_type;
     pub use crate::ops::block::AnyBlock;
-    pub use crate::ops::conv::{AnyConv2d, AnyConv3d, AnyDynamicConv2d, AnyFusion};
+    pub use crate::ops::conv::{AnyConv2d, AnyConv3d, AnyDynamicConv2d, AnyFusion, AnyStream};
     pub use crate::tensor::{AnyInput, AnyOutput};
     pub use crate::weights::AnyWeights;
 }

@@ -47,7 +47,7 @@ pub use arch::{cpu, float_env, tuning};
 pub use handoff::Handoff;
 pub use ops::epilogue::{Epilogue, Scaling};
 pub use ops::{
-    codec, compressed, convert, copy as transpose, depthwise, elementwise, fold, gemm,
+    codec, compressed, convert, copy as transpose, depthwise, elementwise, fold, gemm, int16,
     interleave as lanes, lines, planar, planewise, pool, resample, winograd,
 };
 pub use simd::CACHE_LINE;

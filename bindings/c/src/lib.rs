@@ -18,6 +18,7 @@ mod fields;
 mod graphs;
 #[cfg(all(test, unix))]
 mod header;
+mod int16;
 mod models;
 mod names;
 mod operators;
@@ -31,5 +32,6 @@ mod quantization;
 mod quantize;
 mod saved;
 mod status;
+mod stream;
 mod tensor;
 mod volume;

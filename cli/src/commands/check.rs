@@ -2,7 +2,9 @@
 
 mod compressed;
 mod dynamic;
+mod int16;
 mod operators;
+mod streams;
 mod volumes;
 
 use std::io::Write;
@@ -110,6 +112,10 @@ impl Options {
                         "dynamically quantized layer".into(),
                         Box::new(DynamicLayer::seeded()),
                     ));
+                }
+                subjects.extend(streams::subjects(dtype));
+                if dtype == Dtype::Int8 {
+                    subjects.extend(int16::subjects());
                 }
                 let operators = subjects.len();
                 cases.extend(more);

@@ -1,5 +1,6 @@
 //! The plan of a convolution, whose element types are values.
 
+mod chunk;
 mod compressed;
 mod digest;
 mod dynamic;
@@ -7,6 +8,7 @@ mod dynamic;
 mod evenness;
 mod float;
 mod fusion;
+mod int16;
 mod int8;
 mod method;
 mod packed;

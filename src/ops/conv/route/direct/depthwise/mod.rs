@@ -13,6 +13,7 @@ mod names;
 mod planewise;
 mod reading;
 mod stacked;
+mod tabled;
 
 use std::ops::Range;
 
