@@ -32,6 +32,7 @@
 //! | transposed and one-dimensional layers | [`Conv2dBuilder::transposed`], [`Conv1dBuilder`] |
 //! | NCHW, channel slices and concatenations | [`Input`], [`Output`] |
 //! | fusing | [`Activation`], [`Conv2d::run_with_residual`], [`Fusion`], [`BatchNorm`], [`Block`] |
+//! | a filter for each output pixel | [`LocalConv2d`] |
 //! | pooling | [`Pool2d`] |
 //! | matrix products, attention, softmax, norms, elementwise arithmetic, resizing | [`Operator`], on [`Array`]s |
 //! | threads | [`WorkerPool`], [`ThreadPool`] |
@@ -93,6 +94,7 @@ pub use ops::conv::{
 };
 pub use ops::elementwise::{Binary, Step, Unary, Value};
 pub use ops::epilogue::{Activation, Quantization};
+pub use ops::local::LocalConv2d;
 pub use ops::matmul::{MatMul, PackedMatrix};
 pub use ops::movement::DepthOrder;
 pub use ops::normalize::Norm;

@@ -48,12 +48,12 @@ pub use handoff::Handoff;
 pub use ops::epilogue::{Epilogue, Scaling};
 pub use ops::{
     codec, convert, copy as transpose, depthwise, elementwise, fold, gemm, interleave as lanes,
-    lines, planar, planewise, pool, resample, winograd,
+    lines, local, planar, planewise, pool, resample, winograd,
 };
 pub use simd::CACHE_LINE;
 pub use view::{
     AnyMatrix, AnyMatrixMut, Code, Cuts, Divisible, ElementType, Line, MOST_TILES, Matrix,
-    MatrixMut, RowTable, Tile, TileOf, Tiles, unfolded,
+    MatrixMut, RowTable, Stack, Tile, TileOf, Tiles, unfolded,
 };
 
 /// The activations that are more than a clamp.

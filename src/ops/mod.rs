@@ -6,6 +6,7 @@ pub(crate) mod conv;
 pub(crate) mod elementwise;
 pub(crate) mod epilogue;
 mod lines;
+pub(crate) mod local;
 pub(crate) mod matmul;
 pub(crate) mod movement;
 pub(crate) mod normalize;

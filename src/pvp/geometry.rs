@@ -56,12 +56,17 @@ impl Axis {
     }
 
     /// The post position that element 0 of the patch at pre position `position` feeds.
-    fn start(&self, position: i64) -> i64 {
+    pub(super) fn start(&self, position: i64) -> i64 {
         if self.spread > 1 {
             position * self.spread - (self.patch - self.spread) / 2
         } else {
             (position - self.margin).div_euclid(self.stride)
         }
+    }
+
+    /// The shared kernel that stands for a non-shared frame's patch number `patch`.
+    pub(super) fn kernel(&self, patch: u64) -> usize {
+        (patch.cast_signed() - self.margin).rem_euclid(self.stride) as usize
     }
 
     /// The elements of the patch at pre position `position` that feed the positions `post`.

@@ -7,6 +7,7 @@
 //! - A [`Part`] says which of its weights one rank holds, and how they lie in a slice.
 //! - A [`WeightFile`] reads and writes such slices. [`Options`] opens one on many ranks.
 //! - A [`Filter`] is a shared frame as a convolution sees it.
+//! - A [`LocalLayer`] runs non-shared weights, whole or one rank's part of them.
 //!
 //! As in PetaVision, and unlike elsewhere in this crate, sizes are given **x first**.
 //!
@@ -41,6 +42,7 @@ mod frame;
 mod geometry;
 mod grid;
 mod header;
+mod local;
 mod options;
 mod part;
 mod read;
@@ -57,6 +59,7 @@ pub use filter::Filter;
 pub use frame::{Encoding, Frame};
 pub use geometry::Geometry;
 pub use grid::Grid;
+pub use local::LocalLayer;
 pub use options::Options;
 pub use part::{Part, Position};
 pub use staging::discard_drafts;

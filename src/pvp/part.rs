@@ -29,19 +29,25 @@ pub struct Position {
 /// One rank's share of one axis of non-shared weights.
 #[derive(Clone, Debug)]
 pub(super) struct Span {
-    axis: Axis,
+    pub(super) axis: Axis,
     /// The frame's patches that reach this rank's post neurons.
     pub(super) held: Range<u64>,
     /// Local patches before the first of `held`, where the halo is larger than the margin.
     pub(super) skipped: u64,
     pub(super) local_len: u64,
-    post: Range<i64>,
+    /// This rank's post neurons.
+    pub(super) post: Range<i64>,
 }
 
 impl Span {
     /// The elements of the frame's patch number `patch` that feed this rank's post neurons.
     pub(super) fn active(&self, patch: u64) -> Range<u64> {
         self.axis.active(patch.cast_signed() - self.axis.margin, &self.post)
+    }
+
+    /// This rank's pre neurons, without the margin.
+    pub(super) fn pre(&self) -> Range<i64> {
+        self.held.start.cast_signed()..self.held.end.cast_signed() - 2 * self.axis.margin
     }
 
     /// The local index of a held patch.

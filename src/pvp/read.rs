@@ -101,10 +101,7 @@ impl<R: Communicator> WeightFile<R> {
         let mut kernels = agree(&self.ranks, kernels.and_then(|kernels| kernels.zeros()))?;
         self.broadcast(frame, 0, &mut kernels)?;
         blank_beyond_margin(frame, part, values);
-        let kernel = |axis: usize, patch: usize| {
-            let axis = geometry.axes[axis];
-            (patch as i64 - axis.margin).rem_euclid(axis.stride) as usize
-        };
+        let kernel = |axis: usize, patch: usize| geometry.axes[axis].kernel(patch as u64);
         part.for_each_patch(values, |at, patch| {
             let neuron = (at.arbor * ky + kernel(1, at.y)) * kx + kernel(0, at.x);
             patch.copy_from_slice(

@@ -28,6 +28,7 @@
 
 mod activation;
 mod functions;
+mod local;
 mod long_sum;
 mod narrow;
 mod operators;
@@ -36,6 +37,7 @@ mod winograd;
 
 use isolane_kernels::{ElementType, float_env};
 
+pub use local::local_conv2d;
 pub use narrow::{conv2d_f16, conv2d_int8};
 pub use operators::run;
 pub use pool::pool2d;

@@ -1,6 +1,7 @@
 //! Tensors in every layout, and where windows and padding fall on them.
 
 mod any;
+mod batch;
 pub(crate) mod geometry;
 mod nchw;
 #[cfg(feature = "ndarray")]
@@ -15,6 +16,7 @@ mod writer;
 
 pub use any::{AnyInput, AnyOutput};
 pub(crate) use any::{AnyTensor, PixelRun};
+pub(crate) use batch::BatchTile;
 pub use nchw::{Nchw, NchwMut};
 pub use nhwc::{Tensor, TensorBuf, TensorMut};
 pub(crate) use nhwc::{check_size, pixel_count};

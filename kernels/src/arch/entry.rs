@@ -356,7 +356,7 @@ macro_rules! planewise {
     };
 }
 
-/// The operations that a back end has no choices for, as `POOL` and `CONVERT`.
+/// The operations that a back end has no choices for, as `POOL`, `LOCAL` and `CONVERT`.
 macro_rules! common {
     ($features:tt) => {
         // In the order of `Storage`.
@@ -369,7 +369,9 @@ macro_rules! common {
             use $crate::ops::convert::{Convert, Requantization, ScaledCurve, SumScaling, Windows};
             use $crate::ops::convert::{bytes, finish, windows};
             use $crate::ops::epilogue::Sink;
+            use $crate::ops::local::{self, Local};
             use $crate::ops::pool::{self, PartialSums, Pool, Window};
+            use $crate::simd::floats::Vector;
             use $crate::view::{AnyMatrix, Code, Matrix, MatrixMut};
 
             $(mod $name {
@@ -410,11 +412,20 @@ macro_rules! common {
                 = bytes::quantize::<V>(input, scale, code, output));
             kernel!($features dequantize(input: &[u8], scale: f32, code: Code, output: &mut [f32])
                 = bytes::dequantize(input, scale, code, output));
+            kernel!($features local_across_channels(job: &local::Job)
+                = local::product::<V, false>(job));
+            kernel!($features local_across_pixels(job: &local::Job)
+                = local::product::<V, true>(job));
 
             pub(super) const POOL: Pool = Pool {
                 maximum: [$($name::max_pool),+],
                 average: [$($name::average_pool),+],
                 add_to_partial_sums: [$($name::add_to_partial_sums),+],
+            };
+            pub(super) const LOCAL: Local = Local {
+                lanes: V::LANES,
+                across_channels: local_across_channels,
+                across_pixels: local_across_pixels,
             };
             pub(super) const CONVERT: Convert = Convert {
                 finish: [$($name::finish),+],

@@ -9,6 +9,7 @@ use crate::ops::elementwise::Elementwise;
 use crate::ops::gemm::{Gemm, IntegerGemm};
 use crate::ops::interleave::Interleave;
 use crate::ops::lines::Lines;
+use crate::ops::local::Local;
 use crate::ops::planar::Planar;
 use crate::ops::planewise::Planewise;
 use crate::ops::pool::Pool;
@@ -56,6 +57,8 @@ pub struct Kernels {
     pub convert: Convert,
     /// Pooling.
     pub pool: Pool,
+    /// Locally connected layers.
+    pub local: Local,
     /// The operators on arrays.
     pub arrays: Arrays,
     /// Depthwise packing.

@@ -15,6 +15,7 @@ pub struct Tuning {
     pub depthwise: Depthwise,
     pub winograd: Winograd,
     pub planar: Planar,
+    pub local: Local,
     pub staging: Staging,
     pub fusion: Fusion,
     pub threads: Threads,
@@ -132,6 +133,21 @@ pub struct Planar {
     pub pieces_per_budget: usize,
     /// The most pixels in a piece.
     pub pixels_per_piece: usize,
+}
+
+/// The blocking of locally connected layers.
+#[derive(Clone, Copy, Debug)]
+pub struct Local {
+    /// The bytes by which the weights are prefetched.
+    pub lookahead: usize,
+    /// The patch and the sums of one image take the L2 budget over this.
+    pub pieces_per_budget: usize,
+    /// The most rows of windows in a piece.
+    pub rows_per_piece: usize,
+    /// The most images that share a pass over the weights.
+    pub images_per_pass: usize,
+    /// The time to fetch one weight from memory, in multiply-adds.
+    pub work_per_weight: usize,
 }
 
 /// The size of the pieces that go through the workspace.
@@ -277,6 +293,13 @@ impl Tuning {
             most_channels: 512,
             pieces_per_budget: 8,
             pixels_per_piece: 2048,
+        },
+        local: Local {
+            lookahead: 2048,
+            pieces_per_budget: 2,
+            rows_per_piece: 16,
+            images_per_pass: 8,
+            work_per_weight: 10,
         },
         // Not measured. Each piece reads all the weights, so it needs a few tiles of pixels.
         staging: Staging {

@@ -13,6 +13,7 @@ pub mod fold;
 pub mod gemm;
 pub mod interleave;
 pub mod lines;
+pub mod local;
 pub mod planar;
 pub mod planewise;
 pub mod pool;

@@ -4,6 +4,7 @@ mod any_matrix;
 mod element;
 mod matrix;
 mod row_table;
+mod stack;
 mod tiles;
 pub mod unfolded;
 
@@ -12,4 +13,5 @@ pub(crate) use element::Storage;
 pub use element::{Code, ElementType};
 pub use matrix::{Matrix, MatrixMut};
 pub use row_table::{Line, RowTable};
+pub use stack::Stack;
 pub use tiles::{Cuts, Divisible, MOST_TILES, Tile, TileOf, Tiles};

@@ -73,6 +73,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     planewise: &[],
     convert: common::CONVERT,
     pool: common::POOL,
+    local: common::LOCAL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,
     transpose: Transpose {

@@ -45,6 +45,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     winograd: f32_winograd::KERNELS,
     convert: Convert { finish: common::CONVERT.finish, ..portable::KERNELS.convert },
     pool: common::POOL,
+    local: common::LOCAL,
     arrays: arrays::KERNELS,
     ..portable::KERNELS
 };

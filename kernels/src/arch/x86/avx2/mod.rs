@@ -103,6 +103,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     planewise: f32_planewise::KERNELS,
     convert: Convert { pixels_to_words, ..common::CONVERT },
     pool: common::POOL,
+    local: common::LOCAL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,
     transpose: copies::KERNELS,

@@ -103,6 +103,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     planar: f32_planar::KERNELS,
     planewise: f32_planewise::KERNELS,
     pool: common::POOL,
+    local: common::LOCAL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,
     // `FEATURES` includes all of AVX2's.
