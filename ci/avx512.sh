@@ -38,6 +38,7 @@ SECOND_GUEST=( # which also runs `isolane check`
     'avx512 conv kernels::gemm_tiles'
     'avx512 conv planar::tiles'
     'avx512 conv planewise::tiles'
+    'avx512 conv local::tiles'
     'avx512 conv packing::every_'
     'avx512 conv pitfalls::'
     'avx512 conv winograd::named'

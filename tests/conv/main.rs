@@ -20,6 +20,7 @@ mod gemm;
 mod guarded;
 mod kernels;
 mod layouts;
+mod local;
 mod matrix_unit;
 mod memory;
 mod narrow;

@@ -7,7 +7,9 @@ use isolane::bands::BandedConv;
 use isolane::codec::Rounding;
 use isolane::pack::DepthwiseLayout;
 use isolane::pad::{Partition, Placement, View};
-use isolane::pvp::{Conversion, Encoding, Filter, Geometry, Grid, Options, Part, WeightFile};
+use isolane::pvp::{
+    Conversion, Encoding, Filter, Geometry, Grid, LocalLayer, Options, Part, WeightFile,
+};
 use isolane::ranks::{self, Communicator, ThreadRank};
 use isolane::sliced::{Layout, Sliced};
 use isolane::{
@@ -169,6 +171,29 @@ fn bands() {
     ranks_survive(|ranks| {
         let banded = BandedConv::new(ranks, &conv, [1, 6, width, 1], &Partition::even(6, 2)?)?;
         banded.run_with_residual(&input, &input, &mut exempt(|| input.clone()), &mut Context::new())
+    });
+}
+
+#[test]
+fn locally_connected_layers() {
+    let (layer, ones) = (Conv2d::builder([1, 1], WIDE, 1), vec![1.0; 2 * WIDE]);
+    survives(|| {
+        layer
+            .plan_local([1, 2], Weights::hwio(&ones), None)?
+            .run(Tensor::nhwc(&ones, [1, 1, 2, WIDE])?)
+    });
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = &folder.path().join("weights.pvp");
+    let geometry = Geometry::non_shared([2, 1, WIDE / 4], [2, 1, 1], [3, 1]).unwrap();
+    let (whole, mut draft) = (Part::whole(geometry).unwrap(), WeightFile::create(path).unwrap());
+    draft.append(&whole, &whole.zeros().unwrap(), 0.0, U8).unwrap();
+    draft.commit().unwrap();
+    ranks_survive(|ranks| {
+        let part = Part::new(geometry, Grid::new(1, 2, 1)?, ranks.rank())?;
+        let layer = LocalLayer::new(part)?.with_margin();
+        Options::new().ranks(ranks).open(path)?.read_local(0, &layer, 0)?;
+        layer.gather_margin(ranks, Tensor::nhwc(&ones[..WIDE / 4], [1, 1, 1, WIDE / 4])?)
     });
 }
 

@@ -89,12 +89,17 @@ impl Recipe {
         ((n % 1009 + 50 * id) as f32 - 400.0) / 97.0
     }
 
-    fn part(&self, grid: Grid, rank: usize) -> Part {
+    pub(crate) fn part(&self, grid: Grid, rank: usize) -> Part {
         let [x, y] = self.halo;
         Part::new(self.geometry(), grid, rank).unwrap().with_halo([x, x, y, y]).unwrap()
     }
 
-    fn write(&self, options: Options<&dyn Communicator>, part: &Part, folder: &Path) -> PathBuf {
+    pub(crate) fn write(
+        &self,
+        options: Options<&dyn Communicator>,
+        part: &Part,
+        folder: &Path,
+    ) -> PathBuf {
         let path = folder.join(self.name).with_extension("pvp");
         let frame =
             |id| (part.values_from(|at| self.weight(id, at)).unwrap(), 0.5 + 10.25 * id as f64);

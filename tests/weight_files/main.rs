@@ -11,6 +11,7 @@ mod faults;
 mod files;
 mod filters;
 mod golden;
+mod local;
 mod manifests;
 mod model;
 #[cfg(feature = "mpi")]

@@ -6,11 +6,12 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use isolane::Backend;
-use isolane::pvp::{Error, Options, Part, WeightFile};
+use isolane::pvp::{Error, LocalLayer, Options, Part, WeightFile};
+use isolane::ranks::{self, OneProcess};
+use isolane::{Backend, Tensor};
 use serde_json::Value;
 
-use crate::{filters, golden, sha256};
+use crate::{filters, golden, local, sha256};
 
 fn files(set: &str) -> Vec<(PathBuf, Value)> {
     let folder =
@@ -73,6 +74,49 @@ fn the_recipes_cover_the_golden_files_and_their_plans_deliver() {
         let post = filters::deliver(&filter);
         assert_eq!(post.len(), expected.len());
         for (got, expected) in post.into_iter().zip(expected) {
+            assert!((f64::from(got) - expected.as_f64().unwrap()).abs() <= 1e-3, "{path:?}");
+        }
+        delivered += 1;
+    }
+    assert_eq!(delivered, 3);
+}
+
+#[test]
+#[ignore = "needs ISOLANE_PVP_FILES"]
+fn the_non_shared_files_run_as_the_format_says() {
+    let mut non_shared = files("golden");
+    non_shared.retain(|(_, entry)| entry["shared"] == false);
+    assert_eq!(non_shared.len(), 9);
+    for (path, _) in &non_shared {
+        let recipe =
+            golden::RECIPES.iter().find(|recipe| path.file_stem().unwrap() == recipe.name).unwrap();
+        for backend in crate::backends::tested() {
+            local::check_file(&OneProcess, [1, 1, 1], backend, path, recipe.geometry());
+        }
+        for grid in golden::GRIDS {
+            ranks::on_threads(grid.iter().product(), |ranks| {
+                local::check_file(ranks, grid, Backend::fastest(), path, recipe.geometry());
+            });
+        }
+    }
+}
+
+/// PetaVision recorded its results only for shared weights, so those are spread over the neurons.
+#[test]
+#[ignore = "needs ISOLANE_PVP_FILES"]
+fn a_locally_connected_layer_delivers_what_petavision_did() {
+    let mut delivered = 0;
+    for (path, entry) in files("golden") {
+        let Some(expected) = entry["delivery"].as_array() else { continue };
+        let recipe =
+            golden::RECIPES.iter().find(|recipe| path.file_stem().unwrap() == recipe.name).unwrap();
+        let layer = LocalLayer::new(Part::whole(local::unshared(recipe.geometry())).unwrap());
+        let conv = WeightFile::open(&path).unwrap().read_local(0, &layer.unwrap(), 0).unwrap();
+        let pre @ [nx, ny, nf] = recipe.geometry().pre();
+        let post =
+            conv.run(Tensor::nhwc(&filters::activity(pre), [1, ny, nx, nf]).unwrap()).unwrap();
+        assert_eq!(post.data().len(), expected.len());
+        for (&got, expected) in post.data().iter().zip(expected) {
             assert!((f64::from(got) - expected.as_f64().unwrap()).abs() <= 1e-3, "{path:?}");
         }
         delivered += 1;

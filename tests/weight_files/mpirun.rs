@@ -10,7 +10,7 @@ use isolane::ranks::{Communicator, Mpi};
 use mpi::topology::{Color, Communicator as _, SimpleCommunicator};
 
 use crate::child::{FOLDER, limit_file_size, run_again};
-use crate::{F32, assert_refused, golden, scenarios};
+use crate::{F32, assert_refused, golden, local, scenarios};
 
 /// Calls `work` on every rank of a new job. It must be all that the calling test does.
 fn on_ranks(count: usize, work: impl FnOnce(&SimpleCommunicator, &Path)) {
@@ -34,6 +34,25 @@ fn reproduce_on_grids_of(count: usize) {
             golden::reproduce(&Mpi::new(world), grid, Backend::fastest(), folder);
         }
     });
+}
+
+fn run_locally_connected_layers_on(count: usize) {
+    on_ranks(count, |world, folder| {
+        for grid in golden::GRIDS.into_iter().filter(|grid| grid.iter().product::<usize>() == count)
+        {
+            local::check_recipes(&Mpi::new(world), grid, folder);
+        }
+    });
+}
+
+#[test]
+fn locally_connected_layers_run_on_2_ranks() {
+    run_locally_connected_layers_on(2);
+}
+
+#[test]
+fn locally_connected_layers_run_on_4_ranks() {
+    run_locally_connected_layers_on(4);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use isolane::ranks::{self, Communicator};
 use crate::{F32, FLOOR, NEAREST, assert_refused};
 
 /// Each needs four ranks.
-pub(crate) const ALL: [fn(&dyn Communicator, &Path); 7] = [
+pub(crate) const ALL: [fn(&dyn Communicator, &Path); 8] = [
     a_missing_or_damaged_file_fails_everywhere,
     a_nan_on_any_rank_fails_everywhere,
     differing_arguments_fail_everywhere,
@@ -17,6 +17,7 @@ pub(crate) const ALL: [fn(&dyn Communicator, &Path); 7] = [
     rank_0_gives_shared_weights_to_all,
     a_file_that_shrinks_while_it_is_read_fails_everywhere,
     all_pairs_exchange_at_once,
+    crate::local::a_fault_on_one_rank_fails_everywhere,
 ];
 
 /// Several pieces long, so that a failure can come in the middle.

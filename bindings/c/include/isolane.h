@@ -482,6 +482,37 @@ isolane_status isolane_dynamic_conv2d_run(const isolane_dynamic_conv2d *conv,
                                           int32_t zero_point, const isolane_tensor *output,
                                           const isolane_context *context);
 
+/* ---- Locally connected layers ----------------------------------------------------------------- */
+
+/** An F32 layer in which every output pixel has a filter of its own. It runs on images of one size,
+ *  in any batch. isolane_pvp_read_local plans one from a weight file. */
+typedef struct isolane_local_conv2d isolane_local_conv2d;
+
+/** Plans a layer for inputs of this height and width. It has one group and is not transposed.
+ *  `weights` has a whole F32 filter for each output pixel, across and then down, each in its layout.
+ *  `bias` has a value for each output channel, or for each output of an NHWC image, or is NULL. */
+isolane_status isolane_local_conv2d_create(const isolane_conv2d_params *params, size_t height,
+                                           size_t width, const isolane_weights *weights,
+                                           const float *bias, size_t bias_len,
+                                           isolane_local_conv2d **conv);
+
+/** Frees a layer. NULL is ignored. */
+void isolane_local_conv2d_destroy(isolane_local_conv2d *conv);
+
+/** As isolane_conv2d_output_shape. */
+isolane_status isolane_local_conv2d_output_shape(const isolane_local_conv2d *conv,
+                                                 const isolane_shape *input, isolane_shape *output);
+
+/** As isolane_conv2d_workspace_bytes. */
+isolane_status isolane_local_conv2d_workspace_bytes(const isolane_local_conv2d *conv,
+                                                    size_t threads, size_t *bytes);
+
+/** As isolane_conv2d_run. */
+isolane_status isolane_local_conv2d_run(const isolane_local_conv2d *conv,
+                                        const isolane_tensor *input, const isolane_tensor *residual,
+                                        const isolane_tensor *output,
+                                        const isolane_context *context);
+
 /* ---- Pooling --------------------------------------------------------------------------------- */
 
 typedef int32_t isolane_pooling;
@@ -1261,6 +1292,24 @@ isolane_status isolane_pvp_read_filter(const isolane_pvp *file, ptrdiff_t frame,
 isolane_status isolane_pvp_append_filter(isolane_pvp *file, const isolane_pvp_geometry *geometry,
                                          const isolane_weights *weights, double timestamp,
                                          isolane_pvp_encoding encoding);
+
+/** The rest of a layer that delivers through non-shared weights. Set `size`; 0 suits the others. */
+typedef struct isolane_pvp_local_params {
+    size_t size;
+    const char *backend; /**< A back end's name, or NULL for the selected one. */
+    const float *bias;   /**< For each post feature, or each post neuron as [y][x][f], or NULL. */
+    size_t bias_len;
+    isolane_activation activation;
+    float activation_args[2];
+    int32_t with_margin; /**< Whether the input has the margin on each side. Otherwise that is 0. */
+} isolane_pvp_local_params;
+
+/** Plans one arbor of a frame as the layer that delivers as PetaVision does, for a non-shared
+ *  geometry. `params` may be NULL. The layer does not need the file afterwards. */
+isolane_status isolane_pvp_read_local(const isolane_pvp *file, ptrdiff_t frame,
+                                      const isolane_pvp_geometry *geometry, size_t arbor,
+                                      const isolane_pvp_local_params *params,
+                                      isolane_local_conv2d **conv);
 
 /** Encodes every frame of a file anew, in little memory. `output` appears whole or not at all, and
  *  may be `input`. `layers` may be NULL if the weights are shared. */

@@ -12,10 +12,10 @@ use crate::fields::Choices;
 use crate::graphs::{builder, layers, movement, operator};
 use crate::models::{dense, digest, model, options, port, runner};
 use crate::operators::{array, description, operations, run};
-use crate::pvp::{file, filter, geometry};
+use crate::pvp::{file, filter, geometry, non_shared};
 use crate::status::{self, Status};
 use crate::{
-    around, backend, block, codec, context, conv, dynamic, pack, params, pool, pooling,
+    around, backend, block, codec, context, conv, dynamic, local, pack, params, pool, pooling,
     quantization, quantize, saved, tensor,
 };
 
@@ -43,6 +43,7 @@ spellings! {
     Status = "isolane_status", conv::Conv = "isolane_conv2d", file::File = "isolane_pvp",
     isolane::untyped::AnyBlock = "isolane_block", pool::Pool = "isolane_pool",
     isolane::PackedMatrix = "isolane_packed_matrix",
+    isolane::LocalConv2d = "isolane_local_conv2d",
     isolane::untyped::AnyDynamicConv2d = "isolane_dynamic_conv2d",
     model::Model = "isolane_model", runner::Runner = "isolane_runner",
     builder::Builder = "isolane_graph"
@@ -210,6 +211,9 @@ structs! {
     }
     "isolane_pvp_layers" = geometry::Layers { pre post }
     "isolane_pvp_geometry" = geometry::RawGeometry { size pre post patch arbors shared }
+    "isolane_pvp_local_params" = non_shared::LocalParams {
+        size backend bias bias_len activation activation_args with_margin
+    }
 }
 
 functions! {
@@ -238,6 +242,11 @@ functions! {
     dynamic::isolane_dynamic_conv2d_output_shape(_, _, _)
     dynamic::isolane_dynamic_conv2d_workspace_bytes(_, _, _)
     dynamic::isolane_dynamic_conv2d_run(_, _, _, _, _, _)
+    local::isolane_local_conv2d_create(_, _, _, _, _, _, _)
+    local::isolane_local_conv2d_destroy(_)
+    local::isolane_local_conv2d_output_shape(_, _, _)
+    local::isolane_local_conv2d_workspace_bytes(_, _, _)
+    local::isolane_local_conv2d_run(_, _, _, _, _)
     pooling::isolane_pool2d_output_shape(_, _, _)
     pooling::isolane_pool2d_run(_, _, _, _)
     quantize::isolane_quantize(_, _, _, _, _, _, _)
@@ -317,6 +326,7 @@ functions! {
     geometry::isolane_pvp_value_count(_, _)
     filter::isolane_pvp_read_filter(_, _, _, _, _, _, _)
     filter::isolane_pvp_append_filter(_, _, _, _, _)
+    non_shared::isolane_pvp_read_local(_, _, _, _, _, _)
 }
 
 fn check_constants(checks: &mut Checks) {

@@ -17,6 +17,7 @@ mod fields;
 mod graphs;
 #[cfg(all(test, unix))]
 mod header;
+mod local;
 mod models;
 mod names;
 mod operators;

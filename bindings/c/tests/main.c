@@ -111,6 +111,7 @@ int main(void) {
     RUN(test_formats);
     RUN(test_graphs);
     RUN(test_layers);
+    RUN(test_local);
     RUN(test_models);
     RUN(test_onnx);
     RUN(test_operators);

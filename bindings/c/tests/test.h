@@ -55,6 +55,7 @@ void test_errors(void);
 void test_formats(void);
 void test_graphs(void);
 void test_layers(void);
+void test_local(void);
 void test_models(void);
 void test_onnx(void);
 void test_operators(void);

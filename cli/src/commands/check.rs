@@ -1,6 +1,7 @@
 //! `isolane check`: tests the promise of equal bits on the user's own machine.
 
 mod dynamic;
+mod local;
 mod operators;
 
 use std::io::Write;
@@ -104,6 +105,9 @@ impl Options {
                         "dynamically quantized layer".into(),
                         Box::new(DynamicLayer::seeded()),
                     ));
+                }
+                if dtype == Dtype::F32 {
+                    subjects.extend(local::subjects());
                 }
                 let operators = subjects.len();
                 cases.extend(more);

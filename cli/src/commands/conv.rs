@@ -1,14 +1,17 @@
 //! `isolane conv`: runs one layer on `.npy` files.
 
 mod layout;
+mod local;
 mod plan;
 mod split_rows;
+mod weight_file;
 
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use isolane::ranks::OneProcess;
 use isolane::{Activation, Algorithm, Conv2d, PadMode, Padding};
 
 use super::weight_order::WeightOrder;
@@ -20,6 +23,7 @@ use crate::job;
 use crate::memory::array;
 use layout::Layout;
 use plan::{IntegerOptions, with_conv};
+use weight_file::WeightFileOptions;
 
 const PAD_MODES: &[(&str, PadMode)] =
     &[("constant", PadMode::Constant), ("edge", PadMode::Edge), ("reflect", PadMode::Reflect)];
@@ -50,7 +54,8 @@ pub(crate) struct Options {
     #[arg(long, value_name = "X.npy")]
     input: PathBuf,
 
-    /// Four dimensions in the order of --weight-layout, or two for a fully connected layer
+    /// Four dimensions in the order of --weight-layout, or two for a fully connected layer; a .pvp
+    /// file with --post
     #[arg(long, value_name = "W.npy")]
     weights: PathBuf,
 
@@ -130,12 +135,23 @@ pub(crate) struct Options {
 
     #[command(flatten)]
     integers: IntegerOptions,
+
+    #[command(flatten)]
+    weight_file: WeightFileOptions,
 }
 
 impl Options {
     pub(super) fn execute(&self) -> Result<()> {
         if self.split_rows {
-            return job::on_ranks("--split-rows", |ranks| split_rows::convolve(self, ranks));
+            return job::on_ranks("--split-rows", |ranks| {
+                match self.non_shared_weights(ranks)? {
+                    Some(weights) => local::deliver(self, weights, ranks),
+                    None => split_rows::convolve(self, ranks),
+                }
+            });
+        }
+        if let Some(weights) = self.non_shared_weights(&OneProcess)? {
+            return local::deliver(self, weights, &OneProcess);
         }
         self.check_output()?;
         let file = Npy::read(&self.input)?;

@@ -142,7 +142,7 @@ impl Layers {
     }
 }
 
-fn pair(text: &str) -> Result<[usize; 2]> {
+pub(crate) fn pair(text: &str) -> Result<[usize; 2]> {
     let number = |text: &str| text.trim().parse().ok().filter(|&number| number > 0);
     let pair =
         text.split_once(',').and_then(|(first, second)| Some([number(first)?, number(second)?]));

@@ -1,6 +1,7 @@
 //! Runs the `isolane` binary as a user's script would.
 
 mod arrays;
+mod local;
 #[cfg(target_os = "linux")]
 mod memory;
 mod models;

@@ -76,3 +76,24 @@ fn ranks_with_different_images_are_refused() {
     let output = split_with(&folder, [plain, "--input same.npy"]);
     assert!(output.status.success(), "{output:?}");
 }
+
+#[test]
+fn a_locally_connected_layer_has_the_bits_of_one_process() {
+    let folder = crate::local::samples();
+    let options = "conv --input x.npy --weights own.pvp --post 2,4 --bias b.npy --residual r.npy";
+    folder.succeeds(&format!("{options} --output alone.npy"));
+    let on = |ranks: &str| {
+        let mut mpirun = Command::new(MPIRUN);
+        mpirun.args([ranks, env!("CARGO_BIN_EXE_isolane")]).args(options.split(' '));
+        mpirun.args(["--split-rows", "--output", "y.npy"]).current_dir(&folder.0).output().unwrap()
+    };
+    for ranks in ["2", "4"] {
+        let output = on(ranks);
+        assert!(output.status.success(), "{output:?}");
+        assert_eq!(folder.read("y.npy"), folder.read("alone.npy"));
+    }
+    let output = on("3");
+    let told =
+        String::from_utf8_lossy(&output.stderr).matches("ny is 4, but must be a multiple").count();
+    assert_eq!((output.status.code(), told), (Some(1), 1), "{output:?}");
+}

@@ -138,12 +138,8 @@ pub struct Planar {
 /// The blocking of locally connected layers.
 #[derive(Clone, Copy, Debug)]
 pub struct Local {
-    /// The bytes by which the weights are prefetched.
-    pub lookahead: usize,
-    /// The patch and the sums of one image take the L2 budget over this.
-    pub pieces_per_budget: usize,
-    /// The most rows of windows in a piece.
-    pub rows_per_piece: usize,
+    /// One image's patch and a row of its sums take the L2 budget over this.
+    pub strips_per_budget: usize,
     /// The most images that share a pass over the weights.
     pub images_per_pass: usize,
     /// The time to fetch one weight from memory, in multiply-adds.
@@ -295,9 +291,9 @@ impl Tuning {
             pixels_per_piece: 2048,
         },
         local: Local {
-            lookahead: 2048,
-            pieces_per_budget: 2,
-            rows_per_piece: 16,
+            // With one output channel, 1 to 8 are within the noise.
+            strips_per_budget: 2,
+            // These two were not measured.
             images_per_pass: 8,
             work_per_weight: 10,
         },

@@ -67,11 +67,16 @@ impl Layer {
         self.taps() * self.inputs
     }
 
+    /// When a sum takes this tap of an axis, and also which tap it takes at this turn.
+    #[inline]
+    pub(super) fn turn(&self, axis: usize, tap: usize) -> usize {
+        if self.is_reversed { self.axes[axis].windows.taps - 1 - tap } else { tap }
+    }
+
     /// The step at which a sum takes this input channel under this tap.
     #[inline]
     pub(super) fn step(&self, [ky, kx]: [usize; 2], input: usize) -> usize {
-        let tap = ky * self.axes[1].windows.taps + kx;
-        (if self.is_reversed { self.taps() - 1 - tap } else { tap }) * self.inputs + input
+        (self.turn(0, ky) * self.axes[1].windows.taps + self.turn(1, kx)) * self.inputs + input
     }
 
     /// The sums in one row of a cell: each channel of each of its pixels.

@@ -1,14 +1,13 @@
 //! Locally connected layers: convolutions in which every output pixel has a filter of its own.
 //!
-//! A weight is used once for each image, so a run is one pass over the packed weights, and all else
-//! is arranged not to interrupt it.
+//! A weight is used once for each image, so a run is one pass over the packed weights. With few
+//! output channels the inputs and outputs count too, and are prefetched during that pass.
 //!
 //! ```text
-//! for each strip of the output's columns, for each piece of its rows:
-//!     stage the patch under the piece, as a plane for each channel, for a few images
-//!     for each row:
-//!         sum it, in all those images
-//!         finish the sums into the output
+//! for each strip of the output's columns, for each row:
+//!     stage the inputs that are new, in a plane for each channel, for a few images
+//!     sum the row in all those images
+//!     finish the sums into the output
 //! ```
 
 mod compute;

@@ -1,27 +1,28 @@
 //! Where each weight and bias lies.
 //!
-//! The cells are cut into *strips* of columns. One row of a strip is a matrix of sums, with the cells
-//! along one side and the sums of a cell along the other. Its columns are cut into panels, and the
-//! weights lie in the order that a run reads them, without gaps:
+//! The cells across are cut into *strips*. An output row of a strip is a matrix of sums, with the cells
+//! along one side and the sums of a cell along the other. Its columns are cut into panels. In each of
+//! the kernels' streams, the weights lie in the order that a run reads them:
 //!
 //! ```text
-//! [strip][output row][row of the matrix][panel][step][column of the panel]
+//! [strip][output row][row of the matrix][panel][step of the stream][column of the panel]
 //! ```
 
+use std::array;
 use std::ops::Range;
 
 use isolane_kernels::Matrix;
-use isolane_kernels::local::{Across, Local};
+use isolane_kernels::local::{Across, Local, STREAMS, steps_in};
 
 use super::Layer;
 use crate::Result;
-use crate::base::memory::filled;
+use crate::base::memory::{Aligned, filled};
 
 /// The order of a layer's sums.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Packing {
     pub(super) across: Across,
-    pub(super) panel_width: usize,
+    panel_width: usize,
     /// The cells across a strip. The last may have fewer.
     pub(super) strip: usize,
     slack: usize,
@@ -34,7 +35,7 @@ pub(super) struct Packing {
 /// Some sums of one output row of one strip. Its columns are whole panels.
 #[derive(Clone, Debug)]
 pub(super) struct Block {
-    pub(super) strip: Range<usize>,
+    pub(super) row: usize,
     pub(super) cells: Range<usize>,
     /// Among those of each cell.
     pub(super) sums: Range<usize>,
@@ -58,9 +59,10 @@ impl Packing {
         }
     }
 
-    /// With strips of so many cells, which are whole granules unless they are all.
-    pub(super) fn in_strips_of(self, strip: usize) -> Self {
-        Self { strip, ..self }
+    /// With strips of half the width, if those are still whole granules.
+    pub(super) fn narrower(self) -> Option<Self> {
+        let strip = self.strip.div_ceil(2).next_multiple_of(self.granules()[0]);
+        (strip < self.strip).then_some(Self { strip, ..self })
     }
 
     /// What belongs to the cells and to the sums of a cell, as what belongs to the rows and to the
@@ -78,11 +80,6 @@ impl Packing {
         self.arrange([1, self.panel_width])
     }
 
-    /// The length of the weights.
-    pub(super) fn len(&self) -> usize {
-        self.height * self.cells * self.sums_per_cell * self.depth + self.slack
-    }
-
     /// The cells of the strip that has `cell`.
     #[inline]
     fn strip_of(&self, cell: usize) -> Range<usize> {
@@ -90,66 +87,78 @@ impl Packing {
         first..self.cells.min(first + self.strip)
     }
 
-    /// Covers those sums of `cells` with a block in each strip. The sums must be whole granules.
-    pub(super) fn blocks(
-        &self,
-        cells: Range<usize>,
-        sums: Range<usize>,
-    ) -> impl Iterator<Item = Block> {
+    /// Covers `cells` with whole granules, and gives those of each strip.
+    pub(super) fn strips(&self, cells: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let granule = self.granules()[0];
         let (start, end) = (cells.start / granule * granule, cells.end.next_multiple_of(granule));
-        (self.strip_of(start).start..cells.end).step_by(self.strip).map(move |first| {
-            let strip = self.strip_of(first);
-            Block { cells: start.max(strip.start)..end.min(strip.end), strip, sums: sums.clone() }
+        (self.strip_of(start).start..cells.end)
+            .step_by(self.strip)
+            .map(move |first| start.max(first)..end.min(self.strip_of(first).end))
+    }
+
+    /// For the strip that has `cell`: the sums before output row `y` of it, its first cell, and the
+    /// columns of its matrices.
+    #[inline]
+    fn matrix(&self, y: usize, cell: usize) -> [usize; 3] {
+        let strip = self.strip_of(cell);
+        let [_, columns] = self.arrange([strip.len(), self.sums_per_cell]);
+        [(strip.start * self.height + y * strip.len()) * self.sums_per_cell, strip.start, columns]
+    }
+}
+
+/// The packed weights.
+#[derive(Debug, Default)]
+pub(super) struct Streams([Aligned<f32>; STREAMS]);
+
+impl Streams {
+    /// They do not depend on the strips.
+    pub(super) fn zeros(packing: &Packing) -> Result<Self> {
+        let (mut streams, sums) =
+            (Self::default(), packing.height * packing.cells * packing.sums_per_cell);
+        for (index, stream) in streams.0.iter_mut().enumerate() {
+            let len = sums * steps_in(index, packing.depth) + packing.slack;
+            *stream = Aligned::filled("the packed weights", 0.0, len)?;
+        }
+        Ok(streams)
+    }
+
+    pub(super) fn of(&self, packing: &Packing, block: &Block) -> [Matrix<'_, f32>; STREAMS] {
+        let Block { row, cells, sums } = block;
+        let [before, first, width] = packing.matrix(*row, cells.start);
+        let [rows, columns] =
+            packing.arrange([cells.start - first..cells.end - first, sums.clone()]);
+        array::from_fn(|stream| {
+            let steps = steps_in(stream, packing.depth);
+            let weights = &self.0[stream][(before + rows.start * width + columns.start) * steps..];
+            Matrix::new(weights, rows.len(), columns.len() * steps + packing.slack, width * steps)
         })
     }
 
-    /// The first weight of output row `y` of `strip`, and the columns of its matrix.
-    #[inline]
-    fn matrix(&self, y: usize, strip: &Range<usize>) -> (usize, usize) {
-        let cells_before = strip.start * self.height + y * strip.len();
-        let [_, columns] = self.arrange([strip.len(), self.sums_per_cell]);
-        (cells_before * self.sums_per_cell * self.depth, columns)
-    }
-
-    /// The weights of `block` in output row `y`, as the kernels take them.
-    pub(super) fn weights<'a>(&self, all: &'a [f32], y: usize, block: &Block) -> Matrix<'a, f32> {
-        let Block { strip, cells, sums } = block;
-        let (first, width) = self.matrix(y, strip);
-        let [rows, columns] =
-            self.arrange([cells.start - strip.start..cells.end - strip.start, sums.clone()]);
-        let weights = &all[first + (rows.start * width + columns.start) * self.depth..];
-        Matrix::new(
-            weights,
-            rows.len(),
-            columns.len() * self.depth + self.slack,
-            width * self.depth,
-        )
-    }
-
-    /// Stores `values` as the weights at `step` of a cell's sums, from `first_sum` on.
+    /// Stores `values` as the weights at `step` of a cell's sums, from `sum` on.
     #[inline]
     pub(super) fn store(
-        &self,
-        all: &mut [f32],
-        [y, cell, first_sum]: [usize; 3],
+        &mut self,
+        packing: &Packing,
+        [y, cell, mut sum]: [usize; 3],
         step: usize,
         mut values: &[f32],
     ) {
-        let (strip, mut sum) = (self.strip_of(cell), first_sum);
-        let (first, columns) = self.matrix(y, &strip);
+        let (stream, steps) =
+            (&mut self.0[step % STREAMS], steps_in(step % STREAMS, packing.depth));
+        let [before, first, columns] = packing.matrix(y, cell);
         while !values.is_empty() {
-            let [row, column] = self.arrange([cell - strip.start, sum]);
-            let lane = column & (self.panel_width - 1);
-            let width = self.panel_width.min(columns - (column - lane));
-            let start = first + (row * columns + column - lane) * self.depth + step * width + lane;
-            let len = match self.across {
+            let [row, column] = packing.arrange([cell - first, sum]);
+            let lane = column & (packing.panel_width - 1);
+            let (panel, width) =
+                (column - lane, packing.panel_width.min(columns - (column - lane)));
+            let start = (before + row * columns + panel) * steps + step / STREAMS * width + lane;
+            let len = match packing.across {
                 Across::Channels => values.len().min(width - lane),
                 Across::Pixels => 1,
             };
             match values[..len] {
-                [value] => all[start] = value,
-                ref run => all[start..][..len].copy_from_slice(run),
+                [value] => stream[start] = value,
+                ref run => stream[start..][..len].copy_from_slice(run),
             }
             (values, sum) = (&values[len..], sum + len);
         }
@@ -189,10 +198,12 @@ impl Biases {
         Ok(Self { values, are_shared: own.is_none(), size })
     }
 
-    /// Those of `block` in output row `y`.
-    pub(super) fn of(&self, packing: &Packing, y: usize, block: &Block) -> Matrix<'_, f32> {
-        let (y, cells) =
-            if self.are_shared { (0, 0..block.cells.len()) } else { (y, block.cells.clone()) };
+    pub(super) fn of(&self, packing: &Packing, block: &Block) -> Matrix<'_, f32> {
+        let (y, cells) = if self.are_shared {
+            (0, 0..block.cells.len())
+        } else {
+            (block.row, block.cells.clone())
+        };
         let [height, width] = self.size;
         let [rows, columns] = packing.arrange([cells, block.sums.clone()]);
         Matrix::new(&self.values[y * height * width..], height, width, width).block(rows, columns)

@@ -1,13 +1,13 @@
-//! A layer with its packed weights, and the size of its pieces.
+//! A layer with its packed weights, and the size of its strips.
 
 use isolane_kernels::local::Across;
+use isolane_kernels::tuning::Local;
 
 use super::Layer;
-use super::packing::{Biases, Packing};
+use super::packing::{Biases, Packing, Streams};
 use super::patch::Patch;
 use crate::base::error::{Error, product};
 use crate::base::exec::{Scratch, Split};
-use crate::base::memory::Aligned;
 use crate::ops::epilogue::Epilogue;
 use crate::{Backend, Result};
 
@@ -16,11 +16,11 @@ pub(crate) struct Plan {
     pub(super) layer: Layer,
     pub(super) backend: Backend,
     pub(super) packing: Packing,
-    pub(super) weights: Aligned<f32>,
+    pub(super) weights: Streams,
     pub(super) biases: Biases,
     pub(super) epilogue: Epilogue,
     pub(super) patch: Patch,
-    pub(super) offsets: Vec<usize>,
+    pub(super) row_offsets: Vec<usize>,
     /// The most images that share a pass over the weights.
     pub(super) images: usize,
 }
@@ -49,20 +49,16 @@ impl Plan {
         layer.check(bias)?;
         let (epilogue, backend) =
             (Epilogue::float(layer.activation)?, Backend::or_selected(layer.backend)?);
-        let packing = Packing::new(&layer, &backend.kernels().local);
-        let weights = Aligned::filled("the packed weights", 0.0, packing.len())?;
+        let mut packing = Packing::new(&layer, &backend.kernels().local);
+        let weights = Streams::zeros(&packing)?;
 
-        let tuning = backend.tuning().local;
-        let budget = backend.caches().l2_budget() / tuning.pieces_per_budget / size_of::<f32>();
-        let words = |cells| Patch::new(&layer, cells).len() + cells[1] * layer.sums_per_cell();
-        // Narrower strips cost less than lower pieces, whose windows overlap more.
-        let mut cells = [layer.axes[0].windows.output.min(tuning.rows_per_piece), packing.strip];
-        for (axis, granule) in [(1, packing.granules()[0]), (0, 1)] {
-            while words(cells) > budget && cells[axis] > granule {
-                cells[axis] = cells[axis].div_ceil(2).next_multiple_of(granule);
-            }
+        let Local { strips_per_budget, images_per_pass, .. } = backend.tuning().local;
+        let budget = backend.caches().l2_budget() / strips_per_budget / size_of::<f32>();
+        let words = |cells| Patch::new(&layer, cells).len() + cells * layer.sums_per_cell();
+        while let Some(narrower) = packing.narrower().filter(|_| words(packing.strip) > budget) {
+            packing = narrower;
         }
-        let (packing, patch) = (packing.in_strips_of(cells[1]), Patch::new(&layer, cells));
+        let patch = Patch::new(&layer, packing.strip);
         Ok(Self {
             layer,
             backend,
@@ -71,9 +67,8 @@ impl Plan {
             biases: Biases::new(&layer, &packing, bias)?,
             epilogue,
             patch,
-            offsets: patch.offsets(&layer)?,
-            images: (tuning.images_per_pass * budget / words(cells))
-                .clamp(1, tuning.images_per_pass),
+            row_offsets: patch.row_offsets(&layer)?,
+            images: (images_per_pass * budget / words(packing.strip)).clamp(1, images_per_pass),
         })
     }
 
@@ -87,7 +82,7 @@ impl Plan {
         values: &[f32],
     ) {
         let ((cell, member), step) = (self.layer.axes[1].locate(x), self.layer.step(tap, input));
-        self.packing.store(&mut self.weights, [y, cell, member * self.layer.outputs], step, values);
+        self.weights.store(&self.packing, [y, cell, member * self.layer.outputs], step, values);
     }
 
     /// How the pixels and channels of an image are divided.
@@ -120,6 +115,7 @@ impl Plan {
     pub(super) fn scratch_bytes(&self) -> usize {
         let buffers @ [.., row] = self.buffer_lens().map(Scratch::bytes::<f32>);
         // Finishing takes a row of the residual and of the result in NHWC.
-        buffers.iter().sum::<usize>() + self.patch.scratch_bytes().max(2 * row)
+        let passing = self.patch.scratch_bytes().max(2 * row);
+        Scratch::bytes::<usize>(self.layer.depth()) + buffers.iter().sum::<usize>() + passing
     }
 }

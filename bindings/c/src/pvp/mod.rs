@@ -3,3 +3,4 @@
 pub(crate) mod file;
 pub(crate) mod filter;
 pub(crate) mod geometry;
+pub(crate) mod non_shared;

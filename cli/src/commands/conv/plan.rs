@@ -85,6 +85,14 @@ pub(super) use with_conv;
 impl Options {
     /// The layer, and the NHWC shape of its input.
     pub(super) fn plan(&self, input: &Header) -> Result<(AnyConv2d, [usize; 4])> {
+        if let Some(post) = self.weight_file.post {
+            return self.plan_filter(input, post);
+        }
+        let is_weight_file = self.weights.extension().is_some_and(|extension| extension == "pvp");
+        ensure!(
+            !is_weight_file,
+            "--post is absent, but must be given for the weights of a .pvp file"
+        );
         if !matches!(input.scalar, Type::F16 | Type::F32 | Type::F64 | Type::U8 | Type::I8) {
             return Err(input.mistyped("floats, uint8 or int8"));
         }

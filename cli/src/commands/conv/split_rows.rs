@@ -80,17 +80,28 @@ fn convolve_bands<In: Stored, Out: Stored>(
     }
     drop(input);
 
-    let output = agree(ranks, in_file_order(output, layout, output_band))?;
-    let pieces = pieces(&file_shape, layout.row_axis(dimensions), banded.output_partition());
+    write_bands(options, ranks, (output, output_band), &file_shape, banded.output_partition())
+}
+
+/// Writes the output from every rank's NHWC band, which has those `rows`.
+pub(super) fn write_bands<T: Stored>(
+    options: &Options,
+    ranks: &dyn Communicator,
+    (band, shape): (Vec<T>, [usize; 4]),
+    file_shape: &[usize],
+    rows: &Partition,
+) -> Result<()> {
+    let output = agree(ranks, in_file_order(band, options.layout, shape))?;
+    let pieces = pieces(file_shape, options.layout.row_axis(file_shape.len()), rows);
     let written = match ranks.rank() {
-        0 => write(&options.output, &file_shape, &output, pieces, ranks),
+        0 => write(&options.output, file_shape, &output, pieces, ranks),
         _ => hand_over(&output, pieces, ranks),
     };
     agree(ranks, written)
 }
 
 /// Refuses ranks that opened different copies of an image, as their bands would make a mixture.
-fn same_values(
+pub(super) fn same_values(
     ranks: &dyn Communicator,
     name: &'static str,
     file: Option<&mut NpyFile>,
@@ -100,12 +111,15 @@ fn same_values(
     Ok(same_everywhere(ranks, &[(name, digest)])?)
 }
 
-fn band_shape([batch, _, width, channels]: [usize; 4], rows: &Range<usize>) -> [usize; 4] {
+pub(super) fn band_shape(
+    [batch, _, width, channels]: [usize; 4],
+    rows: &Range<usize>,
+) -> [usize; 4] {
     [batch, rows.len(), width, channels]
 }
 
 /// Those rows of an array of `shape`, in NHWC order.
-fn read_band<T: Stored>(
+pub(super) fn read_band<T: Stored>(
     mut file: NpyFile,
     layout: Layout,
     shape: [usize; 4],
