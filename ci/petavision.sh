@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # ci/petavision.sh FOLDER
-# Decodes PetaVision's own weight files on both architectures. tests/weight_files/manifests.rs tells
-# what the folder holds.
+# Decodes and runs PetaVision's own weight files on both architectures. tests/weight_files/manifests.rs
+# tells what the folder holds.
 ISOLANE_PVP_FILES=$(realpath -e "${1:?needs the folder of weight files}") || exit
 export ISOLANE_PVP_FILES
 source "$(dirname "$0")/common.sh"
