@@ -39,6 +39,7 @@ SECOND_GUEST=( # which also runs `isolane check`
     'avx512 conv compressed::every_'
     'avx512 conv planar::tiles'
     'avx512 conv planewise::tiles'
+    'avx512 conv local::tiles'
     'avx512 conv packing::every_'
     'avx512 conv pitfalls::'
     'avx512 conv volumes::f32_layers'

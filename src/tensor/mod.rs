@@ -1,6 +1,7 @@
 //! Tensors in every layout, and where windows and padding fall on them.
 
 mod any;
+mod batch;
 pub(crate) mod geometry;
 mod nchw;
 #[cfg(feature = "ndarray")]
@@ -18,6 +19,7 @@ mod writer;
 
 pub use any::{AnyInput, AnyOutput};
 pub(crate) use any::{AnyTensor, PixelRun};
+pub(crate) use batch::BatchTile;
 pub use nchw::{Nchw, NchwMut};
 pub use ndhwc::{Volume, VolumeBuf, VolumeMut};
 pub(crate) use ndhwc::{has_volume_shape, slices_shape, volume_shape};

@@ -22,6 +22,7 @@ mod guarded;
 mod int16;
 mod kernels;
 mod layouts;
+mod local;
 mod matrix_unit;
 mod memory;
 mod narrow;

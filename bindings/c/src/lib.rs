@@ -19,6 +19,7 @@ mod graphs;
 #[cfg(all(test, unix))]
 mod header;
 mod int16;
+mod local;
 mod models;
 mod names;
 mod operators;

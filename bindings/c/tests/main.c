@@ -113,6 +113,7 @@ int main(void) {
     RUN(test_graphs);
     RUN(test_int16);
     RUN(test_layers);
+    RUN(test_local);
     RUN(test_models);
     RUN(test_onnx);
     RUN(test_operators);

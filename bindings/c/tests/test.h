@@ -57,6 +57,7 @@ void test_formats(void);
 void test_graphs(void);
 void test_int16(void);
 void test_layers(void);
+void test_local(void);
 void test_models(void);
 void test_onnx(void);
 void test_operators(void);

@@ -3,6 +3,7 @@
 mod compressed;
 mod dynamic;
 mod int16;
+mod local;
 mod operators;
 mod streams;
 mod volumes;
@@ -104,17 +105,14 @@ impl Options {
                 let volumes = volumes::subjects(dtype);
                 let layers = more.len() - networks + volumes.len();
                 let mut subjects = operators::subjects(dtype)?;
+                subjects.extend(streams::subjects(dtype));
                 if dtype == Dtype::F32 {
                     subjects.extend(compressed::subjects()?);
+                    subjects.extend(local::subjects());
                 }
                 if dtype == Dtype::Int8 {
-                    subjects.push((
-                        "dynamically quantized layer".into(),
-                        Box::new(DynamicLayer::seeded()),
-                    ));
-                }
-                subjects.extend(streams::subjects(dtype));
-                if dtype == Dtype::Int8 {
+                    let dynamic = Box::new(DynamicLayer::seeded());
+                    subjects.push(("dynamically quantized layer".into(), dynamic));
                     subjects.extend(int16::subjects());
                 }
                 let operators = subjects.len();

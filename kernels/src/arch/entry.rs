@@ -359,7 +359,7 @@ macro_rules! planewise {
     };
 }
 
-/// The operations that a back end has no choices for, as `POOL`, `CONVERT` and `INT16`.
+/// The operations that a back end has no choices for, as `POOL`, `LOCAL`, `CONVERT` and `INT16`.
 macro_rules! common {
     ($features:tt) => {
         // In the order of `Storage`.
@@ -373,7 +373,9 @@ macro_rules! common {
             use $crate::ops::convert::{bytes, finish, windows};
             use $crate::ops::epilogue::Sink;
             use $crate::ops::int16::{self, Int16};
+            use $crate::ops::local::{self, Local};
             use $crate::ops::pool::{self, PartialSums, Pool, Window};
+            use $crate::simd::floats::Vector;
             use $crate::view::{AnyMatrix, Code, Matrix, MatrixMut};
 
             $(mod $name {
@@ -422,6 +424,10 @@ macro_rules! common {
             kernel!($features int16_requantize
                 (sums: Matrix<'_, i32>, steps: int16::Rescaling<'_>, output: MatrixMut<'_, i16>)
                 = int16::requantize(sums, steps, output));
+            kernel!($features local_across_channels(job: &local::Job)
+                = local::product::<V, false>(job));
+            kernel!($features local_across_pixels(job: &local::Job)
+                = local::product::<V, true>(job));
 
             pub(super) const INT16: Int16 = Int16 {
                 depthwise: int16_depthwise, carry: int16_carry, requantize: int16_requantize,
@@ -430,6 +436,11 @@ macro_rules! common {
                 maximum: [$($name::max_pool),+],
                 average: [$($name::average_pool),+],
                 add_to_partial_sums: [$($name::add_to_partial_sums),+],
+            };
+            pub(super) const LOCAL: Local = Local {
+                lanes: V::LANES,
+                across_channels: local_across_channels,
+                across_pixels: local_across_pixels,
             };
             pub(super) const CONVERT: Convert = Convert {
                 finish: [$($name::finish),+],

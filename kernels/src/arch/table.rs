@@ -11,6 +11,7 @@ use crate::ops::gemm::{Gemm, IntegerGemm};
 use crate::ops::int16::Int16;
 use crate::ops::interleave::Interleave;
 use crate::ops::lines::Lines;
+use crate::ops::local::Local;
 use crate::ops::planar::Planar;
 use crate::ops::planewise::Planewise;
 use crate::ops::pool::Pool;
@@ -62,6 +63,8 @@ pub struct Kernels {
     pub int16: Int16,
     /// Pooling.
     pub pool: Pool,
+    /// Locally connected layers.
+    pub local: Local,
     /// The operators on arrays.
     pub arrays: Arrays,
     /// Depthwise packing.

@@ -15,6 +15,7 @@ pub struct Tuning {
     pub depthwise: Depthwise,
     pub winograd: Winograd,
     pub planar: Planar,
+    pub local: Local,
     pub staging: Staging,
     pub fusion: Fusion,
     pub threads: Threads,
@@ -134,6 +135,17 @@ pub struct Planar {
     pub pieces_per_budget: usize,
     /// The most pixels in a piece.
     pub pixels_per_piece: usize,
+}
+
+/// The blocking of locally connected layers.
+#[derive(Clone, Copy, Debug)]
+pub struct Local {
+    /// One image's patch and a row of its sums take the L2 budget over this.
+    pub strips_per_budget: usize,
+    /// The most images that share a pass over the weights.
+    pub images_per_pass: usize,
+    /// The time to fetch one weight from memory, in multiply-adds.
+    pub work_per_weight: usize,
 }
 
 /// The size of the pieces that go through the workspace.
@@ -282,6 +294,13 @@ impl Tuning {
             most_channels: 512,
             pieces_per_budget: 8,
             pixels_per_piece: 2048,
+        },
+        local: Local {
+            // With one output channel, 1 to 8 are within the noise.
+            strips_per_budget: 2,
+            // These two were not measured.
+            images_per_pass: 8,
+            work_per_weight: 10,
         },
         // Not measured. Each piece reads all the weights, so it needs a few tiles of pixels.
         staging: Staging {

@@ -15,6 +15,7 @@ pub mod gemm;
 pub mod int16;
 pub mod interleave;
 pub mod lines;
+pub mod local;
 pub mod planar;
 pub mod planewise;
 pub mod pool;

@@ -76,6 +76,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     convert: common::CONVERT,
     int16: common::INT16,
     pool: common::POOL,
+    local: common::LOCAL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,
     transpose: Transpose {

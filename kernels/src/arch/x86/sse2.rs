@@ -48,6 +48,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     convert: Convert { finish: common::CONVERT.finish, ..portable::KERNELS.convert },
     int16: common::INT16,
     pool: common::POOL,
+    local: common::LOCAL,
     arrays: arrays::KERNELS,
     ..portable::KERNELS
 };

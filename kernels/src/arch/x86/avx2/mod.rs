@@ -106,6 +106,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     convert: Convert { pixels_to_words, ..common::CONVERT },
     int16: common::INT16,
     pool: common::POOL,
+    local: common::LOCAL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,
     transpose: copies::KERNELS,

@@ -106,6 +106,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     planewise: f32_planewise::KERNELS,
     int16: common::INT16,
     pool: common::POOL,
+    local: common::LOCAL,
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,
     // `FEATURES` includes all of AVX2's.
