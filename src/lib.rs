@@ -95,7 +95,8 @@ pub use half::bf16;
 pub use half::f16;
 pub use ops::block::Block;
 pub use ops::conv::{
-    Algorithm, BatchNorm, Conv1dBuilder, Conv2d, Conv2dBuilder, Conv3d, Conv3dBuilder, DynamicConv2d, Fusion, Stream,
+    Algorithm, BatchNorm, Conv1dBuilder, Conv2d, Conv2dBuilder, Conv3d, Conv3dBuilder,
+    DynamicConv2d, Fusion, Stream,
 };
 pub use ops::elementwise::{Binary, Step, Unary, Value};
 pub use ops::epilogue::{Activation, Quantization};

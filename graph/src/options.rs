@@ -80,7 +80,7 @@ impl Options {
     }
 
     /// Compresses the float weights of convolutions and matrix products, which changes the results. Layers that
-    /// are depthwise, have fewer than 2,048 weights, or are transposed and have groups stay as they are.
+    /// are depthwise, have fewer than 2,048 weights, or are transposed and have groups or a depth stay as they are.
     pub fn compress(self, compression: Compression) -> Self {
         Self { compression: Some(compression), ..self }
     }

@@ -17,7 +17,11 @@ impl Plan for AnyConv2d {
     }
 
     fn version(&self) -> Version {
-        if self.parameters.codes.is_some() { Version::Two } else { Version::One }
+        if self.parameters.codes.is_some() || self.types()[0] == ElementType::I16 {
+            Version::Two
+        } else {
+            Version::One
+        }
     }
 
     fn write_layers(&self, writer: &mut Writer<'_>) {

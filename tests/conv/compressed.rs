@@ -2,8 +2,8 @@
 
 use isolane::codec::{BlockLayout, ChannelAxis, Codec, Rounding, ValueRange};
 use isolane::{
-    Activation, Algorithm, Backend, CompressedWeights, Conv2d, Error, Padding, Tensor,
-    WeightLayout, Weights, bf16, f16, reference,
+    Activation, Algorithm, Backend, CompressedWeights, Context, Conv2d, Depth, Error, Padding,
+    Tensor, Volume, WeightLayout, Weights, bf16, f16, reference,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -192,11 +192,11 @@ fn long_sums_resume_within_words_and_blocks() {
     let transposed = Case {
         stride: [1, 2],
         transposed: Some([0, 0]),
-        ..Case::dense([1, 1, 1, 301], [1, 3], 18)
+        ..Case::dense([1, 1, 1, 601], [1, 3], 18)
     };
-    let one_window = Case { padding: Padding::Valid, input: [1, 3, 3, 37], ..padded };
-    let joined = Case::dense([1, 9, 10, 5], [9, 9], 17);
-    let grouped = Case { groups: 2, ..Case::dense([1, 1, 1, 530], [1, 1], 34) };
+    let one_window = Case { padding: Padding::Valid, input: [1, 3, 3, 67], ..padded };
+    let joined = Case::dense([1, 9, 10, 9], [9, 9], 17);
+    let grouped = Case { groups: 2, ..Case::dense([2, 1, 1, 1190], [1, 1], 34) };
     for form in FORMS {
         for case in [padded, transposed, one_window, joined, grouped] {
             check(form, Case { activation: Activation::Silu, ..case });
@@ -255,6 +255,43 @@ fn f16_tensors_are_rounded_once() {
                 .unwrap();
             let output = conv.run(Tensor::nhwc(&halves, case.input).unwrap()).unwrap();
             assert_eq!(output.data(), expected, "{form:?}, {backend}, {case:?}");
+        }
+    }
+}
+
+#[test]
+fn volumes_and_streams_take_them_too() {
+    for (form, groups, deep) in
+        [(Form::Blocks(4, 8, true), 1, 2), (Form::Int8, 18, 3), (Form::Range, 2, 1)]
+    {
+        // The rows of this kernel are the slices of a 3-D one.
+        let case = Case { groups, ..Case::dense([1, 1, 1, 18], [deep * 2, 3], 18) };
+        let (coded, input) = (Coded::new(form, case), noise(4 * 3 * 5 * 18, 5));
+        let (decoded, volume) = (coded.decoded(), Volume::ndhwc(&input, [1, 4, 3, 5, 18]).unwrap());
+        for backend in tested() {
+            let layer = |kernel| {
+                Conv2d::builder(kernel, 18, 18)
+                    .groups(groups)
+                    .algorithm(Algorithm::Direct)
+                    .backend(backend)
+            };
+            let deep_layer = layer([2, 3]).with_depth(Depth::new(deep).same_padding());
+            let plans = [
+                deep_layer.plan_compressed(coded.weights(), None),
+                deep_layer.plan(Weights::hwio(&decoded), None),
+            ];
+            let [got, needed] = plans.map(|conv| conv.unwrap().run(volume).unwrap());
+            assert_same_bits(got.data(), needed.data(), &(form, backend));
+
+            let conv: Conv2d = layer([1, deep * 6]).plan_compressed(coded.weights(), None).unwrap();
+            let needed = conv.run(Tensor::nwc(&input, [1, 60, 18]).unwrap()).unwrap();
+            let (mut stream, mut got) = (conv.stream(1).unwrap(), Vec::new());
+            for chunk in input.chunks(18) {
+                let mut output = vec![0.0; 18 * stream.outputs_of_push(1).unwrap()];
+                stream.push(chunk, &mut output, &mut Context::new()).unwrap();
+                got.extend(output);
+            }
+            assert_same_bits(&got, needed.data(), &(form, backend));
         }
     }
 }

@@ -15,8 +15,8 @@ use crate::operators::{array, description, operations, run};
 use crate::pvp::{file, filter, geometry, non_shared};
 use crate::status::{self, Status};
 use crate::{
-    around, backend, block, codec, compressed, context, conv, dynamic, int16, local, pack, params, pool, pooling,
-    quantization, quantize, saved, stream, tensor, volume,
+    around, backend, block, codec, compressed, context, conv, dynamic, int16, local, pack, params,
+    pool, pooling, quantization, quantize, saved, stream, tensor, volume,
 };
 
 const HEADER: &str = include_str!("../include/isolane.h");

@@ -224,23 +224,24 @@ impl Conv {
     /// As [`Self::plan`].
     pub(crate) fn plan_compressed(
         &self,
-        (layer, element): (&Conv2dBuilder, Type),
+        (&Described { plane: layer, depth }, element): (&Described, Type),
         weights: CompressedWeights<'_>,
         bias: &[f32],
     ) -> Result<Layer> {
-        Ok(match element {
-            Type::F16 => {
-                Layer::new(layer.plan_compressed::<f16>(weights, Some(bias))?, self.window.axes)
-            }
-            _ => Layer::new(layer.plan_compressed::<f32>(weights, Some(bias))?, self.window.axes),
+        let (bias, axes) = (Some(bias), self.window.axes);
+        Ok(match (element, depth.map(|depth| layer.with_depth(depth))) {
+            (Type::F16, Some(layer)) => layer.plan_compressed::<f16>(weights, bias)?.into(),
+            (_, Some(layer)) => layer.plan_compressed::<f32>(weights, bias)?.into(),
+            (Type::F16, None) => Layer::new(layer.plan_compressed::<f16>(weights, bias)?, axes),
+            (_, None) => Layer::new(layer.plan_compressed::<f32>(weights, bias)?, axes),
         })
     }
 
-    /// Its weights with the outputs first and the inputs last, unless it is transposed and has groups.
+    /// Its weights with the outputs first and the inputs last, unless it is transposed and has groups or a depth.
     pub(crate) fn by_output(&self, weights: &Layout) -> Option<Layout> {
         let (rank, output) = (weights.rank(), usize::from(self.transposed.is_some()));
         let order = [output].into_iter().chain(2..rank).chain([1 - output]);
-        (rank == self.window.axes + 2 && (output == 0 || self.groups == 1))
+        (rank == self.window.axes + 2 && (output == 0 || self.groups == 1 && self.window.axes < 3))
             .then(|| weights.permuted(order))
     }
 

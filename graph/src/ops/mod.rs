@@ -35,8 +35,8 @@ use std::ops::Range as Positions;
 
 pub(crate) use chain::Chain;
 pub use conv::Conv;
-pub(crate) use decode::Decode;
 pub(crate) use conv::Described;
+pub(crate) use decode::Decode;
 pub(crate) use elementwise::{Cast, Combine, Map, Select};
 pub(crate) use engine::{Engine, Host};
 pub(crate) use generate::{NonZero, Range, ShapeOf, Uniform};

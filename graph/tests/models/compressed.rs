@@ -11,7 +11,7 @@ const TURNED: &str = "Gemm ?f32[1,40] w f32[19] transB=1";
 const CONV: &str = "Conv ?f32[1,16,5,5] w f32[19] pads=[1,1,1,1]";
 
 /// The nodes that give `w`, its reader, and the kernels that this should get.
-const CASES: [(&str, &str, &str); 19] = [
+const CASES: [(&str, &str, &str); 20] = [
     ("w = Cast bf16[40,19] to=f32", PRODUCT, "bf16_to"),
     ("t = Transpose bf16[19,40]; w = Cast t to=f32", PRODUCT, "bf16_to"),
     ("w = Cast bf16[19,16,3,3] to=f32", CONV, "bf16_to"),
@@ -42,6 +42,7 @@ const CASES: [(&str, &str, &str); 19] = [
         CONV,
         "scaled4_to",
     ),
+    ("w = DequantizeLinear i8[19,4,2,3,3] f32[19] axis=0", "Conv ?f32[1,4,3,4,4] w", "scaled8_to"),
     // These scales do not follow the blocks of a sum.
     ("w = DequantizeLinear i8[40,19] f32[40] axis=0", PRODUCT, "Layer f32_"),
     ("w = DequantizeLinear i4[40,19] f32[40,3] axis=1 block_size=8", PRODUCT, "Layer f32_"),

@@ -260,7 +260,7 @@ impl Gemm {
         mut scratch: Scratch<'_>,
     ) {
         let (slots, start) = (scratch.take(self.table_slots()), target.pixels.start);
-        let room = scratch.take(self.kernels.room(self.panels));
+        let room = scratch.take(self.room());
         for block in Cuts::at_most(target.pixels.len(), self.tile[0], self.rows_per_block).iter() {
             let part = target.part(start + block.start..start + block.end, target.channels.clone());
             self.compute_block((input, steps.clone()), part, (slots, room));

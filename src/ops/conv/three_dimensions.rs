@@ -8,8 +8,8 @@ use super::layer::{Algorithm, Conv3dBuilder};
 use super::plan::AnyConv3d;
 use crate::tensor::has_volume_shape;
 use crate::{
-    Backend, ByteElement, Context, Element, FloatElement, IntegerElement, Output, Quantization,
-    Result, Volume, VolumeBuf, VolumeMut, Weights, f16,
+    Backend, ByteElement, CompressedWeights, Context, Element, FloatElement, IntegerElement,
+    Output, Quantization, Result, Volume, VolumeBuf, VolumeMut, Weights, f16,
 };
 
 /// A planned 3-D convolution. Its clones share its packed weights, and it runs on any batch and
@@ -44,6 +44,16 @@ impl Conv3dBuilder {
         bias: Option<&[f32]>,
     ) -> Result<Conv3d<T>> {
         AnyConv3d::float(self, T::TYPE, weights.into(), bias).map(Conv3d::of)
+    }
+
+    /// As [`Conv2dBuilder::plan_compressed`](crate::Conv2dBuilder::plan_compressed), with the depth before the
+    /// height. It also refuses a transposed layer.
+    pub fn plan_compressed<T: FloatElement>(
+        &self,
+        weights: CompressedWeights<'_>,
+        bias: Option<&[f32]>,
+    ) -> Result<Conv3d<T>> {
+        AnyConv3d::compressed(self, T::TYPE, weights, bias).map(Conv3d::of)
     }
 
     /// As [`Conv2dBuilder::plan_int8`](crate::Conv2dBuilder::plan_int8).

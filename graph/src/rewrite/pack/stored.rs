@@ -1,13 +1,13 @@
 //! Layers whose weights the model stores compressed. They are numeric only in forgoing Winograd's algorithms.
 
 use isolane::codec::BlockLayout;
-use isolane::{Backend, CompressedWeights, Conv2dBuilder, Weights};
+use isolane::{Backend, CompressedWeights, Weights};
 
 use super::layers::Planned;
 use super::{PLAN_BYTES, Packer, with_algorithm};
 use crate::array::{self, Constant, Layout, Operand};
 use crate::graph::with_host;
-use crate::ops::{Decode, Host, Layer, Op, Place};
+use crate::ops::{Decode, Described, Host, Layer, Op, Place};
 use crate::{Conv, Graph, Node, Result, Type};
 
 /// The permutations between a model's weights and their layer.
@@ -117,7 +117,7 @@ impl Stored {
 
     fn plan(
         &self,
-        (conv, layer): (Conv, &Conv2dBuilder),
+        (conv, layer): (Conv, &Described),
         bias: &Operand<'_>,
         host: &mut Host<'_, '_>,
     ) -> Result<Layer> {

@@ -103,6 +103,15 @@ impl Conv2dBuilder {
         self.algorithm.tile().map(|side| Decomposition::new(side, &self.window))
     }
 
+    /// With its algorithm resolved, since transformed weights could not stay compressed.
+    pub(crate) fn for_compressed_weights(&self) -> Result<Self> {
+        if self.algorithm.tile().is_none() {
+            return Ok(self.algorithm(Algorithm::Direct));
+        }
+        let needed = "Auto or Direct with compressed weights";
+        Err(Error::unsupported("the algorithm", format!("{:?}", self.algorithm), needed))
+    }
+
     pub(super) fn check_algorithm(&self) -> Result<()> {
         self.algorithm.tile().map_or(Ok(()), |side| self.decomposition(side).map(drop))
     }

@@ -10,7 +10,7 @@ use super::{AnyConv2d, check_types, float};
 use crate::base::error::has_length;
 use crate::base::memory::{collect, from_fn};
 use crate::gemm::Gemm;
-use crate::ops::conv::layer::{Algorithm, Conv2dBuilder};
+use crate::ops::conv::layer::Conv2dBuilder;
 use crate::ops::conv::route::{Depthwise, Direct, Driver, Phase, Planar, Route};
 use crate::weights::{Filter, HeldWeights, PackedCodes, PackedWeights, PhaseCodes, WeightFormat};
 use crate::{Backend, CompressedWeights, Error, Result, Weights};
@@ -33,17 +33,13 @@ impl AnyConv2d {
         }
         float_env::with_defaults(|| {
             layer.validate()?;
-            if layer.algorithm.tile().is_some() {
-                let (got, needed) =
-                    (format!("{:?}", layer.algorithm), "Auto or Direct with compressed weights");
-                return Err(Error::unsupported("the algorithm", got, needed));
-            }
+            let layer = &layer.for_compressed_weights()?;
             has_length("the bias", bias.map_or(layer.outputs, <[f32]>::len), layer.outputs)?;
             let codes = weights.pack((layer.filter_shape(), layer.transposed))?;
             let biases =
                 from_fn("the bias", layer.outputs, |each| bias.map_or(0.0, |bias| bias[each]))?;
             let backend = Backend::or_selected(layer.backend)?;
-            Self::of_codes((&layer.algorithm(Algorithm::Direct), backend), element, biases, codes)
+            Self::of_codes((layer, backend), element, biases, codes)
         })
     }
 

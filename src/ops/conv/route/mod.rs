@@ -85,11 +85,7 @@ impl Route {
             Self::Winograd(winograd) => (&[][..], &[][..], Some(&winograd.weights)),
         };
         let plain = plain.iter().map(|(_, weights)| weights);
-        phases
-            .iter()
-            .filter_map(|phase| phase.driver.weights().packed())
-            .chain(plain)
-            .chain(transformed)
+        phases.iter().filter_map(|phase| phase.driver.weights()).chain(plain).chain(transformed)
     }
 
     pub(super) fn kernel_name(&self, setup: &Setup) -> String {

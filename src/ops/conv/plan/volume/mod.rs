@@ -15,7 +15,7 @@ use crate::ops::conv::layer::{Algorithm, Conv2dBuilder, Conv3dBuilder, VolumePla
 use crate::tensor::geometry::Axis;
 use crate::tensor::{AnyInput, AnyOutput, AnyTensor, Stack, Stacking, slices_shape, volume_shape};
 use crate::weights::AnyWeights;
-use crate::{Backend, Context, Error, Quantization, Result};
+use crate::{Backend, CompressedWeights, Context, Error, Quantization, Result};
 
 /// A [`Conv3d`](crate::Conv3d) of any types. Its methods are those of that, but volumes are given as
 /// their slices.
@@ -44,6 +44,26 @@ impl AnyConv3d {
         Self::new(&layer.resolved([element, weights.element]), weights, &|phase, weights| {
             AnyConv2d::float(phase, element, weights, bias)
         })
+    }
+
+    pub fn compressed(
+        layer: &Conv3dBuilder,
+        element: ElementType,
+        weights: CompressedWeights<'_>,
+        bias: Option<&[f32]>,
+    ) -> Result<Self> {
+        layer.validate()?;
+        if layer.plane.transposed {
+            return Err(Error::unsupported(
+                "a 3-D layer",
+                "transposed",
+                "plain with compressed weights",
+            ));
+        }
+        // Its one phase then has the same weights, in the same order.
+        let layer = &Conv3dBuilder { plane: layer.plane.for_compressed_weights()?, ..*layer };
+        let plan = |(phase, _)| AnyConv2d::compressed(&phase, element, weights, bias);
+        Self::of_phases(layer, layer.phases(false).map(plan))
     }
 
     pub fn int8(
@@ -77,6 +97,9 @@ impl AnyConv3d {
         mut next: impl FnMut() -> Result<AnyConv2d>,
     ) -> Result<Self> {
         layer.validate()?;
+        if input == ElementType::I16 {
+            return Err(damaged("the type of a 3-D layer", input, "another"));
+        }
         if input.is_float() && layer.plane.algorithm == Algorithm::Auto {
             return Err(damaged("the algorithm", "Auto", "a named one in a float layer"));
         }

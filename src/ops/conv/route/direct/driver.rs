@@ -14,7 +14,7 @@ use crate::ops::conv::route::job::Setup;
 use crate::ops::conv::route::patch::Widening;
 use crate::tensor::geometry::PhaseTaps;
 use crate::tensor::{Target, WindowedInput};
-use crate::weights::HeldWeights;
+use crate::weights::PackedWeights;
 
 /// Some taps of the kernel, the driver that has their weights, and how it needs a staged input.
 #[derive(Debug)]
@@ -56,11 +56,11 @@ impl Driver {
         }
     }
 
-    pub(crate) fn weights(&self) -> &HeldWeights {
+    pub(crate) fn weights(&self) -> Option<&PackedWeights> {
         match self {
-            Self::Gemm(gemm) => &gemm.weights,
-            Self::Depthwise(depthwise) => &depthwise.plain_weights,
-            Self::Int16Depthwise(depthwise) => &depthwise.weights,
+            Self::Gemm(gemm) => gemm.weights.packed(),
+            Self::Depthwise(depthwise) => depthwise.plain_weights.packed(),
+            Self::Int16Depthwise(depthwise) => Some(&depthwise.weights),
         }
     }
 
