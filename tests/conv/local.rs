@@ -150,7 +150,7 @@ impl ThreadPool for Eager {
     }
 }
 
-/// Every width of the last panel, with every count of steps in the last round of the streams.
+/// Every width of the last panel, with every count of steps in the last round of the banks.
 #[test]
 fn tiles_of_every_width_equal_the_reference() {
     for len in 2..=130 {

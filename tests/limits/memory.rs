@@ -193,7 +193,7 @@ fn locally_connected_layers() {
         let part = Part::new(geometry, Grid::new(1, 2, 1)?, ranks.rank())?;
         let layer = LocalLayer::new(part)?.with_margin();
         Options::new().ranks(ranks).open(path)?.read_local(0, &layer, 0)?;
-        layer.gather_margin(ranks, Tensor::nhwc(&ones[..WIDE / 4], [1, 1, 1, WIDE / 4])?)
+        layer.gather_margin(ranks, Tensor::nhwc(&ones[..WIDE / 4], [1, 1, 1, WIDE / 4])?).map(drop)
     });
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Each weight meets one input of an image, so memory bounds the speed. The weights therefore lie in
 //! the order of their use and without padding: a last vector that is not full loads later weights
-//! too, and its spare lanes are never stored. The steps of a sum take turns among [`STREAMS`] arrays.
+//! too, and its spare lanes are never stored. The steps of a sum take turns among [`BANKS`] arrays.
 //!
 //! ```text
 //! for each row of the sums, for each panel of VECTORS vectors in it:
@@ -10,7 +10,7 @@
 //!         sums = biases
 //!         for each step:
 //!             sums[image][v] += weights[v] * inputs[image][offset]
-//!             the step's stream advances by the panel's width
+//!             the step's bank advances by the panel's width
 //!         store the sums
 //! ```
 
@@ -24,12 +24,12 @@ const VECTORS: usize = 4;
 
 /// The arrays of weights that are read side by side. A core of Zen 3 draws 17 GB/s from memory over
 /// one, 21 over two, 25 over four and 26 over eight. Prefetching them is slower.
-pub const STREAMS: usize = 4;
+pub const BANKS: usize = 4;
 
-/// How many of a sum's `steps` have their weights in `stream`.
+/// How many of a sum's `steps` have their weights in `bank`.
 #[inline]
-pub fn steps_in(stream: usize, steps: usize) -> usize {
-    (steps + STREAMS - 1 - stream) / STREAMS
+pub fn steps_in(bank: usize, steps: usize) -> usize {
+    (steps + BANKS - 1 - bank) / BANKS
 }
 
 /// The locally connected kernels of one back end.
@@ -98,9 +98,9 @@ pub struct Product<'a> {
     pub inputs: Matrix<'a, f32>,
     /// Columns of `inputs`.
     pub offsets: Offsets<'a>,
-    /// Each stream has a row for each row of the sums: `[panel][its steps][column]`, and then
+    /// Each bank has a row for each row of the sums: `[panel][its steps][column]`, and then
     /// [`Local::slack`].
-    pub weights: [Matrix<'a, f32>; STREAMS],
+    pub weights: [Matrix<'a, f32>; BANKS],
     /// What the sums of each image start from.
     pub biases: Matrix<'a, f32>,
     /// The rows of each image in turn.
@@ -117,7 +117,7 @@ pub(crate) struct Job {
     columns: usize,
     offsets: *const [usize],
     input_stride: usize,
-    weight_strides: [usize; STREAMS],
+    weight_strides: [usize; BANKS],
     bias_stride: usize,
     sum_stride: usize,
     upcoming: [Upcoming; 2],
@@ -127,7 +127,7 @@ pub(crate) struct Job {
 #[derive(Clone, Copy)]
 struct Panel {
     inputs: *const f32,
-    weights: [*const f32; STREAMS],
+    weights: [*const f32; BANKS],
     biases: *const f32,
     sums: *mut f32,
 }
@@ -155,15 +155,15 @@ impl Local {
         let holds = |len: usize, needed: usize| needed.saturating_add(self.slack()) <= len;
         assert!(images > 0 && images.checked_mul(rows) == Some(sums.rows()));
         assert!(sums.columns() == columns);
-        for (stream, weights) in weights.iter().enumerate() {
-            let needed = columns.saturating_mul(steps_in(stream, offsets.each.len()));
+        for (bank, weights) in weights.iter().enumerate() {
+            let needed = columns.saturating_mul(steps_in(bank, offsets.each.len()));
             assert!(weights.rows() == rows && holds(weights.columns(), needed));
         }
         assert!(holds(inputs.columns(), offsets.largest.saturating_add(pixels)));
         let job = Job {
             first: Panel {
                 inputs: inputs.as_ptr(),
-                weights: weights.map(|stream| stream.as_ptr()),
+                weights: weights.map(|bank| bank.as_ptr()),
                 biases: biases.as_ptr(),
                 sums: sums.as_mut_ptr(),
             },
@@ -172,7 +172,7 @@ impl Local {
             columns,
             offsets: offsets.each,
             input_stride: inputs.stride(),
-            weight_strides: weights.map(|stream| stream.stride()),
+            weight_strides: weights.map(|bank| bank.stride()),
             bias_stride: biases.stride(),
             sum_stride: sums.stride(),
             upcoming,
@@ -194,10 +194,9 @@ pub(crate) unsafe fn product<V: Vector, const ACROSS_PIXELS: bool>(job: &Job) {
             // SAFETY: the row and the column exist, and the vectors are the fewest for the width.
             unsafe {
                 let mut weights = weights;
-                for stream in 0..STREAMS {
-                    let before = column * steps_in(stream, job.offsets.len());
-                    weights[stream] =
-                        weights[stream].add(row * job.weight_strides[stream] + before);
+                for bank in 0..BANKS {
+                    let before = column * steps_in(bank, job.offsets.len());
+                    weights[bank] = weights[bank].add(row * job.weight_strides[bank] + before);
                 }
                 let panel = Panel {
                     inputs: inputs.add(if ACROSS_PIXELS { column } else { row }),
@@ -257,13 +256,13 @@ unsafe fn tile<V: Vector, const ACROSS_PIXELS: bool, const N: usize, const IMAGE
             inputs[image] = panel.inputs.add((first_image + image) * job.input_stride);
         }
 
-        let ((rounds, rest), mut taken) = ((*job.offsets).as_chunks::<STREAMS>(), 0);
+        let ((rounds, rest), mut taken) = ((*job.offsets).as_chunks::<BANKS>(), 0);
         for offsets in rounds {
             upcoming[0].prefetch_line::<V>();
             upcoming[1].prefetch_line::<V>();
-            unroll!(STREAM in 0..STREAMS, at most 4 => {
-                let weights = panel.weights[STREAM].add(taken);
-                step::<V, ACROSS_PIXELS, N, IMAGES>(&mut sums, inputs, offsets[STREAM], weights);
+            unroll!(BANK in 0..BANKS, at most 4 => {
+                let weights = panel.weights[BANK].add(taken);
+                step::<V, ACROSS_PIXELS, N, IMAGES>(&mut sums, inputs, offsets[BANK], weights);
             });
             taken += width;
         }

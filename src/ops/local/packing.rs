@@ -2,17 +2,17 @@
 //!
 //! The cells across are cut into *strips*. An output row of a strip is a matrix of sums, with the cells
 //! along one side and the sums of a cell along the other. Its columns are cut into panels. In each of
-//! the kernels' streams, the weights lie in the order that a run reads them:
+//! the kernels' banks, the weights lie in the order that a run reads them:
 //!
 //! ```text
-//! [strip][output row][row of the matrix][panel][step of the stream][column of the panel]
+//! [strip][output row][row of the matrix][panel][step of the bank][column of the panel]
 //! ```
 
 use std::array;
 use std::ops::Range;
 
 use isolane_kernels::Matrix;
-use isolane_kernels::local::{Across, Local, STREAMS, steps_in};
+use isolane_kernels::local::{Across, BANKS, Local, steps_in};
 
 use super::Layer;
 use crate::Result;
@@ -108,28 +108,28 @@ impl Packing {
 
 /// The packed weights.
 #[derive(Debug, Default)]
-pub(super) struct Streams([Aligned<f32>; STREAMS]);
+pub(super) struct Banks([Aligned<f32>; BANKS]);
 
-impl Streams {
+impl Banks {
     /// They do not depend on the strips.
     pub(super) fn zeros(packing: &Packing) -> Result<Self> {
-        let (mut streams, sums) =
+        let (mut banks, sums) =
             (Self::default(), packing.height * packing.cells * packing.sums_per_cell);
-        for (index, stream) in streams.0.iter_mut().enumerate() {
+        for (index, bank) in banks.0.iter_mut().enumerate() {
             let len = sums * steps_in(index, packing.depth) + packing.slack;
-            *stream = Aligned::filled("the packed weights", 0.0, len)?;
+            *bank = Aligned::filled("the packed weights", 0.0, len)?;
         }
-        Ok(streams)
+        Ok(banks)
     }
 
-    pub(super) fn of(&self, packing: &Packing, block: &Block) -> [Matrix<'_, f32>; STREAMS] {
+    pub(super) fn of(&self, packing: &Packing, block: &Block) -> [Matrix<'_, f32>; BANKS] {
         let Block { row, cells, sums } = block;
         let [before, first, width] = packing.matrix(*row, cells.start);
         let [rows, columns] =
             packing.arrange([cells.start - first..cells.end - first, sums.clone()]);
-        array::from_fn(|stream| {
-            let steps = steps_in(stream, packing.depth);
-            let weights = &self.0[stream][(before + rows.start * width + columns.start) * steps..];
+        array::from_fn(|bank| {
+            let steps = steps_in(bank, packing.depth);
+            let weights = &self.0[bank][(before + rows.start * width + columns.start) * steps..];
             Matrix::new(weights, rows.len(), columns.len() * steps + packing.slack, width * steps)
         })
     }
@@ -143,22 +143,21 @@ impl Streams {
         step: usize,
         mut values: &[f32],
     ) {
-        let (stream, steps) =
-            (&mut self.0[step % STREAMS], steps_in(step % STREAMS, packing.depth));
+        let (bank, steps) = (&mut self.0[step % BANKS], steps_in(step % BANKS, packing.depth));
         let [before, first, columns] = packing.matrix(y, cell);
         while !values.is_empty() {
             let [row, column] = packing.arrange([cell - first, sum]);
             let lane = column & (packing.panel_width - 1);
             let (panel, width) =
                 (column - lane, packing.panel_width.min(columns - (column - lane)));
-            let start = (before + row * columns + panel) * steps + step / STREAMS * width + lane;
+            let start = (before + row * columns + panel) * steps + step / BANKS * width + lane;
             let len = match packing.across {
                 Across::Channels => values.len().min(width - lane),
                 Across::Pixels => 1,
             };
             match values[..len] {
-                [value] => stream[start] = value,
-                ref run => stream[start..][..len].copy_from_slice(run),
+                [value] => bank[start] = value,
+                ref run => bank[start..][..len].copy_from_slice(run),
             }
             (values, sum) = (&values[len..], sum + len);
         }

@@ -4,7 +4,7 @@ use isolane_kernels::local::Across;
 use isolane_kernels::tuning::Local;
 
 use super::Layer;
-use super::packing::{Biases, Packing, Streams};
+use super::packing::{Banks, Biases, Packing};
 use super::patch::Patch;
 use crate::base::error::{Error, product};
 use crate::base::exec::{Scratch, Split};
@@ -16,7 +16,7 @@ pub(crate) struct Plan {
     pub(super) layer: Layer,
     pub(super) backend: Backend,
     pub(super) packing: Packing,
-    pub(super) weights: Streams,
+    pub(super) weights: Banks,
     pub(super) biases: Biases,
     pub(super) epilogue: Epilogue,
     pub(super) patch: Patch,
@@ -50,7 +50,7 @@ impl Plan {
         let (epilogue, backend) =
             (Epilogue::float(layer.activation)?, Backend::or_selected(layer.backend)?);
         let mut packing = Packing::new(&layer, &backend.kernels().local);
-        let weights = Streams::zeros(&packing)?;
+        let weights = Banks::zeros(&packing)?;
 
         let Local { strips_per_budget, images_per_pass, .. } = backend.tuning().local;
         let budget = backend.caches().l2_budget() / strips_per_budget / size_of::<f32>();
