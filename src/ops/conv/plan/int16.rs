@@ -58,6 +58,7 @@ pub(super) fn plan(
     let parameters = Parameters {
         biases: from_fn("the bias", 2 * layer.outputs, |index| f32::from_bits(half(index)))?,
         integer: Some(IntegerParameters::new(quantization, reach)?),
+        codes: None,
     };
     Ok(AnyConv2d { setup, route, passed_over: None, parameters, repacked: false })
 }

@@ -25,7 +25,7 @@ pub(super) fn plan_phase(
     let phase = Phase { layer, stacked, filter, height: whole.plane.window.kernel[0] };
     match weights.element {
         ElementType::F32 | ElementType::I32 => phase.plan::<f32>(plan),
-        ElementType::F16 => phase.plan::<f16>(plan),
+        ElementType::F16 | ElementType::I16 => phase.plan::<f16>(plan),
         ElementType::U8 => phase.plan::<u8>(plan),
         ElementType::I8 => phase.plan::<i8>(plan),
     }

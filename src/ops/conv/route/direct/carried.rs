@@ -29,7 +29,8 @@ pub(super) fn compute_cut(
         .copy(Matrix::repeat(&scaling.offsets[channels.clone()], rows), totals.reborrow());
     let depth = match driver {
         Driver::Gemm(gemm) => gemm.depth(),
-        _ => driver.weights().packing.shape.taps(),
+        Driver::Int16Depthwise(depthwise) => depthwise.taps(),
+        Driver::Depthwise(depthwise) => depthwise.taps(),
     };
     for steps in Cuts::at_most(depth, 1, STEPS_PER_PASS).iter() {
         if steps.start > 0 {

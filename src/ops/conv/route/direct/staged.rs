@@ -73,7 +73,7 @@ impl Direct {
             && match &phase.driver {
                 Driver::Gemm(gemm) => !gemm.joins_taps,
                 // It takes only the whole of a stack.
-                Driver::Depthwise(_) => !job.input.input.is_stacked(),
+                Driver::Depthwise(_) | Driver::Int16Depthwise(_) => !job.input.input.is_stacked(),
             };
         let in_place =
             reads_in_place.then(|| job.windowed(patch.geometry_in_place())?.in_words()).flatten();

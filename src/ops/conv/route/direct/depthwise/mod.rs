@@ -204,7 +204,7 @@ impl Depthwise {
             && self.backend.kernels().depthwise_for(output).takes_curve(curve, self.channels)
     }
 
-    fn taps(&self) -> usize {
+    pub(super) fn taps(&self) -> usize {
         self.kernel[0] * self.kernel[1]
     }
 
