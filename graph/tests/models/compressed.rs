@@ -129,6 +129,13 @@ fn nothing_computes_in_a_narrow_type() {
 }
 
 #[test]
+fn a_layer_with_one_input_channel_is_not_depthwise() {
+    let onnx = Onnx::new("Conv ?f32[1,1,500] f32[64,1,400]~-0.1,0.1");
+    let model = onnx.load(&Options::new().compress(Compression::Int8)).unwrap();
+    assert!(work(&model).iter().any(|step| step.contains("scaled8_to")), "{:?}", work(&model));
+}
+
+#[test]
 fn planning_compresses_large_layers() {
     let text = "a = Conv ?f32[1,16,6,6] f32[32,16,3,3]~-0.1,0.1 f32[32]; b = Conv a f32[32,1,3,3] group=32; Conv b f32[8,32,1,1]~-0.1,0.1";
     let onnx = Onnx::new(text);

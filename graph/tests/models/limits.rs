@@ -133,6 +133,17 @@ fn many_constants_are_folded_only_up_to_a_budget() {
 }
 
 #[test]
+fn the_phases_of_transposed_layers_count_against_the_budget() {
+    let layer =
+        |at| format!("y{at} = ConvTranspose x w f32[1]{{{at}}} strides=[256,256]; output y{at}\n");
+    let layers: String = (0..24).map(layer).collect();
+    let weights = "w = DequantizeLinear i4[1,1,256,256] 0.5";
+    let onnx = Onnx::new(&format!("input x f32[1,1,1,1]; {weights}; {layers}"));
+    let (_, usage) = measured(|| onnx.load(&Options::new()).unwrap());
+    assert!(usage.peak < 300 * MEBIBYTE, "{usage:?}");
+}
+
+#[test]
 fn a_weight_that_many_layers_share_is_packed_once() {
     let layers: String = (0..300).map(|at| format!("x{} = MatMul x{at} w\n", at + 1)).collect();
     let onnx = Onnx::new(&format!("input x0 f32[1,128]; constant w f32[128,128]; {layers}"));

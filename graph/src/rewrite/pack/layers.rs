@@ -89,7 +89,8 @@ impl Packer<'_> {
         let (kept, element) = ([&inputs[..1], &inputs[3..]].concat(), self.graph[node].element);
         let Some(constants) = self.constants(&inputs[1..3]) else { return Ok(()) };
         let is_worth_it = |weights: &Layout| {
-            weights.count() >= FEWEST_COMPRESSED && weights.shape()[weights.rank() - 1] > 1
+            let is_depthwise = conv.groups > 1 && weights.shape()[weights.rank() - 1] == 1;
+            weights.count() >= FEWEST_COMPRESSED && !is_depthwise
         };
         let compression =
             options.compression.zip(conv.by_output(&constants[0].layout).filter(is_worth_it));
@@ -103,7 +104,7 @@ impl Packer<'_> {
         let description = format!("{described:?} {element}");
         let layer = self.plan(
             planned,
-            (plan_bytes(conv, &constants[0]), description, &constants),
+            (plan_bytes(conv, &constants[0].layout, constants[0].element), description, &constants),
             |operands| {
                 let Some((compression, by_output)) = compression else {
                     return conv.plan((&described, element), [&operands[0], &operands[1]], host);
@@ -152,7 +153,7 @@ impl Packer<'_> {
         let description = format!("{described:?} {element} {quantization:?}");
         let layer = self.plan(
             planned,
-            (plan_bytes(conv, &constants[0]), description, &constants),
+            (plan_bytes(conv, &constants[0].layout, constants[0].element), description, &constants),
             |operands| {
                 let operands = [0, 1, 2, 3].map(|index| &operands[index]);
                 IntegerConv(conv).plan(&described, operands, (quantization, element), host)

@@ -13,13 +13,15 @@ pub(crate) use products::{pack_products, unpack_products};
 pub(super) use stored::{pack_stored_codes, stored_outputs};
 
 use super::rewriter::release;
-use crate::array::Constant;
+use crate::array::{Constant, Layout};
 use crate::graph::Kind;
 use crate::ops::{Described, Host, Op};
-use crate::{Conv, Graph, Node, Result};
+use crate::{Conv, Graph, Node, Result, Type};
 
-/// What a plan is taken to cost: so many bytes, and so many for each byte of its weights.
-const PLAN_BYTES: [u64; 2] = [2048, 4];
+// What a plan is taken to cost, in bytes.
+const PER_PLAN: u64 = 2048;
+const PER_PHASE: u64 = 512;
+const PER_BYTE_OF_WEIGHTS: u64 = 4;
 
 /// Thinner matrices are taken to be padded to this width.
 const PANEL: usize = 16;
@@ -56,7 +58,7 @@ impl<'a> Packer<'a> {
 
     /// Whether the budget allows packing these weights. If not, each run packs them.
     fn can_afford(&mut self, conv: Conv, weights: &Constant) -> bool {
-        self.graph.budget.spend(plan_bytes(conv, weights))
+        self.graph.budget.spend(plan_bytes(conv, &weights.layout, weights.element))
     }
 
     fn constants(&self, nodes: &[Node]) -> Option<Vec<Constant>> {
@@ -79,12 +81,17 @@ impl<'a> Packer<'a> {
     }
 }
 
-fn plan_bytes(conv: Conv, weights: &Constant) -> u64 {
-    let [inputs, outputs] = conv.filter(weights.layout.shape()).map_or([0; 2], |it| it.1);
+fn plan_bytes(conv: Conv, weights: &Layout, element: Type) -> u64 {
+    let (kernel, [inputs, outputs]) = conv.filter(weights.shape()).unwrap_or_default();
     let columns = if conv.groups == inputs { outputs } else { outputs / conv.groups.max(1) };
-    let thinnest = columns.min(weights.layout.count() / outputs.max(1));
+    let thinnest = columns.min(weights.count() / outputs.max(1));
     let padding = PANEL.div_ceil(thinnest.max(1)) as u64;
-    PLAN_BYTES[0] + PLAN_BYTES[1] * padding * weights.size() as u64
+    let spread = if conv.transposed.is_some() { conv.window.stride } else { [1; 3] };
+    let phases =
+        (0..3).map(|axis| kernel[axis].min(spread[axis]) as u64).fold(1, u64::saturating_mul);
+    let bytes = weights.count() as u64 * element.size() as u64;
+    (PER_PLAN + PER_BYTE_OF_WEIGHTS * padding * bytes)
+        .saturating_add(PER_PHASE.saturating_mul(phases))
 }
 
 fn with_algorithm(conv: Conv, may_choose: bool) -> Conv {

@@ -4,7 +4,7 @@ use isolane::codec::BlockLayout;
 use isolane::{Backend, CompressedWeights, Weights};
 
 use super::layers::Planned;
-use super::{PLAN_BYTES, Packer, with_algorithm};
+use super::{Packer, plan_bytes, with_algorithm};
 use crate::array::{self, Constant, Layout, Operand};
 use crate::graph::with_host;
 use crate::ops::{Decode, Described, Host, Layer, Op, Place};
@@ -131,12 +131,11 @@ impl Stored {
             .map(|(it, spare)| engine.dense(&it.operand(), spare));
         let [codes, scales, zero_points] =
             [dense.next(), dense.next(), dense.next()].map(Option::transpose);
-        let ([codes, scales], zero_points) =
-            ([codes?, scales?].map(|it| it.map_or(&[][..], bytes)), zero_points?);
+        let (codes, zeros) = (codes?.map_or(&[][..], bytes), zero_points?.map(bytes));
+        let scales = scales?.map_or(&[][..], |scales| bytemuck::cast_slice(bytes(scales)));
         let plan = |weights: CompressedWeights<'_>| {
             conv.plan_compressed((layer, Type::F32), weights, bias)
         };
-        let (scales, zeros) = (bytemuck::cast_slice(scales), zero_points.map(bytes));
         match self.form {
             Form::Bf16 => plan(CompressedWeights::bf16(Weights::ohwi(bytemuck::cast_slice(codes)))),
             Form::Rows(layout) => plan(CompressedWeights::blocks(layout, codes, scales, zeros)),
@@ -232,8 +231,8 @@ impl Packer<'_> {
         {
             return Ok(());
         }
-        // The planar route holds floats too.
-        let cost = PLAN_BYTES[0] + 8 * weights.count() as u64;
+        // No form has wider codes.
+        let cost = plan_bytes(conv, &weights, Type::F16);
         let (description, constants) =
             (format!("{described:?} {:?}", stored.form), [&stored.arrays[..], &[bias]].concat());
         let layer = self.plan(planned, (cost, description, &constants), |operands| {
