@@ -44,7 +44,7 @@ pub use local::local_conv2d;
 pub use narrow::{conv2d_f16, conv2d_int8};
 pub use operators::run;
 pub use pool::{pool2d, pool3d};
-pub use volume::{conv3d, conv3d_f16, conv3d_int8};
+pub use volume::{conv3d, conv3d_f16, conv3d_int8, conv3d_int16};
 
 use crate::base::element::rounded;
 use crate::base::error::has_shape;

@@ -7,7 +7,7 @@
 
 use isolane_kernels::float_env;
 
-use super::{conv2d, conv2d_f16, conv2d_int8, pixel_at};
+use super::{conv2d, conv2d_f16, conv2d_int8, conv2d_int16, pixel_at};
 use crate::base::element::rounded;
 use crate::base::error::{has_length, product};
 use crate::base::memory::from_fn;
@@ -74,6 +74,21 @@ pub fn conv3d_int8<In: ByteElement, Out: IntegerElement>(
     let (windows, layer_2d) = (windows(layer, input, padding)?, layer.of_one_window());
     as_volumes(layer.place(input.shape())?.1, [1, 1], residual, |residual| {
         conv2d_int8(&layer_2d, weights, bias, quantization, windows.view(), residual)
+    })
+}
+
+/// What [`Conv3dBuilder::plan_int16`] gives. See [`conv2d_int16`].
+pub fn conv3d_int16(
+    layer: &Conv3dBuilder,
+    weights: Weights<'_, i8>,
+    bias: Option<&[i64]>,
+    quantization: &Quantization<'_>,
+    input: Volume<'_, i16>,
+) -> Result<VolumeBuf<i16>> {
+    layer.validate()?;
+    let (windows, layer_2d) = (windows(layer, input, 0)?, layer.of_one_window());
+    as_volumes(layer.place(input.shape())?.1, [1, 1], None, |_| {
+        conv2d_int16(&layer_2d, weights, bias, quantization, windows.view())
     })
 }
 

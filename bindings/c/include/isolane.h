@@ -655,6 +655,14 @@ isolane_status isolane_conv3d_create_int8(const isolane_conv2d_params *params,
                                           size_t bias_len, const isolane_quantization *quantization,
                                           isolane_conv3d **conv);
 
+/** Likewise, as isolane_conv2d_create_int16. */
+isolane_status isolane_conv3d_create_int16(const isolane_conv2d_params *params,
+                                           const isolane_depth_params *depth,
+                                           const isolane_weights *weights, const int64_t *bias,
+                                           size_t bias_len,
+                                           const isolane_quantization *quantization,
+                                           isolane_conv3d **conv);
+
 /** Frees a layer. NULL is ignored. */
 void isolane_conv3d_destroy(isolane_conv3d *conv);
 

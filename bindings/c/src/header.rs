@@ -269,6 +269,7 @@ functions! {
     pooling::isolane_pool2d_run(_, _, _, _)
     volume::isolane_conv3d_create(_, _, _, _, _, _)
     volume::isolane_conv3d_create_int8(_, _, _, _, _, _, _)
+    volume::isolane_conv3d_create_int16(_, _, _, _, _, _, _)
     volume::isolane_conv3d_destroy(_)
     volume::isolane_conv3d_output_shape(_, _, _, _, _)
     volume::isolane_conv3d_workspace_bytes(_, _, _)

@@ -13,7 +13,12 @@ use crate::tensor::{TYPES, type_name};
 
 /// Checks that a layer can have this input and output.
 pub(crate) fn check_pair(types @ [input, output]: [ElementType; 2]) -> Result<()> {
-    if !(input.is_float() && output == input || input.is_byte() && !output.is_float()) {
+    let is_pair = match input {
+        ElementType::F32 | ElementType::F16 | ElementType::I16 => output == input,
+        ElementType::U8 | ElementType::I8 => output.is_byte() || output == ElementType::I32,
+        ElementType::I32 => false,
+    };
+    if !is_pair {
         let [input, output] = types.map(type_name);
         let (name, got) = ("(input_type, output_type)", format!("({input}, {output})"));
         return Err(Failure::unsupported(name, got, "a pair that a layer can be planned with"));

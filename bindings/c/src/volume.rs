@@ -9,7 +9,6 @@ use crate::call::{Call, destroy, handle, read};
 use crate::context::{RawContext, with_context};
 use crate::fields::{growable, load, unused};
 use crate::params::{PADDINGS, Params};
-use crate::plan;
 use crate::pooling::{self, PoolParams};
 use crate::quantization::RawQuantization;
 use crate::saved::{check_pair, give_loaded};
@@ -18,6 +17,7 @@ use crate::tensor::{
     INPUT, OUTPUT, Operands, Parameters, RawTensor, RawWeights, Shape, TYPES, for_type, pixels,
     pixels_mut,
 };
+use crate::{int16, plan};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -118,6 +118,30 @@ pub(crate) unsafe extern "C" fn isolane_conv3d_create_int8(
         let [input, _, output] = plan::int8_types(params.types()?, &weights)?;
         let weights = unpacked(weights.view(call)?)?;
         conv.give(AnyConv3d::int8(&layer, [input, output], weights, bias, &quantization)?);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub(crate) unsafe extern "C" fn isolane_conv3d_create_int16(
+    params: *const Params,
+    depth: *const DepthParams,
+    weights: *const RawWeights,
+    bias: *const i64,
+    bias_len: usize,
+    quantization: *const RawQuantization,
+    conv: *mut *mut AnyConv3d,
+) -> Status {
+    // SAFETY: the caller keeps the header's rules for pointers.
+    enter(|call| unsafe {
+        let conv = call.out_handle("conv", conv)?;
+        let (params, weights) = (load("params", params)?, load("weights", weights)?);
+        let weights = int16::weights(call, &params, &weights)?;
+        let bias = call.optional_slice("bias", bias, bias_len)?;
+        let quantization = load("quantization", quantization)?.view(call, params.activation()?)?;
+        let layer = params.builder()?.activation(Activation::None);
+        let layer = layer.with_depth(depth_of(depth, params.padding)?);
+        conv.give(AnyConv3d::int16(&layer, weights, bias, &quantization)?);
         Ok(())
     })
 }

@@ -26,10 +26,26 @@ void test_int16(void) {
     q.input_zero_point = 0;
     OK(isolane_conv2d_create_int16(&params, &weights, bias, 2, &q, &conv));
 
+    size_t len;
+    OK(isolane_conv2d_saved_bytes(conv, &len));
+    void *saved = malloc(len);
+    OK(isolane_conv2d_save(conv, saved, len));
+    isolane_conv2d_destroy(conv);
+    OK(isolane_conv2d_load(saved, len, ISOLANE_TYPE_I16, ISOLANE_TYPE_I16, NULL, NULL, &conv));
+    free(saved);
+
     const isolane_shape shape = {1, 1, 2, 2};
     isolane_tensor input = isolane_make_tensor(ISOLANE_TYPE_I16, x, LEN(x), shape);
     isolane_tensor output = isolane_make_tensor(ISOLANE_TYPE_I16, y, LEN(y), shape);
     OK(isolane_conv2d_run(conv, &input, NULL, &output, NULL));
     SAME(y, needed);
     isolane_conv2d_destroy(conv);
+
+    isolane_depth_params depth = isolane_make_depth_params(1);
+    isolane_conv3d *deep;
+    memset(y, 0, sizeof y);
+    OK(isolane_conv3d_create_int16(&params, &depth, &weights, bias, 2, &q, &deep));
+    OK(isolane_conv3d_run(deep, 1, &input, NULL, &output, NULL));
+    SAME(y, needed);
+    isolane_conv3d_destroy(deep);
 }

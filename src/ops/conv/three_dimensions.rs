@@ -66,6 +66,16 @@ impl Conv3dBuilder {
         AnyConv3d::int8(self, [In::TYPE, Out::TYPE], weights.into(), bias, quantization)
             .map(Conv3d::of)
     }
+
+    /// As [`Conv2dBuilder::plan_int16`](crate::Conv2dBuilder::plan_int16).
+    pub fn plan_int16(
+        &self,
+        weights: Weights<'_, i8>,
+        bias: Option<&[i64]>,
+        quantization: &Quantization<'_>,
+    ) -> Result<Conv3d<i16>> {
+        AnyConv3d::int16(self, weights.into(), bias, quantization).map(Conv3d::of)
+    }
 }
 
 impl<In: Element, Out: Element> Conv3d<In, Out> {

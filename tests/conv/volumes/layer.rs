@@ -168,6 +168,19 @@ impl Layer {
         );
     }
 
+    pub(super) fn check_int16(&self) {
+        let weights = self.values(self.lengths()[1], 1, |value| value.to_bits() as i8);
+        let bias = self.values(self.outputs, 2, |value| (value * 1e6) as i64);
+        let (weights, bias) = (Weights::new(&weights, self.layout), Some(&bias[..]));
+        let quantization = &Quantization::tensorflow_lite(1.0, &[4e-4], 1.0);
+        let padding = (self.padding.0, 0.0);
+        Self { padding, activation: Activation::None, residual: false, ..*self }.check(
+            |value| value.to_bits() as i16,
+            |layer| layer.plan_int16(weights, bias, quantization),
+            |layer, input, _| reference::conv3d_int16(layer, weights, bias, quantization, input),
+        );
+    }
+
     /// Runs on every back end between inaccessible pages, as planned there and as saved on the last.
     fn check<T: Element>(
         &self,

@@ -147,6 +147,11 @@ proptest! {
     }
 
     #[test]
+    fn int16_layers_equal_the_reference(layer in any_layer()) {
+        layer.check_int16();
+    }
+
+    #[test]
     fn the_reference_equals_a_plain_loop(layer in any_layer()) {
         let layer = Layer { padding: (PadMode::Constant, 0.0), activation: Activation::None, ..layer };
         prop_assume!(matches!(layer.pads, Pads::Explicit(_)));
@@ -174,6 +179,7 @@ fn depthwise_layers_span_several_copies() {
             let layer = Layer { stride, residual: true, ..Layer::depthwise(input, [3; 3]) };
             layer.check_f32();
             layer.check_int8();
+            layer.check_int16();
         }
     }
 }

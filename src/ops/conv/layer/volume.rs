@@ -14,8 +14,8 @@ use crate::tensor::geometry::{Axis, PhaseTaps, TransposedAxis};
 use crate::tensor::slices_shape;
 use crate::{Depth, Padding, Result, Window};
 
-/// From so many inputs in a group, bytes are stacked as channels. Saved plans depend on it.
-const FEWEST_STACKED_BYTES: usize = 16;
+/// From so many inputs in a group, integers are stacked as channels. Saved plans depend on it.
+const FEWEST_STACKED_INTEGERS: usize = 16;
 
 /// Describes a 3-D convolution. Made by [`Conv2dBuilder::with_depth`], and checked when it is
 /// planned.
@@ -102,12 +102,12 @@ impl Conv3dBuilder {
         !self.plane.transposed && self.depth.is_identity()
     }
 
-    /// Each 2-D layer of a valid layer, which is resolved unless it is of int8, and its taps.
+    /// Each 2-D layer of a valid layer, which is resolved unless it is of integers, and its taps.
     pub(crate) fn phases(
         &self,
-        is_int8: bool,
+        is_integer: bool,
     ) -> impl Iterator<Item = (Conv2dBuilder, StackedTaps)> {
-        let are_rows = self.stacks_rows(is_int8);
+        let are_rows = self.stacks_rows(is_integer);
         let [slices, rows] = self.phase_taps(are_rows);
         slices.flat_map(move |deep| rows.clone().map(move |down| [deep, down])).map(move |taps| {
             let layer = match are_rows {
@@ -133,13 +133,13 @@ impl Conv3dBuilder {
 
     /// Rows suit every direct layer. Channels are taken where they give the same bits, since the
     /// windows down a slice then share their inputs.
-    pub(crate) fn stacks_rows(&self, is_int8: bool) -> bool {
-        if self.is_flat() || !is_int8 && self.plane.algorithm != Algorithm::Direct {
+    pub(crate) fn stacks_rows(&self, is_integer: bool) -> bool {
+        if self.is_flat() || !is_integer && self.plane.algorithm != Algorithm::Direct {
             return false;
         }
         let [mut slices, _] = self.phase_taps(false);
         let is_in_order = slices.next().is_some_and(|taps| taps.count == 1);
-        let is_exact = is_int8 && self.can_stack_channels(FEWEST_STACKED_BYTES);
+        let is_exact = is_integer && self.can_stack_channels(FEWEST_STACKED_INTEGERS);
         self.plane.is_depthwise() || !(is_in_order || is_exact)
     }
 

@@ -25,11 +25,16 @@ impl AnyConv2d {
         bias: Option<&[i64]>,
         quantization: &Quantization<'_>,
     ) -> Result<Self> {
-        if weights.element != ElementType::I8 {
-            return Err(Error::unsupported("the weights' type", weights.element, "i8 for int16"));
-        }
+        check_type(weights)?;
         float_env::with_defaults(|| plan(layer, (weights, bias), quantization))
     }
+}
+
+pub(super) fn check_type(weights: AnyWeights<'_>) -> Result<()> {
+    if weights.element != ElementType::I8 {
+        return Err(Error::unsupported("the weights' type", weights.element, "i8 for int16"));
+    }
+    Ok(())
 }
 
 /// The weights are of any integer type.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use isolane_kernels::ElementType;
 
-use super::{AnyConv2d, check_types};
+use super::{AnyConv2d, check_types, int16};
 use crate::base::error::damaged;
 use crate::base::exec;
 use crate::base::memory::collect;
@@ -21,7 +21,7 @@ use crate::{Backend, CompressedWeights, Context, Error, Quantization, Result};
 /// their slices.
 #[derive(Clone, Debug)]
 pub struct AnyConv3d {
-    /// With its algorithm resolved, unless it is of int8.
+    /// With its algorithm resolved, unless it is of integers.
     pub(crate) layer: Conv3dBuilder,
     /// One, unless the layer is transposed. The first has the most taps.
     pub(crate) phases: Arc<Vec<AnyConv2d>>,
@@ -84,6 +84,20 @@ impl AnyConv3d {
         })
     }
 
+    pub fn int16(
+        layer: &Conv3dBuilder,
+        weights: AnyWeights<'_>,
+        bias: Option<&[i64]>,
+        quantization: &Quantization<'_>,
+    ) -> Result<Self> {
+        int16::check_type(weights)?;
+        layer.validate()?;
+        layer.of_one_window().int16_filter(weights, bias)?;
+        Self::new(layer, weights, &|phase, weights| {
+            AnyConv2d::int16(phase, weights, bias, quantization)
+        })
+    }
+
     /// For a valid layer, and as many weights as it has.
     fn new(layer: &Conv3dBuilder, weights: AnyWeights<'_>, plan: Plan<'_>) -> Result<Self> {
         let phases = (layer.phases(weights.element.is_byte()))
@@ -97,9 +111,6 @@ impl AnyConv3d {
         mut next: impl FnMut() -> Result<AnyConv2d>,
     ) -> Result<Self> {
         layer.validate()?;
-        if input == ElementType::I16 {
-            return Err(damaged("the type of a 3-D layer", input, "another"));
-        }
         if input.is_float() && layer.plane.algorithm == Algorithm::Auto {
             return Err(damaged("the algorithm", "Auto", "a named one in a float layer"));
         }
@@ -107,7 +118,7 @@ impl AnyConv3d {
             let channels = [it.inputs, it.outputs, it.groups];
             (it.window, channels, it.pad_mode, it.transposed, it.output_padding, it.algorithm)
         };
-        let phases = layer.phases(input.is_byte()).map(|(needed, _)| match next()? {
+        let phases = layer.phases(!input.is_float()).map(|(needed, _)| match next()? {
             phase if outline(phase.layer()) == outline(&needed) => Ok(phase),
             _ => Err(damaged("a phase", "another layer", "the one that the 3-D layer has")),
         });
@@ -158,7 +169,7 @@ impl AnyConv3d {
     }
 
     fn stacks_rows(&self) -> bool {
-        self.layer.stacks_rows(self.types()[0].is_byte())
+        self.layer.stacks_rows(!self.types()[0].is_float())
     }
 
     /// `input` as its 2-D layers read it, under these windows along the depth and down.
