@@ -24,7 +24,7 @@ WEIGHTS = {
     "q": RANDOM.integers(-127, 127, (8, 8, 3, 3), "i1"),
     "scale": np.float32(1 / 512),
     "trips": np.int64(3),
-    "axes": np.array([2]),
+    "ones": np.ones(4, "f4"),
 }
 CONV = "Conv <pads = [1, 1, 1, 1]>"
 # isolane lacks it.
@@ -81,11 +81,11 @@ def test_two_branches_around_an_unsupported_operator(tmp_path):
 
 
 def test_a_node_that_only_the_importer_refuses(tmp_path):
-    model = model_of(f"""a = {CONV} (x, w) u = Unsqueeze (a, axes)
-        p = MaxPool <kernel_shape = [1, 1, 1]> (u) b = Squeeze (p, axes) y = {CONV} (b, w)""")
+    resize = 'Resize <coordinate_transformation_mode = "tf_half_pixel_for_nn">'
+    model = model_of(f'a = {CONV} (x, w) b = {resize} (a, "", ones) y = {CONV} (b, w)')
     with pytest.raises(NotImplementedError):
         isolane.Model(model)
-    assert run_and_list(model, tmp_path) == (2, ["MaxPool"])
+    assert run_and_list(model, tmp_path) == (2, ["Resize"])
 
 
 def test_a_small_group_is_left_alone(tmp_path):
