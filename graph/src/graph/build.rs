@@ -193,8 +193,8 @@ impl Graph {
             PadMode::Reflect => Fill::Reflect,
             _ => return Err(error!(Unsupported, "graphs do not pad by {mode:?}")),
         };
-        let amounts: Vec<_> =
-            [0, 1].iter().flat_map(|&end| amounts.iter().map(move |pair| pair[end])).collect();
+        let at = |end: usize| amounts.iter().map(move |pair| pair[end]);
+        let amounts: Vec<_> = at(0).chain(at(1)).collect();
         let inputs = [x, self.number(0, self.types(&[x])?[0])?, self.list(&amounts)?];
         self.apply(ops::Pad(fill), &inputs)
     }
