@@ -23,6 +23,8 @@
 //! long before.
 
 #![no_std]
+// A harness for unit tests would compile all the kernels again. `isolane` has their tests.
+#![cfg(not(test))]
 // Tiles index several register arrays by one constant-bounded counter, which reads as the maths
 // does.
 #![allow(clippy::needless_range_loop)]

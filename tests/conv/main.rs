@@ -19,6 +19,7 @@ mod float_env;
 mod gemm;
 #[path = "../support/guarded.rs"]
 mod guarded;
+mod handoff;
 mod int16;
 mod kernels;
 mod layouts;
