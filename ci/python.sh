@@ -72,6 +72,11 @@ build_cpp_example() {
     export CPP_EXAMPLE="$work/run $work/prefix/lib/libonnxruntime_ep_isolane.so"
 }
 
+echo "The plug-in's Rust tests:"
+built=$(test_for "$HOST" --workspace --exclude isolane-fuzz --exclude isolane-python --lib --no-run \
+    --message-format json-render-diagnostics)
+"$(sed -n 's|.*"executable":"\([^"]*/onnxruntime_ep_isolane-[^"]*\)".*|\1|p' <<<"$built")"
+
 python3 -m venv "$work/venv"
 python=$work/venv/bin/python
 "$python" -m pip install --no-compile --constraint ci/requirements.txt "$NEWEST" onnx pytest "${CLIENT_NEEDS[@]}"
