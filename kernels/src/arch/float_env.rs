@@ -7,7 +7,7 @@ use super::target::controls;
 /// Calls `work` with IEEE 754's default floating-point controls, then gives the thread back the
 /// controls and status flags that it had, even if `work` panics.
 ///
-/// On an architecture that has only the portable kernels, the controls are left as they are.
+/// On an architecture that has no folder here, the controls are left as they are.
 pub fn with_defaults<R>(work: impl FnOnce() -> R) -> R {
     let (mut work, mut result) = (Some(work), None);
     shielded(&mut || result = work.take().map(|work| work()));

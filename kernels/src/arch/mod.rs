@@ -26,11 +26,14 @@ macro_rules! known_features {
 #[macro_use]
 mod entry;
 
+#[macro_use]
+mod portable;
+
 mod detect;
 pub mod float_env;
-mod portable;
 pub(super) mod table;
 pub mod tuning;
+mod unknown;
 
 // A line for each architecture. Any other target gets `target.rs`, and so does a soft-float one.
 #[cfg_attr(all(target_arch = "x86_64", target_feature = "sse2"), path = "x86/mod.rs")]
@@ -38,6 +41,8 @@ pub mod tuning;
     all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"),
     path = "aarch64/mod.rs"
 )]
+#[cfg_attr(all(target_arch = "arm", target_abi = "eabihf"), path = "arm/mod.rs")]
+#[cfg_attr(all(target_arch = "wasm32", target_feature = "simd128"), path = "wasm/mod.rs")]
 mod target;
 
 pub use target::cpu;

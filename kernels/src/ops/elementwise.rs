@@ -91,7 +91,7 @@ impl Elementwise {
 macro_rules! specialized {
     ($choice:ident => $body:expr, $($case:expr),+) => {
         match $choice {
-            $(_ if const { !V::IS_SOFT } && $choice == $case => {
+            $(_ if const { !V::STAYS_SMALL } && $choice == $case => {
                 let $choice = $case;
                 $body
             })+
@@ -155,7 +155,7 @@ struct Between(
 pub(crate) unsafe fn apply<V: Vector>(function: Function, input: &[f32], output: &mut [f32]) {
     // SAFETY: passed on to the caller.
     unsafe {
-        if const { !V::IS_SOFT } && function == Function::Curve(Curve::Gelu) {
+        if const { !V::STAYS_SMALL } && function == Function::Curve(Curve::Gelu) {
             let mut between = MaybeUninit::<Between>::uninit();
             let first = between.as_mut_ptr().cast::<f32>();
             let between = [first, first.add(GELU_CHUNK)];

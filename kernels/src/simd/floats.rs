@@ -29,8 +29,15 @@ pub(crate) trait Vector: Elementary {
     /// The fewest sums in a GEMM tile that is worth a second, leaner loop.
     const LARGE_TILE: usize = usize::MAX;
 
-    /// Whether its arithmetic is so slow that unrolling gains nothing.
-    const IS_SOFT: bool = false;
+    /// Whether a fused multiply-add takes many instructions.
+    const HAS_SOFT_FMA: bool = false;
+
+    /// Whether its kernels do without unrolled and specialized loops. Those gain little where the
+    /// arithmetic is in software, or takes a lane at a time.
+    const STAYS_SMALL: bool = false;
+
+    /// Whether a GEMM tile takes four steps in each turn of its loop.
+    const UNROLLS_SUMS: bool = true;
 
     /// Whether [`Self::add_product_at`] is one instruction.
     const FOLDS_BROADCASTS: bool = false;
@@ -224,10 +231,12 @@ pub(crate) trait Vector: Elementary {
 macro_rules! lanewise {
     ($($name:ident $(<$count:ident>)? ($this:ident $(, $other:ident)*) = $body:expr;)+) => {$(
         #[inline(always)]
-        fn $name $(<const $count: i32>)? (self $(, $other: Self)*) -> Self {
+        #[allow(unused_unsafe, reason = "some architectures' intrinsics are safe")]
+        fn $name $(<const $count: i32>)? (mut self $(, $other: Self)*) -> Self {
             let ($this, $($other,)*) = (self.0, $($other.0,)*);
             // SAFETY: `self` proves the CPU's features, and the intrinsics touch no memory.
-            Self(unsafe { $body })
+            self.0 = unsafe { $body };
+            self
         }
     )+};
 }

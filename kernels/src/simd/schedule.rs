@@ -28,7 +28,7 @@ pub(crate) use unroll;
 /// architectures whose tiles are known to need it.
 macro_rules! hidden {
     ($pointer:ident $(, $option:ident)?) => {{
-        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "arm"))]
         #[allow(clippy::pointers_in_nomem_asm_block)]
         // SAFETY: the template holds no instruction.
         let $pointer = unsafe {

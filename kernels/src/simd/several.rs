@@ -181,7 +181,7 @@ pub(crate) trait Formula<V: Vector> {
         let mut index = 0;
         // SAFETY: both loops stay below `len`.
         unsafe {
-            while const { !V::IS_SOFT } && index + VECTORS * V::LANES <= len {
+            while const { !V::STAYS_SMALL } && index + VECTORS * V::LANES <= len {
                 let Several(values) = self.at::<VECTORS>(index, Lanes::All);
                 for i in 0..VECTORS {
                     values[i].store(target.add(index + i * V::LANES));

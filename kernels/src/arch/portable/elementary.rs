@@ -1,69 +1,73 @@
-//! Comparisons, signs and exponents for the software FMA, one lane at a time.
+//! Comparisons, signs and exponents, one lane at a time.
 
-use super::soft::{Doubles, Soft};
+use super::vector::{Arithmetic, Portable};
 use crate::ops::fold::{greatest, least};
 use crate::simd::elementary::Elementary;
-use crate::simd::floats::{MOST_LANES, Vector};
+use crate::simd::floats::Vector;
 
-impl<D: Doubles> Soft<D> {
+impl<A: Arithmetic> Portable<A> {
     #[inline(always)]
-    fn lanes(self) -> [f32; MOST_LANES] {
-        let mut lanes = [0.0; MOST_LANES];
-        // SAFETY: a vector fits in `lanes`.
-        unsafe { self.store(lanes.as_mut_ptr()) };
-        lanes
-    }
-
-    /// Out of line, which keeps the portable kernels small.
-    #[inline(never)]
-    fn each<const N: usize>(operands: [Self; N], function: fn([f32; N]) -> f32) -> Self {
-        let (operands, mut results) = (operands.map(Self::lanes), [0.0; MOST_LANES]);
-        for lane in 0..D::LANES {
-            results[lane] = function(operands.each_ref().map(|lanes| lanes[lane]));
+    pub(super) fn each<const N: usize>(
+        operands: [Self; N],
+        function: impl Fn([f32; N]) -> f32,
+    ) -> Self {
+        let mut all = [operands[0].lanes(); N];
+        for operand in 1..N {
+            all[operand] = operands[operand].lanes();
         }
-        // SAFETY: the operands prove the CPU's features, and a vector fits in `results`.
-        unsafe { Self::load(results.as_ptr()) }
+        // SAFETY: the operands prove the CPU's features.
+        unsafe { Self::from_fn(|lane| function(core::array::from_fn(|it| all[it][lane]))) }
     }
 }
 
-impl<D: Doubles> Elementary for Soft<D> {
-    #[inline(never)]
+impl<A: Arithmetic> Elementary for Portable<A> {
+    #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         addend.add_product(self, factor)
     }
 
+    #[inline(always)]
     fn if_less(self, bound: Self, then: Self, otherwise: Self) -> Self {
         Self::each([self, bound, then, otherwise], |[a, b, yes, no]| if a < b { yes } else { no })
     }
 
+    #[inline(always)]
     fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self {
         Self::each([self, other, then, otherwise], |[a, b, yes, no]| if a == b { yes } else { no })
     }
 
+    #[inline(always)]
     fn any_less(self, bound: Self) -> bool {
-        self.lanes().into_iter().zip(bound.lanes()).any(|(a, b)| a < b)
+        let (values, bounds) = (self.lanes(), bound.lanes());
+        (0..A::LANES).any(|lane| values[lane] < bounds[lane])
     }
 
+    #[inline(always)]
     fn magnitude(self) -> Self {
         Self::each([self], |[a]| a.abs())
     }
 
+    #[inline(always)]
     fn times_sign_of(self, other: Self) -> Self {
-        Self::each([self, other], |[a, b]| if b.is_sign_negative() { -a } else { a })
+        Self::each([self, other], |[a, b]| f32::from_bits(a.to_bits() ^ b.to_bits() & 1 << 31))
     }
 
+    #[inline(always)]
     fn least(self, other: Self) -> Self {
         Self::each([self, other], |[a, b]| least(a, b))
     }
 
+    #[inline(always)]
     fn greatest(self, other: Self) -> Self {
         Self::each([self, other], |[a, b]| greatest(a, b))
     }
 
+    #[inline(always)]
     fn sqrt(self) -> Self {
-        Self::each([self], |[a]| sqrt(a))
+        Self(self.0.sqrt())
     }
 
+    #[inline(always)]
     fn mantissa_and_exponent(self, lowest: Self) -> [Self; 2] {
         fn exponent([value, lowest]: [f32; 2]) -> i32 {
             value.to_bits().wrapping_sub(lowest.to_bits()).cast_signed() >> 23
@@ -74,25 +78,10 @@ impl<D: Doubles> Elementary for Soft<D> {
         [Self::each([self, lowest], mantissa), Self::each([self, lowest], |it| exponent(it) as f32)]
     }
 
+    #[inline(always)]
     fn exchange(self, distance: usize) -> Self {
         let lanes = self.lanes();
-        let exchanged: [_; MOST_LANES] = core::array::from_fn(|lane| lanes[lane ^ distance]);
-        // SAFETY: `self` proves the CPU's features, and a vector fits in `exchanged`.
-        unsafe { Self::load(exchanged.as_ptr()) }
+        // SAFETY: `self` proves the CPU's features.
+        unsafe { Self::from_fn(|lane| lanes[lane ^ distance]) }
     }
-}
-
-/// `core` has no square root. An integer's is truncated, so its last bit marks what was lost.
-fn sqrt(value: f32) -> f32 {
-    if !(value > 0.0 && value.is_finite()) {
-        return if value < 0.0 { f32::NAN } else { value };
-    }
-    // The value is `mantissa * 2^exponent`, and the exponent is made even.
-    let bits = f64::from(value).to_bits();
-    let (mantissa, exponent) = (bits & ((1 << 52) - 1) | 1 << 52, (bits >> 52) as i32 - 1075);
-    let square = mantissa << (10 + (exponent & 1));
-    let root = square.isqrt();
-    let odd = root | u64::from(root * root != square);
-    let power = f64::from_bits((((exponent >> 1) - 5 + 1023) as u64) << 52);
-    (odd as f64 * power) as f32
 }

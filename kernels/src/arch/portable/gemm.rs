@@ -1,19 +1,18 @@
 //! Integer GEMM in plain Rust, on pairs of `i16`.
 
-use super::soft::Soft;
 use crate::ops::gemm::tile::Strip;
 use crate::simd::floats::{Lanes, Vector};
 use crate::simd::format::Int8;
 
-pub(super) const LANES: usize = 4;
+pub(crate) const LANES: usize = 4;
 
-/// Computes a strip a row at a time.
+/// Computes a strip a row at a time, and finishes its sums in `V`.
 ///
 /// # Safety
-/// `strip` must come from `Gemm::run` for this tile.
+/// The CPU must have `V`'s features, and `strip` must come from `Gemm::run` for this tile.
 #[inline(always)]
-pub(super) unsafe fn strip<const ROWS: usize, const VECTORS: usize>(strip: &Strip) {
-    const { assert!(ROWS == 1) };
+pub(crate) unsafe fn strip<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &Strip) {
+    const { assert!(ROWS == 1 && V::LANES <= LANES) };
     let (columns, lanes) = strip.placement::<VECTORS>(LANES);
     let count = if let Lanes::First(count) = lanes { count } else { LANES };
     for row in 0..strip.tiles {
@@ -50,8 +49,9 @@ pub(super) unsafe fn strip<const ROWS: usize, const VECTORS: usize>(strip: &Stri
                     output.add(columns[v]).copy_from_nonoverlapping(sums[v].as_ptr(), count);
                     continue;
                 }
-                for lane in 0..count {
-                    let sum = [[Soft::<f64>::splat(sums[v][lane] as f32)]];
+                // Bytes fill whole vectors.
+                for lane in (0..LANES).step_by(V::LANES) {
+                    let sum = [[V::load_i32(sums[v].as_ptr().add(lane))]];
                     sink.finish::<_, Int8, 1, 1>(sum, [columns[v] + lane], Lanes::All);
                 }
             }

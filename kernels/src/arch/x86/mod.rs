@@ -1,5 +1,6 @@
 //! The back ends for x86-64.
 
+mod avx;
 mod avx2;
 mod avx512;
 mod avx512_amx;
@@ -7,6 +8,7 @@ mod avx512_vnni;
 mod avx_vnni;
 pub(super) mod controls;
 pub mod cpu;
+mod fma;
 mod hints;
 #[cfg(sanitized)]
 mod matrix_model;
@@ -22,5 +24,7 @@ pub(super) static TABLES: &[&Kernels] = &[
     &matrix_model::KERNELS,
     &avx_vnni::KERNELS,
     &avx2::KERNELS,
+    &fma::KERNELS,
+    &avx::KERNELS,
     &sse2::KERNELS,
 ];

@@ -1,57 +1,13 @@
-//! Software FMA on two lanes of SSE2, which every x86-64 CPU has.
+//! `portable` for every x86-64 CPU: software FMA on two lanes of SSE2.
 
 use core::arch::x86_64::*;
 
 use super::hints;
 use crate::arch::portable::soft::{Doubles, Soft};
-use crate::arch::portable::{self, F16_TILES, F32_TILES};
-use crate::arch::table::Kernels;
-use crate::ops::convert::Convert;
-use crate::ops::gemm::step::{F16Weights, F32Weights};
+use crate::arch::portable::{SOFT_TILES, vector::Portable};
 use crate::simd::floats::lanewise;
 
-kernels! { ["sse2"] Soft<F64x2>;
-    gemm!(f32_gemm: F32Weights, F32_TILES);
-    gemm!(f16_gemm: F16Weights, F16_TILES);
-    depthwise!(f32_depthwise: F32,
-        width_any_stride_any_rows_1_vectors_1: 1..=2,
-        width_any_stride_any_rows_1_vectors_part: 1..=1,
-    );
-    depthwise!(f16_depthwise: F16,
-        width_any_stride_any_rows_1_vectors_1: 1..=1,
-        width_any_stride_any_rows_1_vectors_part: 1..=1,
-    );
-    depthwise!(int8_depthwise: Int8,
-        width_any_stride_any_rows_1_vectors_1: 1..=1,
-        width_any_stride_any_rows_1_vectors_part: 1..=1,
-    );
-    ring!(int8_ring_depthwise: 1);
-    planar!(f32_planar: 1);
-    winograd!(f32_winograd: float);
-    common!();
-    arrays!();
-    decoder!();
-}
-
-/// Kernels that need no software FMA are shared with the table for one lane.
-pub(super) const KERNELS: Kernels = Kernels {
-    features: FEATURES,
-    gemm: f32_gemm::KERNELS,
-    f16_gemm: f16_gemm::KERNELS,
-    decoders: &[decoder::KERNELS],
-    depthwise: f32_depthwise::KERNELS,
-    f16_depthwise: f16_depthwise::KERNELS,
-    int8_depthwise: int8_depthwise::KERNELS.with_ring(int8_ring_depthwise::KERNELS, None),
-    planar: f32_planar::KERNELS,
-    planewise: &[],
-    winograd: f32_winograd::KERNELS,
-    convert: Convert { finish: common::CONVERT.finish, ..portable::KERNELS.convert },
-    int16: common::INT16,
-    pool: common::POOL,
-    local: common::LOCAL,
-    arrays: arrays::KERNELS,
-    ..portable::KERNELS
-};
+portable_form!(["sse2"] Portable<Soft<F64x2>>, SOFT_TILES);
 
 #[derive(Clone, Copy)]
 struct F64x2(__m128d);

@@ -160,7 +160,7 @@ impl<V: Vector> Formula<V> for WithoutNans {
 #[inline(always)]
 pub(crate) unsafe fn quantize<V: Vector>(input: &[f32], scale: f32, code: Code, output: &mut [u8]) {
     let (scaled, step) = (ScaledCode { scale, code }, PACKED * V::LANES);
-    let whole = if V::IS_SOFT { 0 } else { input.len().min(output.len()) / step * step };
+    let whole = if V::STAYS_SMALL { 0 } else { input.len().min(output.len()) / step * step };
     // SAFETY: the caller vouches for the CPU, and both slices have these elements.
     unsafe { scaled.write::<V>(&mut WithoutNans(input.as_ptr()), output.as_mut_ptr(), whole) };
     let (Code { flip, zero }, [low, high]) = (code, scaled.bounds());

@@ -52,7 +52,7 @@ unsafe fn finish_matrix<V: Vector, F: Format>(
     // SAFETY: passed on to the caller, for rows that exist.
     unsafe {
         // Four rows overlap the latencies of a curve. No other count was recorded.
-        while const { !V::IS_SOFT } && row + 4 <= sums.rows() && sums.columns() >= V::LANES {
+        while const { !V::STAYS_SMALL } && row + 4 <= sums.rows() && sums.columns() >= V::LANES {
             finish_rows::<V, F, 4>(sums.pick_rows(row, 1, 4), &sink, curve);
             (row, sink) = (row + 4, sink.skip(4));
         }

@@ -77,7 +77,7 @@ pub(crate) unsafe fn outputs<V: Vector, F: Format>(job: &Job<'_>) {
     let (count, mut first) = (job.outputs, 0);
     // SAFETY: passed on to the caller, for outputs that exist.
     unsafe {
-        while const { !V::IS_SOFT } && first + ROWS <= count {
+        while const { !V::STAYS_SMALL } && first + ROWS <= count {
             strip::<V, F, ROWS>(job, first);
             first += ROWS;
         }

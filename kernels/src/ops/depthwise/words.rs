@@ -357,7 +357,7 @@ pub(crate) unsafe fn finish<V: Words>(
     // SAFETY: passed on to the caller.
     unsafe {
         match sums.len() {
-            4.. if !V::IS_SOFT => in_chunks::<V, 4>(sums, sink, curve, channels),
+            4.. if !V::STAYS_SMALL => in_chunks::<V, 4>(sums, sink, curve, channels),
             _ => in_chunks::<V, 1>(sums, sink, curve, channels),
         }
     }

@@ -213,14 +213,14 @@ impl Gemm {
         }
     }
 
-    /// The same for a step. `row` is kept where it pays: with a hardware FMA, and with panels too
-    /// narrow for one of them to take weights as fast as L2 gives them.
+    /// The same for a step. `row` is kept where it pays: with panels too narrow for one of them to
+    /// take weights as fast as L2 gives them.
     pub(crate) const fn of_step<V: Vector, S: Step<V>>(
         all: AllTiles,
         sizes: TileSizes,
         row: Option<Microkernel>,
     ) -> Self {
-        let row = if V::IS_SOFT || V::LANES * sizes.usual_vectors >= 64 { None } else { row };
+        let row = if V::STAYS_SMALL || V::LANES * sizes.usual_vectors >= 64 { None } else { row };
         Self {
             stores_halves: S::Sums::STORES_HALVES,
             fuses_hard_swish: V::FUSES_HARD_SWISH && !S::Sums::ARE_INTEGERS,

@@ -26,7 +26,7 @@ pub(crate) struct FloatSums<const HALVES: bool>;
 impl<V: Vector, const HALVES: bool> Sums<V> for FloatSums<HALVES> {
     type Result = F32;
 
-    const STORES_HALVES: bool = HALVES && !V::IS_SOFT;
+    const STORES_HALVES: bool = HALVES && !V::STAYS_SMALL;
 }
 
 /// Sums in i32, which become bytes.

@@ -185,7 +185,7 @@ pub(crate) unsafe fn strip<
                     continue;
                 }
                 let (end_of_quads, end) =
-                    (if V::IS_SOFT { k } else { k + width / 4 * 4 }, k + width);
+                    (if V::UNROLLS_SUMS { k + width / 4 * 4 } else { k }, k + width);
                 let mut ahead =
                     inputs[0].wrapping_add(k).cast::<u8>().wrapping_add(strip.lookahead);
                 while k < end_of_quads {

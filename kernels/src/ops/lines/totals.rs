@@ -18,8 +18,7 @@ macro_rules! specialized {
     };
     ($fold:ident => $body:expr, $($case:ident)+) => {
         match $fold {
-            // Software arithmetic gains nothing from it.
-            _ if const { V::IS_SOFT } => $body,
+            _ if const { V::STAYS_SMALL } => $body,
             $(Fold::$case => {
                 let $fold = Fold::$case;
                 $body
@@ -58,10 +57,10 @@ unsafe fn of_rows<V: Vector, const VECTORS: usize>(
     centres: Option<&[f32]>,
     totals: &mut [f32],
 ) {
-    let whole = if V::IS_SOFT { 0 } else { totals.len() / ROWS * ROWS };
+    let whole = if V::STAYS_SMALL { 0 } else { totals.len() / ROWS * ROWS };
     // SAFETY: passed on to the caller. Both loops stay within the rows.
     unsafe {
-        if const { !V::IS_SOFT } {
+        if const { !V::STAYS_SMALL } {
             for first in (0..whole).step_by(ROWS) {
                 together::<V, VECTORS, ROWS>(fold, (values, first), centres, totals);
             }
@@ -106,8 +105,8 @@ unsafe fn together<V: Vector, const VECTORS: usize, const N: usize>(
             };
         }
         let mut index = 0;
-        while const { !V::IS_SOFT } && index + PARTIALS <= len {
-            unroll!(VECTOR in 0..if V::IS_SOFT { 0 } else { VECTORS }, at most 4 => {
+        while const { !V::STAYS_SMALL } && index + PARTIALS <= len {
+            unroll!(VECTOR in 0..if V::STAYS_SMALL { 0 } else { VECTORS }, at most 4 => {
                 add_vectors!(index + VECTOR * V::LANES, Lanes::All);
             });
             index += PARTIALS;

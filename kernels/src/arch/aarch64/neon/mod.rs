@@ -116,5 +116,5 @@ pub(super) const KERNELS: Kernels = Kernels {
     arrays: arrays::KERNELS,
     codecs: codecs::KERNELS,
     transpose: copies::KERNELS,
-    interleave: portable::KERNELS.interleave,
+    interleave: portable::shared::INTERLEAVE,
 };

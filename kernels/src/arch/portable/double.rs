@@ -1,4 +1,4 @@
-//! Software FMA on one lane, in plain Rust for any target.
+//! One `f64` as a register, for the software FMA on any target.
 
 use super::soft::Doubles;
 

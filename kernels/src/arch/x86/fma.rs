@@ -1,0 +1,33 @@
+//! `portable` for a CPU with FMA but no AVX2. AMD's Piledriver and Steamroller have pipes of four lanes.
+
+use core::arch::x86_64::{_mm_fmadd_ps, _mm_sqrt_ps};
+
+use bytemuck::cast;
+
+use super::hints;
+use crate::arch::portable::fused::{Fused, Instructions};
+use crate::arch::portable::{FUSED_TILES, vector::Portable};
+
+portable_form!(["avx,fma"] Portable<Fused<Fma, 4>>, FUSED_TILES);
+
+#[derive(Clone, Copy)]
+struct Fma;
+
+impl Instructions<4> for Fma {
+    #[inline(always)]
+    unsafe fn add_product(sums: [f32; 4], a: [f32; 4], b: [f32; 4]) -> [f32; 4] {
+        // SAFETY: the caller vouches for the CPU.
+        cast(unsafe { _mm_fmadd_ps(cast(a), cast(b), cast(sums)) })
+    }
+
+    #[inline(always)]
+    unsafe fn sqrt(values: [f32; 4]) -> [f32; 4] {
+        // SAFETY: SSE is part of the target.
+        cast(unsafe { _mm_sqrt_ps(cast(values)) })
+    }
+
+    #[inline(always)]
+    fn prefetch(address: *const u8) {
+        hints::prefetch(address);
+    }
+}
