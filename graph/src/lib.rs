@@ -43,6 +43,7 @@ pub mod onnx;
 
 mod digest;
 mod model;
+mod seeding;
 
 pub use array::{ArrayBuf, ArrayView, ArrayViewMut, Element, Type};
 pub use compression::Compression;

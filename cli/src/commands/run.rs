@@ -6,7 +6,6 @@ mod inputs;
 mod model;
 mod profile;
 mod sample;
-mod seeding;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -39,7 +39,7 @@ pub(crate) use conv::Described;
 pub(crate) use decode::Decode;
 pub(crate) use elementwise::{Cast, Combine, Map, Select};
 pub(crate) use engine::{Engine, Host};
-pub(crate) use generate::{NonZero, Range, ShapeOf, Uniform};
+pub(crate) use generate::{NonZero, Range, ShapeOf, Uniform, draw};
 pub(crate) use grid_sample::{GridPadding, GridSample, Sampling};
 pub(crate) use indexing::{Gather, GatherElements, GatherNd, Scatter};
 pub(crate) use integer_conv::{DynamicLayer, IntegerConv};

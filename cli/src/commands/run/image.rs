@@ -1,9 +1,10 @@
 //! Fits a picture to a classifier's input.
 
 use anyhow::{Result, bail, ensure};
-use isolane_graph::{ArrayBuf, Dimension, Port};
+use bytemuck::Pod;
+use isolane::f16;
+use isolane_graph::{ArrayBuf, Dimension, Port, Type};
 
-use super::seeding::fill_floats;
 use crate::files::picture::Picture;
 use crate::network::{Model, prepare};
 
@@ -41,6 +42,17 @@ pub(super) fn as_input(
     let mut array = ArrayBuf::zeros(port.element_type(), &shape)?;
     let (prepared, pixels) = (prepare(picture, sides)?, height * width);
     let source = |index| if is_planar { index % pixels * COLOURS + index / pixels } else { index };
-    fill_floats(&mut array, |index| prepared.data()[source(index)])?;
+    let values = (0..pixels * COLOURS).map(|index| prepared.data()[source(index)]);
+    match port.element_type() {
+        Type::F16 => fill(&mut array, values.map(f16::from_f32)),
+        Type::F32 => fill(&mut array, values),
+        Type::F64 => fill(&mut array, values.map(f64::from)),
+        other => bail!("it takes {other}, but must take floats"),
+    }
     Ok(array)
+}
+
+fn fill<T: Pod>(array: &mut ArrayBuf, values: impl Iterator<Item = T>) {
+    let elements = bytemuck::cast_slice_mut(array.bytes_mut());
+    elements.iter_mut().zip(values).for_each(|(element, value)| *element = value);
 }

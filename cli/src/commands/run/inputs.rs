@@ -7,10 +7,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use isolane_graph::{ArrayBuf, ArrayView, Dimension, Model, Port};
 
 use super::image;
-use super::seeding::{Lengths, seeded};
 use crate::files::picture::Picture;
 use crate::files::{self, npy, npz};
-use crate::seeded::Seeded;
 use crate::text::quoted;
 
 /// The values of `--inputs`, `--input`, `--image`, `--size`, `--shape` and `--seed`.
@@ -94,26 +92,14 @@ impl<'a> Inputs<'a> {
         shapes: &Shapes<'_>,
         seed: u64,
     ) -> Result<Self> {
-        let mut lengths = Lengths::default();
-        for port in model.inputs() {
-            arrays.get(port.name()).inspect(|array| lengths.learn(port, array.shape()));
-        }
-        for port in model.inputs() {
-            shapes.get(port.name()).inspect(|shape| lengths.learn(port, shape));
-        }
-        let inputs = model.inputs().zip(0_u64..).map(|(port, index)| {
-            let name = port.name();
-            if let Some(array) = arrays.remove(name) {
-                return Ok(Input { name, array, is_seeded: false });
-            }
-            let shape =
-                shapes.get(name).map_or_else(|| lengths.choose(port), |shape| Ok(shape.to_vec()));
-            // Each has a stream of its own, so that giving one input changes no other's values.
-            let array = shape
-                .and_then(|shape| seeded(port, &shape, Seeded::new(seed ^ index.reverse_bits())));
-            Ok(Input { name, array: array.with_context(|| named(port))?, is_seeded: true })
+        let given = arrays.iter().map(|(&name, array)| (name, array.shape())).collect();
+        let mut seeded = Arrays::from_iter(model.seeded_inputs(&given, shapes, seed)?);
+        let inputs = model.inputs().map(Port::name).filter_map(|name| {
+            let is_seeded = seeded.contains_key(name);
+            let array = seeded.remove(name).or_else(|| arrays.remove(name))?;
+            Some(Input { name, array, is_seeded })
         });
-        inputs.collect::<Result<_>>().map(Self)
+        Ok(Self(inputs.collect()))
     }
 
     pub(crate) fn views(&self) -> Vec<(&str, ArrayView<'_>)> {
