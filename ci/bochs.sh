@@ -1,11 +1,23 @@
 #!/usr/bin/env bash
-# bochs.sh FOLDER: runs the shell script FOLDER/run on an emulated Ice Lake CPU, which has AVX-512
-# and VNNI, and gives its output and status. The script sees the folder's files, and BusyBox.
+# bochs.sh CPU FOLDER: runs the shell script FOLDER/run on an emulated CPU, and gives its output and
+# status. The script sees the folder's files, and BusyBox. The CPU is one of:
 #
-# Needs Debian's packages bochs, bochs-term, bochsbios, vgabios, isolinux, syslinux-common,
-# genisoimage, cpio and busybox-static. The guest's Linux is downloaded from Debian once.
-folder=$(realpath "${1:?usage: bochs.sh FOLDER}")
+#   corei7_icelake_u  in Bochs 2.7. It has AVX-512 and its VNNI, but rounds ties to f16 away from zero
+#   sapphire_rapids   in Bochs 3.0, at half the speed. It rounds them rightly, and also has AVX-VNNI
+#
+# Needs `install_bochs` of install.sh. The guest's Linux is downloaded from Debian once.
+cpu=$1 folder=$(realpath "${2:?usage: bochs.sh CPU FOLDER}")
 source "$(dirname "$0")/common.sh"
+source ci/install.sh
+
+if [ "$cpu" = sapphire_rapids ]; then
+    libraries=$NEW_BOCHS/usr/lib/x86_64-linux-gnu
+    export BXSHARE=$NEW_BOCHS/usr/share/bochs LTDL_LIBRARY_PATH=$libraries/bochs/plugins
+    emulator=("$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$NEW_BOCHS/usr/bin/bochs-bin")
+else
+    export BXSHARE=/usr/share/bochs
+    emulator=(bochs -rc debugger)
+fi
 
 # Only against a hang. A guest can need over 15 minutes on an old server, and more beside other steps.
 SECONDS_ALLOWED=3600
@@ -49,17 +61,19 @@ chmod +x root/init
 (cd root && find . | cpio --quiet -o -H newc) >disc/initrd
 cp "$linux" disc/vmlinuz
 cp /usr/lib/ISOLINUX/isolinux.bin /usr/lib/syslinux/modules/bios/ldlinux.c32 disc/isolinux/
-# The cleared features are those that Bochs 2.7 describes in ways that upset Linux, and `erms`,
-# with which Linux would clear its pages a byte at a time.
+# The cleared features are those that Bochs describes in ways that upset Linux, and `erms`, with
+# which Linux would clear its pages a byte at a time. Five levels of page tables abort Bochs.
 echo 'default /vmlinuz initrd=/initrd console=ttyS0,115200 loglevel=1 mitigations=off' \
     'clearcpuid=xsaves,xsavec,pku,fsrm,erms cryptomgr.notests init_on_alloc=0' \
-    'cgroup_disable=memory' >disc/isolinux/isolinux.cfg
+    'cgroup_disable=memory no5lvl' >disc/isolinux/isolinux.cfg
 genisoimage -quiet -o disc.iso -b isolinux/isolinux.bin -no-emul-boot -boot-load-size 4 \
     -boot-info-table disc
 
-cat >bochsrc <<'EOF'
+cat >bochsrc <<EOF
 megs: 1024
-cpu: model=corei7_icelake_u, ips=200000000, reset_on_triple_fault=0
+romimage: file=$BXSHARE/BIOS-bochs-latest
+vgaromimage: file=$BXSHARE/VGABIOS-lgpl-latest
+cpu: model=$cpu, ips=200000000, reset_on_triple_fault=0
 clock: sync=none
 ata0-master: type=cdrom, path=disc.iso, status=inserted
 boot: cdrom
@@ -69,12 +83,12 @@ speaker: enabled=0
 sound: driver=dummy
 log: bochs.log
 EOF
-# Debian's build starts in the debugger, and every build reports a power-off as a failure.
+# Debian's Bochs 2.7 starts in the debugger, and every build reports a power-off as a failure.
 echo continue >debugger
 touch screen.txt
 # In the foreground, a signal to this script's process group reaches it. Bochs ends only on SIGKILL.
 TERM=xterm timeout --foreground --kill-after=1 "$SECONDS_ALLOWED" \
-    stdbuf -oL bochs -q -f bochsrc -rc debugger </dev/null &>screen.txt &
+    stdbuf -oL "${emulator[@]}" -q -f bochsrc </dev/null &>screen.txt &
 bochs=$!
 # Bochs draws the guest's screen on a terminal of its own, and stalls for good once that is full.
 while kill -0 "$bochs" 2>/dev/null; do

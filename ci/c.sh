@@ -5,7 +5,8 @@ source "$(dirname "$0")/common.sh"
 
 WARNINGS=(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
 # With all of these, dependencies have the features that they have in the other scripts' builds.
-PACKAGES=(--workspace --exclude isolane-fuzz --exclude isolane-onnxruntime --exclude isolane-python)
+PACKAGES=(--workspace --exclude isolane-fuzz --exclude isolane-onnxruntime --exclude isolane-python
+    --exclude isolane-wasm)
 VALGRIND=(valgrind --quiet --error-exitcode=99 --leak-check=full)
 
 checkout=$PWD

@@ -9,7 +9,8 @@ declare -A CPUS=(
     [neoverse-n1]='aarch64 neon-dotprod(neon,dotprod) neon-dotprod INT8'
     [max]='aarch64 neon-i8mm(neon,dotprod,i8mm) neon-i8mm INT8'
     [Nehalem]='x86_64 portable(sse2) portable SAMPLE'
-    [SandyBridge]='x86_64 portable(sse2) portable SAMPLE'
+    [SandyBridge]='x86_64 portable(avx) portable SAMPLE'
+    [Opteron_G5]='x86_64 portable(avx,fma) portable SAMPLE'
 )
 
 # Whole networks run in the release build, below. The code for files, for ranks, for bad
@@ -22,7 +23,7 @@ ALL=(--skip network::models:: --skip recorded_digests --skip reports::run_ --ski
 # shellcheck disable=SC2034
 INT8=(narrow::int8_ winograd::int8_stays saved::kept::plans saved::wide narrow::layers_larger recorded::
     products::bytes_of products::extreme_bytes int8::layers_equal)
-# test.sh runs every form of `portable` in full. This shows that each kind of kernel runs on the CPU.
+# test.sh runs each of x86's forms of `portable` in full. This shows that each kind of kernel runs on the CPU.
 # shellcheck disable=SC2034
 SAMPLE=(pitfalls:: saved::kept::plans winograd::named activations::errors_are_as_stated_and
     properties::every_back_end recorded:: narrow::f16_underflow pooling::nan_wins

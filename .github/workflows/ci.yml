@@ -22,13 +22,16 @@ jobs:
     runs-on: ${{ matrix.runner }}
     # The scripts install Debian 12's QEMU, Bochs, LLVM and Open MPI.
     container: rust:1.95-bookworm
-    timeout-minutes: 60
+    timeout-minutes: 150
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 20
       - name: Let git and cargo read the checkout
         run: chown -R root .
       - run: rustup component add clippy rustfmt
-      - run: .ci/run
+      - run: .ci/run --all
         env:
           PVP_FILES: "" # PetaVision's own files are not in this repository.
       - uses: actions/upload-artifact@v6
@@ -37,8 +40,32 @@ jobs:
           path: target/digests.txt
           if-no-files-found: error
 
+  desktop:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [macos-15, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ilammy/msvc-dev-cmd@v1
+      - name: Keep Git's `link` from hiding the linker
+        if: runner.os == 'Windows'
+        run: rm /usr/bin/link.exe
+      - run: rustup toolchain install stable --profile minimal --no-self-update && rustup default stable
+      - run: ci/desktop.sh
+      - uses: actions/upload-artifact@v6
+        with:
+          name: ${{ matrix.runner }}
+          path: target/digests.txt
+          if-no-files-found: error
+
   digests:
-    needs: check
+    needs: [check, desktop]
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/download-artifact@v7
@@ -46,6 +73,10 @@ jobs:
         run: |
           grep . ubuntu-24.04/digests.txt
           diff ubuntu-24.04/digests.txt ubuntu-24.04-arm/digests.txt
+      - name: Compare Linux with macOS and Windows
+        run: |
+          grep -Fx "$(cat macos-15/digests.txt)" ubuntu-24.04/digests.txt
+          grep -Fx "$(cat windows-2025/digests.txt)" ubuntu-24.04/digests.txt
 
   package-and-bench:
     strategy:

@@ -231,11 +231,14 @@ impl Runner {
     }
 
     /// As [`Self::run`], and also returns the time of each of the model's [steps](Model::steps).
+    /// It fails on `wasm32-unknown-unknown`, which has no clock.
     pub fn profile(
         &mut self,
         inputs: &[(&str, ArrayView<'_>)],
         context: &mut Context<'_>,
     ) -> Result<(Vec<ArrayBuf>, Vec<Duration>)> {
+        let has_clock = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+        ensure!(has_clock, Unsupported, "this target has no clock to profile with");
         let mut times = vec![Duration::ZERO; self.model.0.program.steps.len()];
         Ok((self.run_timed(inputs, context, &mut times)?, times))
     }

@@ -117,9 +117,9 @@ pub(crate) fn write(graph: &Graph, numerics: Numerics) -> Result<Vec<u8>> {
     bytes[16..HEADER_LEN].copy_from_slice(&index_len.to_le_bytes());
     let lengths =
         index.arrays.iter().map(|array| array.1).chain(index.plans.iter().map(|plan| plan.2));
-    let len = lengths.sum::<u64>() as usize;
+    let len = lengths.sum::<u64>();
     bytes
-        .try_reserve_exact(len)
+        .try_reserve_exact(len.try_into().unwrap_or(usize::MAX))
         .map_err(|_| error!(OutOfMemory, "there is no memory for {len} bytes"))?;
     for (memory, element) in &parts.arrays {
         let start = bytes.len();

@@ -189,6 +189,6 @@ impl Geometry {
     }
 
     pub(super) fn each_axis(&self, size: impl Fn(&Axis) -> i64) -> [usize; 2] {
-        self.axes.each_ref().map(|axis| size(axis) as usize)
+        self.axes.each_ref().map(|axis| size(axis).try_into().unwrap_or(usize::MAX))
     }
 }

@@ -3,14 +3,15 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
-use std::process;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::base::exec::process_id;
 
 /// Every hidden file of this process. Each is created, renamed and removed under this lock.
 fn hidden_files() -> MutexGuard<'static, Vec<(u32, PathBuf)>> {
     static FILES: Mutex<Vec<(u32, PathBuf)>> = Mutex::new(Vec::new());
-    let (mut files, us) = (FILES.lock().unwrap_or_else(PoisonError::into_inner), process::id());
+    let (mut files, us) = (FILES.lock().unwrap_or_else(PoisonError::into_inner), process_id());
     // After a `fork` the list has the parent's, which are not ours to remove.
     files.retain(|&(owner, _)| owner == us);
     files
@@ -59,14 +60,14 @@ impl Staged {
         let (hidden, file) = loop {
             // No name is used twice, so that a discarded draft cannot publish another's file.
             static NEXT: AtomicUsize = AtomicUsize::new(0);
-            let name = format!(".isolane-{}-{}.tmp", process::id(), NEXT.fetch_add(1, Relaxed));
+            let name = format!(".isolane-{}-{}.tmp", process_id(), NEXT.fetch_add(1, Relaxed));
             let hidden = destination.with_file_name(name);
             match File::create_new(&hidden) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 file => break (hidden, file?),
             }
         };
-        files.push((process::id(), hidden.clone()));
+        files.push((process_id(), hidden.clone()));
         drop(files);
         let staged = Self { hidden, destination };
         if let Some(existing) = existing {

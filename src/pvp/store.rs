@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::{io, process};
+use std::io;
 
 use super::chunks::{BUFFER, CHUNK};
 use super::error::failed_to;
@@ -13,6 +13,7 @@ use super::shape::HEADER_LEN;
 use super::staging::{Staged, regular_file};
 use super::{Encoding, Error, Frame, Result};
 use crate::base::memory::filled;
+use crate::base::exec::process_id;
 use crate::codec::{self, Codec};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,7 +47,7 @@ impl Store {
     pub(super) fn open(path: &Path, mode: Mode, codec: Codec) -> Result<Self> {
         let action = if mode == Mode::Create { "create" } else { "open" };
         let (file, staged) = open_file(path, mode).map_err(failed_to(action, path))?;
-        let (path, owner, cursor) = (path.to_owned(), process::id(), Cell::default());
+        let (path, owner, cursor) = (path.to_owned(), process_id(), Cell::default());
         let mut store = Self {
             path,
             file,
@@ -243,7 +244,7 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        if self.mode == Mode::Edit && self.owner == process::id() {
+        if self.mode == Mode::Edit && self.owner == process_id() {
             // Closing would keep the lock for as long as a child that is being spawned shares the
             // file.
             let _ = self.file.unlock();

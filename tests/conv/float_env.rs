@@ -1,7 +1,5 @@
 //! A caller's flush-to-zero and rounding mode change nothing, and are given back.
 
-#![cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-
 use isolane::{
     Backend, BatchNorm, Context, Conv2d, Pool2d, Tensor, TensorBuf, ThreadPool, Weights, Window,
 };

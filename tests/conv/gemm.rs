@@ -60,8 +60,8 @@ fn first_layers_read_a_padded_input_where_it_lies() {
     for (case, pad_mode) in cases.into_iter().zip(modes) {
         let case = Case { pad_mode, ..case }.across_channels();
         let data = case.data();
-        // Beside multiply-adds in software, a copy costs nothing.
-        for backend in tested().filter(|backend| !backend.has_software_fma()) {
+        // Beside the multiply-adds of `portable`, a copy costs little.
+        for backend in tested().filter(|backend| backend.name() != "portable") {
             let input = Tensor::nhwc(&data.input, case.input).unwrap();
             let explanation = case.plan(&data, backend).explain(input).unwrap();
             assert!(explanation.contains("sides are computed again"), "{case:?}\n{explanation}");

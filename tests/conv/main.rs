@@ -11,10 +11,11 @@ mod compressed;
 #[path = "../support/controls.rs"]
 mod controls;
 mod convolver;
+#[path = "../support/crossing.rs"]
+mod crossing;
 mod dynamic;
 mod empty;
 mod errors;
-mod f16_without_ties;
 mod float_env;
 mod gemm;
 #[path = "../support/guarded.rs"]

@@ -11,7 +11,7 @@ use crate::properties::any_cases;
 
 /// Those whose vectors have enough lanes to leave some idle.
 fn wide() -> impl Iterator<Item = Backend> {
-    tested().filter(|backend| !backend.has_software_fma())
+    tested().filter(|backend| backend.name() != "portable")
 }
 
 fn assert_planar(case: &Case) {

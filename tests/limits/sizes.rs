@@ -34,7 +34,8 @@ fn layers() {
     refused(plan(upscale([256, 257])), "is 65792, but must be at most 65536");
 
     // At the limits only the weights are missing.
-    for layer in [Conv2d::builder([1, 1], most, most), Conv2d::builder([4096; 2], 1, 1)] {
+    let outputs = if usize::BITS == 64 { most } else { 1 };
+    for layer in [Conv2d::builder([1, 1], most, outputs), Conv2d::builder([4096; 2], 1, 1)] {
         refused(plan(layer), "the weight array has length 1");
     }
     refused(plan(upscale([256, 256])), "the weight array has length 1");
@@ -112,7 +113,8 @@ impl Communicator for Babbler {
 
 #[test]
 fn a_garbled_length_is_an_error() {
-    refused(|| ranks::agree(&Babbler, Ok::<_, ranks::Error>(())), "out of memory");
+    let cause = if usize::BITS == 64 { "out of memory" } else { "more than this machine can address" };
+    refused(|| ranks::agree(&Babbler, Ok::<_, ranks::Error>(())), cause);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use isolane::{Array, ArrayMut, Backend, Context, DataType, Operator, ThreadPool,
 
 use crate::backends::tested;
 use crate::data::Data;
+use crate::controls::with_odd_controls;
 use crate::guarded::{Edge, Guarded};
 
 /// What the gaps between elements hold.
@@ -103,14 +104,6 @@ impl<'a> Placed<'a> {
         assert!(self.bytes.iter().all(|&byte| byte == MARK), "a gap was written");
         data
     }
-}
-
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-use crate::controls::with_odd_controls;
-
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-fn with_odd_controls<R>(mut work: impl FnMut() -> R) -> R {
-    work()
 }
 
 /// Threads that flush to zero.

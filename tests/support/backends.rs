@@ -4,12 +4,11 @@ use std::env;
 
 use isolane::Backend;
 
-/// Every variant that this CPU can run, or only those that `ISOLANE_TEST_BACKENDS` names, separated
-/// by commas. That saves time in an emulator. A name that the CPU lacks fails the test.
+/// Every variant that this CPU can run, or only the back ends that `ISOLANE_TEST_BACKENDS` names,
+/// separated by commas. That saves time in an emulator. A name that the CPU lacks fails the test.
 pub(crate) fn tested() -> impl Iterator<Item = Backend> {
     let only: Option<Vec<_>> = env::var("ISOLANE_TEST_BACKENDS")
         .ok()
-        .map(|names| names.split(',').map(|name| Backend::by_name(name).unwrap().name()).collect());
-    Backend::variants()
-        .filter(move |backend| only.as_ref().is_none_or(|names| names.contains(&backend.name())))
+        .map(|names| names.split(',').map(|name| Backend::by_name(name).unwrap()).collect());
+    Backend::variants().filter(move |backend| only.as_ref().is_none_or(|it| it.contains(backend)))
 }

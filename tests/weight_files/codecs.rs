@@ -203,35 +203,20 @@ fn what_cannot_be_encoded_is_refused() {
     );
 }
 
-/// Turns flush-to-zero and rounding towards zero on, or off again.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-fn set_foreign_controls(on: bool) {
-    // SAFETY: the caller does no arithmetic of its own until it has turned them off.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("ldmxcsr [{}]", in(reg) &if on { 0xffc0_u32 } else { 0x1f80 });
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("msr fpcr, {}", in(reg) if on { 7_u64 << 22 } else { 0 });
-    }
-}
-
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[test]
 fn the_threads_float_controls_change_nothing() {
     let ramp = |step: f32| std::array::from_fn::<_, 43, _>(|index| (index as f32 - 9.0) * step);
     for (codec, values) in codecs().flat_map(|codec| [(codec, ramp(0.1)), (codec, ramp(1e-40))]) {
-        let [usual, foreign] = [false, true].map(|on| {
+        let work = || {
             let (mut codes, mut signed, mut halves) = ([0; 43], [0; 43], [f16::ZERO; 43]);
             let (mut scale, mut back) = ([0.0], [0.0; 43]);
-            set_foreign_controls(on);
             let range = codec.compress_u8(&values, Rounding::Floor, &mut codes).unwrap();
             codec.decode_u8(&codes, range, &mut back).unwrap();
             codec.encode_i8(&values, ChannelAxis::First, &mut signed, &mut scale).unwrap();
             codec.encode_f16(&values, &mut halves).unwrap();
-            set_foreign_controls(false);
             (codes, bits(&back), signed, scale, halves)
-        });
-        assert_eq!(usual, foreign, "{codec:?}");
+        };
+        assert_eq!(work(), crate::controls::with_odd_controls(work), "{codec:?}");
     }
 }
 

@@ -229,8 +229,8 @@ fn an_impossible_geometry_is_refused() {
     assert_refused(along_x(1 << 30, 1 << 30, 1), "the number of patches is 4294967296");
     assert_refused(Part::kernels([1 << 30, 1, 1, 1, 1 << 30, 1 << 30, 1 << 30]), "below 2^63");
     assert_refused(
-        Part::kernels([1 << 20, 1, 1, 1 << 20, 1, 1, 1 << 20]).unwrap().zeros(),
-        "out of memory",
+        Part::kernels([1 << 20, 1, 1, 1 << 20, 1, 1, 1 << 20]).and_then(|part| part.zeros()),
+        if usize::BITS == 64 { "out of memory" } else { "more than this machine can address" },
     );
 
     let geometry = along_x(8, 2, 3).unwrap();

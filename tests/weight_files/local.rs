@@ -14,7 +14,7 @@ const BATCH: usize = 3;
 
 /// Values with full mantissas, so that the order of a sum shows.
 fn noise(len: usize, seed: usize) -> Vec<f32> {
-    (seed..seed + len)
+    (seed as u64..(seed + len) as u64)
         .map(|index| ((index * 7919 + index * index % 211) % 2003) as f32 / 997.0 - 1.0)
         .collect()
 }

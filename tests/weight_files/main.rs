@@ -6,7 +6,11 @@ mod broadcast;
 #[cfg(unix)]
 mod child;
 mod codecs;
-mod f16_without_ties;
+#[path = "../support/controls.rs"]
+mod controls;
+mod crossed;
+#[path = "../support/crossing.rs"]
+mod crossing;
 mod faults;
 mod files;
 mod filters;

@@ -47,9 +47,10 @@ impl Folder {
     /// Under the emulator that cargo runs these tests with, if there is one. It inherits
     /// `ISOLANE_BACKEND`, since every test must hold on whichever back end is selected.
     fn command(&self, arguments: &str) -> Command {
-        let prefix = format!("CARGO_TARGET_{}_", env::consts::ARCH.to_uppercase());
+        let prefix = format!("CARGO_TARGET_{}", env::consts::ARCH.to_uppercase());
         let runner = env::vars()
             .find(|(name, _)| name.starts_with(&prefix) && name.ends_with("_RUNNER"))
+            .filter(|_| cfg!(target_os = "linux"))
             .map_or(String::new(), |(_, runner)| runner);
         let mut words = runner.split_whitespace().chain([env!("CARGO_BIN_EXE_isolane")]);
         let mut command = Command::new(words.next().unwrap());

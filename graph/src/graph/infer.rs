@@ -11,7 +11,7 @@ use crate::ops::{Engine, Host, Op, Outline, Place};
 
 /// A constant is computed while loading if it is no larger than this, or than four times its operands.
 /// Any other is computed in a runner's first run.
-const FOLDED_BYTES: usize = 16 << 20;
+const FOLDED_BYTES: u64 = 16 << 20;
 
 /// The same for products and their like: their result's elements times those of an operand.
 const FOLDED_WORK: u64 = 1 << 24;
@@ -210,14 +210,10 @@ fn is_worth_folding(op: &Op, operands: &[Operand<'_>], place: Place, budget: &mu
             | Op::TopIndices(_)
     );
     let work = if is_heavy { count.saturating_mul(most) } else { count.max(most) };
-    let held: usize = operands.iter().map(|operand| operand.bytes.len()).sum();
+    let held: u64 = operands.iter().map(|operand| operand.bytes.len() as u64).sum();
+    let growth = if matches!(op, Op::Decode(_)) { 8 } else { 4 };
     // Four bytes for each element, whatever the type, is near enough.
     (!is_heavy || work <= FOLDED_WORK)
-        && 4 * count
-            <= FOLDED_BYTES.max(held.saturating_mul(if matches!(op, Op::Decode(_)) {
-                8
-            } else {
-                4
-            })) as u64
+        && 4 * count <= FOLDED_BYTES.max(held * growth)
         && budget.spend(4 * work)
 }

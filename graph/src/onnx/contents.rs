@@ -27,7 +27,7 @@ impl Contents {
         let (mut bytes, most) =
             (Vec::new(), if metadata.is_file() { u64::MAX } else { MOST_STREAMED });
         bytes
-            .try_reserve_exact(metadata.len() as usize)
+            .try_reserve_exact(metadata.len().try_into().unwrap_or(usize::MAX))
             .map_err(|cause| error!(OutOfMemory, "{cause}"))?;
         let len = reader.take(most).read_to_end(&mut bytes).map_err(failed)? as u64;
         ensure!(len < most, Limit, "a model that is not a regular file must be smaller than 2 GiB");

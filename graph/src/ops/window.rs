@@ -119,8 +119,10 @@ impl Window {
                 _ => (span - 1 - last? % stride).max(0),
             })
         };
+        // Far past any length that is allowed, and still short of overflow.
+        let most = 1 << 40.min(isize::BITS - 2);
         let totals @ [deep, down, across] =
-            [total(0)?, total(1)?, total(2)?].map(|total| total.clamp(-1 << 40, 1 << 40) as isize);
+            [total(0)?, total(1)?, total(2)?].map(|total| total.clamp(-most, most) as isize);
         let [front, top, left] =
             totals.map(|total| (total + isize::from(!odd_after)).div_euclid(2));
         Some(explicit([front, top, left, deep - front, down - top, across - left]))

@@ -17,7 +17,7 @@ fn mean_of(graph: &Rewriter, node: Node) -> Option<Over> {
         return None;
     };
     let from_end = |&axis: &i64| match axis {
-        ..0 => Some(axis.unsigned_abs() as usize),
+        ..0 => axis.unsigned_abs().try_into().ok(),
         _ => graph.rank(x).and_then(|rank| Some(rank - axis_index(axis, rank).ok()?)),
     };
     let mut axes = graph.integers_of(axes)?.iter().map(from_end).collect::<Option<Vec<_>>>()?;

@@ -7,6 +7,8 @@ mod backends;
 mod checks;
 #[path = "../../../tests/support/controls.rs"]
 mod controls;
+#[path = "../../../tests/support/crossing.rs"]
+mod crossing;
 mod notation;
 mod random_graph;
 

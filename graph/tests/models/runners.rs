@@ -92,7 +92,6 @@ fn noise_follows_the_seed_the_node_and_the_trip() {
 }
 
 #[test]
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 fn the_callers_float_controls_change_nothing() {
     let onnx = Onnx::new(
         "input x f32[1,2,9]; tiny = Mul x 1.0e-39; folded = Div f32[9] 3.0e38; third = Div x 3.0

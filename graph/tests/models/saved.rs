@@ -8,6 +8,7 @@ use isolane_graph::{Model, Numerics, Options};
 
 use crate::backends::tested;
 use crate::checks::{fails, fingerprint, literal};
+use crate::crossing;
 use crate::notation::Onnx;
 
 const V1: &[u8] = include_bytes!("v1.model");
@@ -46,6 +47,22 @@ fn record_the_first_format() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/v1");
     fs::write(format!("{path}.model"), model.save().unwrap()).unwrap();
     fs::write(format!("{path}.digest"), v1_digest(&model) + "\n").unwrap();
+}
+
+#[test]
+#[ignore = "for ci/targets.sh"]
+fn leaves_files_for_other_targets() {
+    let model = Onnx::new(include_str!("v1.txt")).load(&Options::new()).unwrap();
+    fs::write(crossing::own("model"), model.save().unwrap()).unwrap();
+}
+
+#[test]
+#[ignore = "for ci/targets.sh"]
+fn takes_files_of_other_targets() {
+    let own = Onnx::new(include_str!("v1.txt")).load(&Options::new()).unwrap();
+    for path in crossing::all("model") {
+        assert_eq!(v1_digest(&Model::open(path, &Options::new()).unwrap()), v1_digest(&own));
+    }
 }
 
 /// With a constant, a plan and a loop.

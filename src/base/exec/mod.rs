@@ -27,3 +27,8 @@ pub use worker_pool::{KeepWarm, WorkerPool};
 pub fn with_default_float_controls<R>(work: impl FnOnce() -> R) -> R {
     isolane_kernels::float_env::with_defaults(work)
 }
+
+/// Tells the child of a `fork` from its parent. WebAssembly has neither, and asking there panics.
+pub(crate) fn process_id() -> u32 {
+    if cfg!(target_family = "wasm") { 0 } else { std::process::id() }
+}

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use std::{fmt, mem, process};
+use std::{fmt, mem};
 
 use isolane_kernels::Handoff;
 
@@ -91,7 +91,7 @@ impl WorkerPool {
         let helpers = threads.min(MOST_WORKERS) - 1;
         let cores = thread::available_parallelism().map_or(usize::MAX, usize::from);
         let spinners = helpers.min(cores - 1);
-        let owner = process::id();
+        let owner = super::process_id();
         let mut pool = Self { shared: Arc::default(), helpers: Vec::new(), spinners, owner };
         for seat in 0..helpers {
             let shared = Arc::clone(&pool.shared);
@@ -169,7 +169,7 @@ impl ThreadPool for WorkerPool {
 
 impl Drop for WorkerPool {
     fn drop(&mut self) {
-        if process::id() != self.owner {
+        if super::process_id() != self.owner {
             // The handles are of the parent's threads, and may by now stand for new ones of this
             // process. They must be neither joined nor detached.
             self.helpers.drain(..).for_each(mem::forget);

@@ -8,6 +8,7 @@ use super::sample::{Sample, block, of_codes, of_f16, of_f32, of_int8};
 use crate::backends::tested;
 use crate::case::Case;
 use crate::compressed::{FORMS, Form};
+use crate::crossing;
 
 const FILES: [(&str, &[u8]); 4] = [
     ("avx2", include_bytes!("v1-avx2.plans")),
@@ -130,4 +131,27 @@ fn record_compressed() {
         compressed_samples().iter().flat_map(|it| (it.plan)(Backend::fastest()).save()).collect();
     std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conv/saved/v2-any.plans"), file)
         .unwrap();
+}
+
+fn all_samples() -> Vec<Sample> {
+    samples().into_iter().chain(compressed_samples()).collect()
+}
+
+#[test]
+#[ignore = "for ci/targets.sh"]
+fn leaves_files_for_other_targets() {
+    let saved = all_samples().into_iter().flat_map(|it| (it.plan)(Backend::fastest()).save());
+    std::fs::write(crossing::own("plans"), saved.collect::<Vec<_>>()).unwrap();
+}
+
+#[test]
+#[ignore = "for ci/targets.sh"]
+fn takes_files_of_other_targets() {
+    let samples = all_samples();
+    for file in crossing::all("plans").map(|path| std::fs::read(path).unwrap()) {
+        assert_eq!(plans(&file).len(), samples.len());
+        for (sample, bytes) in samples.iter().zip(plans(&file)) {
+            sample.check(bytes, Backend::fastest());
+        }
+    }
 }
