@@ -97,16 +97,18 @@ install_models() {
 }
 
 # unpack_from_debian_13 FOLDER PACKAGE...: their files, without installing them or what they need.
-unpack_from_debian_13() {
-    local folder=$1 work mirror archive
-    [ ! -e "$folder" ] || return 0
+unpack_from_debian_13() (
+    folder=$1
     mkdir -p "${folder%/*}"
+    exec 8>"$folder.lock"
+    flock 8
+    [ ! -e "$folder" ] || exit 0
     work=$(mktemp -d "$folder.XXXXXX")
     # shellcheck disable=SC2016
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' | sed -n 1p)
     mkdir -p "$work"/{lists,cache/archives}/partial
     echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$work/sources.list"
-    local apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::Etc::SourceList="$work/sources.list"
+    apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::Etc::SourceList="$work/sources.list"
         -o Dir::Etc::SourceParts=/dev/null -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work/cache")
     shift
     "${apt[@]}" update
@@ -114,4 +116,4 @@ unpack_from_debian_13() {
     for archive in "$work"/*.deb; do dpkg-deb -x "$archive" "$work/root"; done
     mv -T "$work/root" "$folder"
     rm -rf "$work"
-}
+)

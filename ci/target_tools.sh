@@ -21,6 +21,7 @@ declare -A LINUXES=(
 )
 
 WASI_LIBC=$CACHE/wasi-libc
+NEW_QEMU=$CACHE/qemu-10
 export WINEPREFIX=$BUILDS/wine WINEPATH=$BUILDS/wine-shim WINEDEBUG=-all
 
 # install_target NAME
@@ -41,7 +42,9 @@ install_target() {
         ;;
     *)
         read -r prefix debian _ <<<"${LINUXES[$1]}"
-        apt_install qemu-user "gcc-$prefix" "libc6-dev-$debian-cross"
+        apt_install "gcc-$prefix" "libc6-dev-$debian-cross"
+        # Debian 12's gets s390x's `mdebr` wrong: 1.5 times 3 is 0.375.
+        unpack_from_debian_13 "$NEW_QEMU" qemu-user
         ;;
     esac
 }
@@ -55,7 +58,7 @@ runner() {
     wasm) echo "${NODE[*]} --no-turbo-fast-api-calls $PWD/ci/wasi.mjs" ;;
     *)
         read -r prefix _ emulator <<<"${LINUXES[$1]}"
-        echo "$emulator -L /usr/$prefix"
+        echo "$NEW_QEMU/usr/bin/$emulator -L /usr/$prefix"
         ;;
     esac
 }

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
 use std::io;
+use std::path::{Path, PathBuf};
 
 use super::chunks::{BUFFER, CHUNK};
 use super::error::failed_to;
@@ -12,8 +12,8 @@ use super::records::{Records, read_at, swap_unless_little_endian, write_at};
 use super::shape::HEADER_LEN;
 use super::staging::{Staged, regular_file};
 use super::{Encoding, Error, Frame, Result};
-use crate::base::memory::filled;
 use crate::base::exec::process_id;
+use crate::base::memory::filled;
 use crate::codec::{self, Codec};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -18,6 +18,14 @@ fn distinct<T: Pod>(len: usize, salt: u8) -> Vec<T> {
     values
 }
 
+fn little_endian<T: Pod>(value: &T) -> Vec<u8> {
+    let mut bytes = bytes_of(value).to_vec();
+    if cfg!(target_endian = "big") {
+        bytes.reverse();
+    }
+    bytes
+}
+
 fn check<T: Element<Bias: PartialEq + Debug> + PartialEq + Debug>(
     kernel: [usize; 2],
     channels: usize,
@@ -39,10 +47,9 @@ fn check<T: Element<Bias: PartialEq + Debug> + PartialEq + Debug>(
         let biases = bias.map_or(vec![Zeroable::zeroed(); channels], <[_]>::to_vec);
         let mut expected: Vec<u8> = Vec::new();
         for record in &records {
-            expected.extend(biases[record.clone()].iter().flat_map(bytes_of));
+            expected.extend(biases[record.clone()].iter().flat_map(little_endian));
             for tap in &taps {
-                expected
-                    .extend_from_slice(cast_slice(&weights[tap + record.start..tap + record.end]));
+                expected.extend(weights[*tap..][record.clone()].iter().flat_map(little_endian));
             }
         }
 

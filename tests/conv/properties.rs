@@ -92,7 +92,19 @@ pub(crate) fn extreme_cases() -> impl Strategy<Value = Case> {
     const HALF: usize = isize::MAX as usize;
     let size = || {
         select(
-            &[1, 1, 2, 3, HALF >> (usize::BITS / 2), HALF / 8, HALF / 4, HALF / 3, HALF / 2, HALF, usize::MAX][..],
+            &[
+                1,
+                1,
+                2,
+                3,
+                HALF >> (usize::BITS / 2),
+                HALF / 8,
+                HALF / 4,
+                HALF / 3,
+                HALF / 2,
+                HALF,
+                usize::MAX,
+            ][..],
         )
     };
     let pad = || {

@@ -113,7 +113,8 @@ impl Communicator for Babbler {
 
 #[test]
 fn a_garbled_length_is_an_error() {
-    let cause = if usize::BITS == 64 { "out of memory" } else { "more than this machine can address" };
+    let cause =
+        if usize::BITS == 64 { "out of memory" } else { "more than this machine can address" };
     refused(|| ranks::agree(&Babbler, Ok::<_, ranks::Error>(())), cause);
 }
 

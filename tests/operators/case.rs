@@ -7,8 +7,8 @@ use std::time::Duration;
 use isolane::{Array, ArrayMut, Backend, Context, DataType, Operator, ThreadPool, reference};
 
 use crate::backends::tested;
-use crate::data::Data;
 use crate::controls::with_odd_controls;
+use crate::data::Data;
 use crate::guarded::{Edge, Guarded};
 
 /// What the gaps between elements hold.

@@ -15,7 +15,8 @@ fn weights() -> (Part, Vec<f32>) {
 #[test]
 #[ignore = "for ci/targets.sh"]
 fn leaves_files_for_other_targets() {
-    let ((part, values), mut draft) = (weights(), WeightFile::create(crossing::own("pvp")).unwrap());
+    let ((part, values), mut draft) =
+        (weights(), WeightFile::create(crossing::own("pvp")).unwrap());
     draft.append(&part, &values, 0.5, F32).unwrap();
     draft.append(&part, &values, 1e9, NEAREST).unwrap();
     draft.commit().unwrap();

@@ -52,7 +52,7 @@ fn scatter(geometry: Geometry, arbor: &[f32], pre: &[f32], post: &mut [f32]) {
                     (target(0, neuron % nx, k / nfp % nxp), target(1, neuron / nx, k / nfp / nxp));
                 if let (Some(x), Some(y)) = (x, y) {
                     let sum = &mut post[(y * sizes[0] + x) * nfp + k % nfp];
-                    *sum = pre[record].mul_add(*weight, *sum);
+                    *sum = libm::fmaf(pre[record], *weight, *sum);
                 }
             }
         }

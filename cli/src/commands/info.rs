@@ -11,7 +11,7 @@ use crate::engine::EngineOptions;
 
 /// Measured as `docs/performance.md` tells.
 const SOFTWARE_FMA: &str = "This back end computes fused multiply-adds in software. \
-    The bits are the same,\nbut a network takes 35 to 45 times as long as with `avx2` on the same CPU.";
+    The bits are the same,\nbut a network takes tens of times as long as on a CPU that has the instruction.";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

@@ -130,7 +130,11 @@ fn a_right_checksum_does_not_excuse_a_wrong_field() {
         (OUTPUTS, large, "the array of biases is 4194304 bytes long"),
         (WEIGHT_COUNT, huge, "the array of weights is 1073741824 bytes long"),
         (bytes.len() - 8, &[0xff; 4], "a weight is infinite or NaN, but must be finite"),
-        (SEGMENT_COUNT, huge, "a segment of outputs is 8 bytes long"),
+        (
+            SEGMENT_COUNT,
+            huge,
+            if usize::BITS == 64 { "outputs is 8 bytes long" } else { "outputs overflows" },
+        ),
     ] {
         refused(load(&altered(&bytes, offset, field)), message);
     }

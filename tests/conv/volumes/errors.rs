@@ -67,7 +67,10 @@ fn shapes() {
 
 #[test]
 fn vast_strides_and_pads_cost_nothing() {
-    let (vast, input) = (1 << 30, Volume::ndhwc(&[1.0, 2.0, 3.0, 4.0], [1, 2, 1, 1, 2]).unwrap());
+    let (vast, input) = (
+        1 << 30.min(usize::BITS - 4),
+        Volume::ndhwc(&[1.0, 2.0, 3.0, 4.0], [1, 2, 1, 1, 2]).unwrap(),
+    );
     let depth = Depth::new(2).stride(vast).dilation(vast).padding(vast as isize, vast as isize);
     for groups in [1, 2] {
         let weights = [[1.0, 0.0, 0.0, 1.0].repeat(2), vec![1.0; 4]];

@@ -120,7 +120,7 @@ fn plain_sums(layer: &Layer, [input, weights, bias]: [&[f32]; 3]) -> Vec<f32> {
                     None => weights[(tap * inputs + member) * outputs + output],
                     Some(_) => weights[(tap * channels + channel) * members + output % members],
                 };
-                sum = input[pixel * channels + channel].mul_add(weight, sum);
+                sum = libm::fmaf(input[pixel * channels + channel], weight, sum);
             }
         }
         sum

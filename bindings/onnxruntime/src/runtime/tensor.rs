@@ -91,7 +91,8 @@ impl Tensor<'_> {
         let element = element_type(code).ok_or_else(|| {
             Failure::new(format_args!("the type numbered {code} is not supported"))
         })?;
-        let shape: Vec<_> = lengths.iter().map(|&len| len.try_into().unwrap_or(usize::MAX)).collect();
+        let shape: Vec<_> =
+            lengths.iter().map(|&len| len.try_into().unwrap_or(usize::MAX)).collect();
         // SAFETY: a tensor of numbers has that many bytes there.
         let bytes = unsafe {
             slice_of(get!(GetTensorData(value))?.cast(), get!(GetTensorSizeInBytes(value))?)

@@ -1,4 +1,4 @@
-//! `portable` on the fused multiply-add of VFPv4, which every Raspberry Pi has from the second on.
+//! `portable` on the fused multiply-add of VFPv4, as in a Raspberry Pi 2 or later.
 //!
 //! Stable Rust cannot enable that feature for a function, so the instruction is in assembly.
 
