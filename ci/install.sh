@@ -98,22 +98,22 @@ install_models() {
 
 # unpack_from_debian_13 FOLDER PACKAGE...: their files, without installing them or what they need.
 unpack_from_debian_13() (
-    folder=$1
-    mkdir -p "${folder%/*}"
-    exec 8>"$folder.lock"
+    local unpacked=$1 scratch mirror apt archive
+    mkdir -p "${unpacked%/*}"
+    exec 8>"$unpacked.lock"
     flock 8
-    [ ! -e "$folder" ] || exit 0
-    work=$(mktemp -d "$folder.XXXXXX")
+    [ ! -e "$unpacked" ] || exit 0
+    scratch=$(mktemp -d "$unpacked.XXXXXX")
     # shellcheck disable=SC2016
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' | sed -n 1p)
-    mkdir -p "$work"/{lists,cache/archives}/partial
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$work/sources.list"
-    apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::Etc::SourceList="$work/sources.list"
-        -o Dir::Etc::SourceParts=/dev/null -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work/cache")
+    mkdir -p "$scratch"/{lists,cache/archives}/partial
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$scratch/sources.list"
+    apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::Etc::SourceList="$scratch/sources.list"
+        -o Dir::Etc::SourceParts=/dev/null -o Dir::State::Lists="$scratch/lists" -o Dir::Cache="$scratch/cache")
     shift
     "${apt[@]}" update
-    (cd "$work" && "${apt[@]}" download "${@/%//trixie}")
-    for archive in "$work"/*.deb; do dpkg-deb -x "$archive" "$work/root"; done
-    mv -T "$work/root" "$folder"
-    rm -rf "$work"
+    (cd "$scratch" && "${apt[@]}" download "${@/%//trixie}")
+    for archive in "$scratch"/*.deb; do dpkg-deb -x "$archive" "$scratch/root"; done
+    mv -T "$scratch/root" "$unpacked"
+    rm -rf "$scratch"
 )

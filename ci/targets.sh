@@ -83,7 +83,7 @@ check_command() {
     [ "$found" = "$expected" ] || fail "$label selected $found, but must select $expected"
     digest=$("$@" run --model mobilenet-v2 --size 32 --dtype f32 | sed -n 's/^digest \([0-9a-f]\{64\}\).*/\1/p')
     echo "$label, $found: $digest"
-    [ -n "$digest" ] && [ "$digest" = "${host_digest:=$digest}" ] || fail "the digest must be the host's"
+    [[ -n $digest && $digest == "${host_digest:=$digest}" ]] || fail "the digest must be the host's"
 }
 
 tests_on host --ignored leaves_files_for_other_targets

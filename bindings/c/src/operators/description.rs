@@ -3,8 +3,7 @@
 //! Each operation takes the fields that it uses out of a copy. Whatever is left does not apply.
 
 use std::ffi::c_char;
-use std::mem::{replace, take};
-use std::ptr;
+use std::mem::take;
 
 use isolane::{
     Activation, DataType, Interpolation, MatMul, Norm, Operator, PackedMatrix, Resize, Step, Unary,
@@ -178,7 +177,7 @@ impl RawOperator {
         let steps =
             steps.get_mut(..count).ok_or_else(|| Failure::argument("step_count", count, needed))?;
         // SAFETY: the caller keeps the header's rules for pointers.
-        let raw = unsafe { call.slice("steps", replace(&mut self.steps, ptr::null()), count) }?;
+        let raw = unsafe { call.slice("steps", take(&mut self.steps), count) }?;
         for (index, (step, raw)) in steps.iter_mut().zip(raw).enumerate() {
             *step = raw
                 .step()
@@ -210,13 +209,13 @@ impl RawOperator {
             macro_rules! per_column {
                 ($($field:ident)+) => {$(
                     if !self.$field.is_null() {
-                        let values = replace(&mut self.$field, ptr::null());
+                        let values = take(&mut self.$field);
                         (options, self.columns) = (options.$field(call.slice(stringify!($field), values, columns)?), 0);
                     }
                 )+};
             }
             per_column!(bias column_scales column_zero_points);
-            Ok(match replace(&mut self.weights, ptr::null()) {
+            Ok(match take(&mut self.weights) {
                 weights if weights.is_null() => Operator::MatMul(options),
                 weights => Operator::PackedMatMul(options, handle("weights", weights)?),
             })

@@ -16,6 +16,7 @@ pub(super) const VFP4: Kernels = Kernels { features: "vfp4", ..KERNELS };
 struct Vfp4;
 
 impl Instructions<2> for Vfp4 {
+    /// It claims to touch memory, which keeps LLVM from starting all of a tile's loads at once, and spilling.
     #[inline(always)]
     unsafe fn add_product(mut sums: [f32; 2], a: [f32; 2], b: [f32; 2]) -> [f32; 2] {
         for lane in 0..2 {
@@ -25,7 +26,7 @@ impl Instructions<2> for Vfp4 {
                     ".fpu vfpv4-d16",
                     "vfma.f32 {}, {}, {}",
                     inout(sreg) sums[lane], in(sreg) a[lane], in(sreg) b[lane],
-                    options(pure, nomem, nostack, preserves_flags),
+                    options(nostack, preserves_flags),
                 );
             }
         }

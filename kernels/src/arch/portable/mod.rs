@@ -18,7 +18,6 @@ mod form;
     ),
     path = "baseline_fused.rs"
 )]
-#[path = "baseline_soft.rs"]
 mod baseline;
 mod double;
 mod elementary;
