@@ -34,9 +34,9 @@ if [ "${1:-}" = --lint ]; then
     use_minimum_rust
     for name in armv7 wasm s390x riscv64 windows macos msvc; do
         echo "== $name"
-        # The tests of the others are checked when they are built.
-        if [[ $name =~ macos|msvc ]]; then tests=("${PROGRAMS[@]}"); else tests=(); fi
-        cargo_on "$name" clippy --quiet --package=isolane{,-kernels,-graph,-cli,-c} --lib --bins "${tests[@]}" -- -D warnings
+        # The lint that is allowed misreads the macro on Windows.
+        cargo_on "$name" clippy --quiet --package=isolane{,-kernels,-graph,-cli,-c} -- \
+            -D warnings -A clippy::missing_const_for_thread_local
     done
     exit
 fi
@@ -66,6 +66,8 @@ tests_on() (
         test_for "$HOST" --quiet "${PROGRAMS[@]}" -- "${@:2}"
     else
         use_minimum_rust
+        # In WebAssembly a panic aborts, and its message would be lost.
+        [ "$1" != wasm ] || export RUST_TEST_NOCAPTURE=1
         cargo_on "$1" test --quiet "${PROGRAMS[@]}" -- "${@:2}"
     fi
 )
@@ -116,7 +118,7 @@ for name; do
 done
 
 files=("$ISOLANE_CROSSING"/*.{plans,model,pvp})
-[ ${#files[@]} = $((3 * ($# + 1))) ] || fail "each target must leave three files, but these are ${files[*]##*/}"
+[ ${#files[@]} = $((3 * ($# + 1))) ] || fail "each target must leave one file of each kind, but these are ${files[*]##*/}"
 for name in host "$@"; do
     tests_on "$name" --ignored takes_files_of_other_targets
 done

@@ -86,7 +86,10 @@ fn sizes_that_overflow() {
     refused(run([isize::MAX; 4]), "the padded length overflows");
     refused(run([isize::MAX / 4; 4]), "the output's size overflows");
     refused(run([isize::MIN; 4]), "crops more than the 1 elements of axis 1");
-    refused(run([isize::MAX / 8, 0, 0, 0]), "out of memory");
+    // On 32 bits that is only a gibibyte.
+    if usize::BITS == 64 {
+        refused(run([isize::MAX / 8, 0, 0, 0]), "out of memory");
+    }
 }
 
 #[test]
