@@ -101,7 +101,7 @@ for name; do
     for filter in "${filters[@]}"; do
         [[ $names == *"$filter"* ]] || fail "no test matches $filter"
     done
-    tests_on "$name" "${filters[@]}"
+    tests_on "$name" "${filters[@]}" --skip volumes::errors::saved_plans # minutes in an emulator
     tests_on "$name" --ignored leaves_files_for_other_targets
 
     read -ra run <<<"$(runner "$name")"

@@ -10,6 +10,7 @@ source ci/target_tools.sh
 [[ ${2:-} =~ ^(--quick)?$ ]] || fail "the option is $2, but must be --quick or absent"
 
 SMALL=(mobilenetv3 mobilenetv3-int8 minilm-int8 silero-vad)
+declare -A SHAPES=([silero-vad]='input=1,576')
 
 install_minimum_rust
 install_node
@@ -38,10 +39,11 @@ for name in "${SMALL[@]}"; do
         echo "Skipped: $name, which the folder lacks."
         continue
     fi
-    digest=$("$isolane" run "$model" --once | grep '^digest ')
+    shape=${SHAPES[$name]:-}
+    digest=$("$isolane" run "$model" ${shape:+--shape "$shape"} --once | grep '^digest ')
     for host in "${hosts[@]}"; do
         read -r backend command <<<"$host"
-        report=$($command "$model")
+        report=$($command "$model" ${shape:+"$shape"})
         [[ $report == "back end $backend"$'\n'*$'\n'"$digest" ]] ||
             fail "$command must use $backend and print $digest for $name, but printed $report"
     done
