@@ -33,7 +33,12 @@ install_target() {
         # Wine 8 lacks a library that Rust's standard library imports.
         mkdir -p "$WINEPATH"
         x86_64-w64-mingw32-gcc -shared -o "$WINEPATH/bcryptprimitives.dll" ci/wine_prng.c -ladvapi32
-        wineboot --init
+        # By default the server ends after three idle seconds, and fails a program that starts just then.
+        mkdir -p "$WINEPREFIX"
+        wineserver --kill || true
+        wineserver --wait
+        wineserver --persistent=120
+        wineboot --init &>"$WINEPREFIX.log"
         ;;
     wasm)
         install_node

@@ -34,9 +34,11 @@ if [ "${1:-}" = --lint ]; then
     use_minimum_rust
     for name in armv7 wasm s390x riscv64 windows macos msvc; do
         echo "== $name"
+        packages=(--package=isolane{,-kernels,-graph,-c})
+        # A dependency of the command needs the target's own assembler.
+        [[ $name =~ macos|msvc ]] || packages+=(--package=isolane-cli)
         # The lint that is allowed misreads the macro on Windows.
-        cargo_on "$name" clippy --quiet --package=isolane{,-kernels,-graph,-cli,-c} -- \
-            -D warnings -A clippy::missing_const_for_thread_local
+        cargo_on "$name" clippy --quiet "${packages[@]}" -- -D warnings -A clippy::missing_const_for_thread_local
     done
     exit
 fi
