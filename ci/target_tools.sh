@@ -20,6 +20,7 @@ declare -A LINUXES=(
     [powerpc64le]='powerpc64le-linux-gnu ppc64el qemu-ppc64le'
 )
 
+TARGET_BUILDS=$BUILDS/targets
 WASI_LIBC=$CACHE/wasi-libc
 NEW_QEMU=$CACHE/qemu-10
 export WINEPREFIX=$BUILDS/wine WINEPATH=$BUILDS/wine-shim WINEDEBUG=-all
@@ -80,8 +81,9 @@ cargo_on() {
     local key=CARGO_TARGET_${triple^^} libc=$WASI_LIBC/usr/lib/wasm32-wasip1
     key=${key//-/_}
     shift 2
+    # Build scripts watch RUSTC_BOOTSTRAP, so a folder whose builds differ in it would be rebuilt each time.
+    variables+=(CARGO_TARGET_DIR="$TARGET_BUILDS" ${CROSS_RUST:+RUSTC_BOOTSTRAP=1})
     if ! has_standard_library "$triple"; then
-        variables+=(RUSTC_BOOTSTRAP=1)
         options+=(-Zbuild-std)
         if [ "$name" = wasm ]; then
             options=('-Zbuild-std=std,panic_abort')

@@ -107,7 +107,7 @@ for name; do
     tests_on "$name" --ignored leaves_files_for_other_targets
 
     read -ra run <<<"$(runner "$name")"
-    command=$BUILDS/minimum/${TRIPLES[$name]}/debug/isolane
+    command=$TARGET_BUILDS/${TRIPLES[$name]}/debug/isolane
     case $name in
     windows) command+=.exe ;;
     wasm) command+=.wasm ;;
