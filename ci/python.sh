@@ -73,7 +73,7 @@ build_cpp_example() {
 }
 
 echo "The plug-in's Rust tests:"
-built=$(test_for "$HOST" --workspace --exclude isolane-fuzz --exclude isolane-python --lib --no-run \
+built=$(test_for "$HOST" --workspace --exclude isolane-fuzz --exclude isolane-python --exclude isolane-wasm --lib --no-run \
     --message-format json-render-diagnostics)
 "$(sed -n 's|.*"executable":"\([^"]*/onnxruntime_ep_isolane-[^"]*\)".*|\1|p' <<<"$built")"
 
