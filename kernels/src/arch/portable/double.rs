@@ -1,6 +1,6 @@
 //! One `f64` as a register, for the software FMA on any target.
 
-use super::soft::Doubles;
+use super::soft::{Doubles, Widened};
 
 #[inline(always)]
 fn mask(condition: bool) -> f64 {
@@ -8,12 +8,44 @@ fn mask(condition: bool) -> f64 {
 }
 
 impl Doubles for f64 {
-    const LANES: usize = 1;
-
     #[inline(always)]
     unsafe fn splat(value: f64) -> Self {
         value
     }
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        self + other
+    }
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        self - other
+    }
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        self * other
+    }
+
+    #[inline(always)]
+    fn less(self, other: Self) -> Self {
+        mask(self < other)
+    }
+
+    #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        f64::from_bits(self.to_bits() & other.to_bits())
+    }
+
+    #[inline(always)]
+    fn or(self, other: Self) -> Self {
+        f64::from_bits(self.to_bits() | other.to_bits())
+    }
+}
+
+impl Widened for f64 {
+    const LANES: usize = 1;
 
     #[inline(always)]
     unsafe fn load(source: *const f32) -> Self {
@@ -33,28 +65,8 @@ impl Doubles for f64 {
     }
 
     #[inline(always)]
-    fn add(self, other: Self) -> Self {
-        self + other
-    }
-
-    #[inline(always)]
-    fn sub(self, other: Self) -> Self {
-        self - other
-    }
-
-    #[inline(always)]
-    fn mul(self, other: Self) -> Self {
-        self * other
-    }
-
-    #[inline(always)]
     fn div(self, other: Self) -> Self {
         self / other
-    }
-
-    #[inline(always)]
-    fn less(self, other: Self) -> Self {
-        mask(self < other)
     }
 
     #[inline(always)]
@@ -70,15 +82,5 @@ impl Doubles for f64 {
     #[inline(always)]
     fn lesser_or(self, other: Self) -> Self {
         if self < other { self } else { other }
-    }
-
-    #[inline(always)]
-    fn and(self, other: Self) -> Self {
-        f64::from_bits(self.to_bits() & other.to_bits())
-    }
-
-    #[inline(always)]
-    fn or(self, other: Self) -> Self {
-        f64::from_bits(self.to_bits() | other.to_bits())
     }
 }

@@ -7,9 +7,21 @@ use crate::simd::floats::MOST_LANES;
 
 /// A register of `f64` lanes, with the same safety rules as an [`Arithmetic`].
 pub(crate) trait Doubles: Copy {
+    unsafe fn splat(value: f64) -> Self;
+
+    fn add(self, other: Self) -> Self;
+    fn sub(self, other: Self) -> Self;
+    fn mul(self, other: Self) -> Self;
+    /// Every bit set where `self < other`, and none elsewhere.
+    fn less(self, other: Self) -> Self;
+    fn and(self, other: Self) -> Self;
+    fn or(self, other: Self) -> Self;
+}
+
+/// What more such a register needs to stand for `f32` lanes, as [`Soft`].
+pub(crate) trait Widened: Doubles {
     const LANES: usize;
 
-    unsafe fn splat(value: f64) -> Self;
     /// Reads and widens `LANES` values.
     unsafe fn load(source: *const f32) -> Self;
     /// Narrows and writes `LANES` values.
@@ -17,20 +29,13 @@ pub(crate) trait Doubles: Copy {
 
     /// The nearest `f32`, widened again.
     fn round_to_f32(self) -> Self;
-    fn add(self, other: Self) -> Self;
-    fn sub(self, other: Self) -> Self;
-    fn mul(self, other: Self) -> Self;
     fn div(self, other: Self) -> Self;
-    /// Every bit set where `self < other`, and none elsewhere.
-    fn less(self, other: Self) -> Self;
     /// Every bit set where `self` is a NaN, and none elsewhere.
     fn nan_mask(self) -> Self;
     /// `self > other ? self : other`.
     fn greater_or(self, other: Self) -> Self;
     /// `self < other ? self : other`.
     fn lesser_or(self, other: Self) -> Self;
-    fn and(self, other: Self) -> Self;
-    fn or(self, other: Self) -> Self;
 
     /// As [`Arithmetic::prefetch`].
     #[inline(always)]
@@ -63,7 +68,7 @@ pub(crate) fn add_product_to_odd<D: Doubles>(addend: D, a: D, b: D) -> D {
 #[derive(Clone, Copy)]
 pub(crate) struct Soft<D>(D);
 
-impl<D: Doubles> Arithmetic for Soft<D> {
+impl<D: Widened> Arithmetic for Soft<D> {
     const LANES: usize = D::LANES;
     const IS_SOFT: bool = true;
 

@@ -55,35 +55,16 @@ impl Fma for Emulated {
 struct F64x2(v128);
 
 impl Doubles for F64x2 {
-    const LANES: usize = 2;
-
     #[inline(always)]
     unsafe fn splat(value: f64) -> Self {
         Self(f64x2_splat(value))
     }
 
-    #[inline(always)]
-    unsafe fn load(source: *const f32) -> Self {
-        // SAFETY: the caller vouches for the elements.
-        Self(f64x2_promote_low_f32x4(unsafe { v128_load64_zero(source.cast()) }))
-    }
-
-    #[inline(always)]
-    unsafe fn store(self, target: *mut f32) {
-        // SAFETY: the caller vouches for the elements.
-        unsafe { v128_store64_lane::<0>(f32x4_demote_f64x2_zero(self.0), target.cast()) }
-    }
-
     lanewise! {
-        round_to_f32(a) = f64x2_promote_low_f32x4(f32x4_demote_f64x2_zero(a));
         add(a, b) = f64x2_add(a, b);
         sub(a, b) = f64x2_sub(a, b);
         mul(a, b) = f64x2_mul(a, b);
-        div(a, b) = f64x2_div(a, b);
         less(a, b) = f64x2_lt(a, b);
-        nan_mask(a) = f64x2_ne(a, a);
-        greater_or(a, b) = f64x2_pmax(b, a);
-        lesser_or(a, b) = f64x2_pmin(b, a);
         and(a, b) = v128_and(a, b);
         or(a, b) = v128_or(a, b);
     }

@@ -3,7 +3,7 @@
 use core::arch::x86_64::*;
 
 use super::hints;
-use crate::arch::portable::soft::{Doubles, Soft};
+use crate::arch::portable::soft::{Doubles, Soft, Widened};
 use crate::arch::portable::{SOFT_TILES, vector::Portable};
 use crate::simd::floats::lanewise;
 
@@ -13,13 +13,24 @@ portable_form!(["avx"] Portable<Soft<F64x4>>, SOFT_TILES);
 struct F64x4(__m256d);
 
 impl Doubles for F64x4 {
-    const LANES: usize = 4;
-
     #[inline(always)]
     unsafe fn splat(value: f64) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { _mm256_set1_pd(value) })
     }
+
+    lanewise! {
+        add(a, b) = _mm256_add_pd(a, b);
+        sub(a, b) = _mm256_sub_pd(a, b);
+        mul(a, b) = _mm256_mul_pd(a, b);
+        less(a, b) = _mm256_cmp_pd::<_CMP_LT_OQ>(a, b);
+        and(a, b) = _mm256_and_pd(a, b);
+        or(a, b) = _mm256_or_pd(a, b);
+    }
+}
+
+impl Widened for F64x4 {
+    const LANES: usize = 4;
 
     #[inline(always)]
     unsafe fn load(source: *const f32) -> Self {
@@ -40,15 +51,9 @@ impl Doubles for F64x4 {
 
     lanewise! {
         round_to_f32(a) = _mm256_cvtps_pd(_mm256_cvtpd_ps(a));
-        add(a, b) = _mm256_add_pd(a, b);
-        sub(a, b) = _mm256_sub_pd(a, b);
-        mul(a, b) = _mm256_mul_pd(a, b);
         div(a, b) = _mm256_div_pd(a, b);
-        less(a, b) = _mm256_cmp_pd::<_CMP_LT_OQ>(a, b);
         nan_mask(a) = _mm256_cmp_pd::<_CMP_UNORD_Q>(a, a);
         greater_or(a, b) = _mm256_max_pd(a, b);
         lesser_or(a, b) = _mm256_min_pd(a, b);
-        and(a, b) = _mm256_and_pd(a, b);
-        or(a, b) = _mm256_or_pd(a, b);
     }
 }

@@ -3,7 +3,7 @@
 use core::arch::x86_64::*;
 
 use super::hints;
-use crate::arch::portable::soft::{Doubles, Soft};
+use crate::arch::portable::soft::{Doubles, Soft, Widened};
 use crate::arch::portable::{SOFT_TILES, vector::Portable};
 use crate::simd::floats::lanewise;
 
@@ -13,13 +13,24 @@ portable_form!(["sse2"] Portable<Soft<F64x2>>, SOFT_TILES);
 struct F64x2(__m128d);
 
 impl Doubles for F64x2 {
-    const LANES: usize = 2;
-
     #[inline(always)]
     unsafe fn splat(value: f64) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { _mm_set1_pd(value) })
     }
+
+    lanewise! {
+        add(a, b) = _mm_add_pd(a, b);
+        sub(a, b) = _mm_sub_pd(a, b);
+        mul(a, b) = _mm_mul_pd(a, b);
+        less(a, b) = _mm_cmplt_pd(a, b);
+        and(a, b) = _mm_and_pd(a, b);
+        or(a, b) = _mm_or_pd(a, b);
+    }
+}
+
+impl Widened for F64x2 {
+    const LANES: usize = 2;
 
     #[inline(always)]
     unsafe fn load(source: *const f32) -> Self {
@@ -40,15 +51,9 @@ impl Doubles for F64x2 {
 
     lanewise! {
         round_to_f32(a) = _mm_cvtps_pd(_mm_cvtpd_ps(a));
-        add(a, b) = _mm_add_pd(a, b);
-        sub(a, b) = _mm_sub_pd(a, b);
-        mul(a, b) = _mm_mul_pd(a, b);
         div(a, b) = _mm_div_pd(a, b);
-        less(a, b) = _mm_cmplt_pd(a, b);
         nan_mask(a) = _mm_cmpunord_pd(a, a);
         greater_or(a, b) = _mm_max_pd(a, b);
         lesser_or(a, b) = _mm_min_pd(a, b);
-        and(a, b) = _mm_and_pd(a, b);
-        or(a, b) = _mm_or_pd(a, b);
     }
 }
