@@ -61,7 +61,7 @@ impl<'a> Lengths<'a> {
     }
 
     fn choose(&mut self, port: &'a Port) -> Result<Vec<usize>> {
-        let refusal = || error!(Invalid, "it may have any shape, so give it an array or a --shape");
+        let refusal = || error!(Invalid, "it may have any shape, so give it an array or a shape");
         let own = port.shape().ok_or_else(refusal)?;
         let length = |(axis, dimension): (usize, &Dimension)| match dimension {
             Dimension::Fixed(len) => *len,

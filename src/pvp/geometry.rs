@@ -164,7 +164,8 @@ impl Geometry {
         self.shape.arbors
     }
 
-    /// How far outside the pre layer, along x and y, a neuron still reaches the post layer.
+    /// How far outside the pre layer, along x and y, a neuron still reaches the post layer. On a
+    /// 32-bit machine it saturates.
     pub fn margin(&self) -> [usize; 2] {
         self.each_axis(|axis| axis.margin)
     }

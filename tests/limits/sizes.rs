@@ -78,6 +78,12 @@ fn a_filter_is_checked_before_it_is_allocated() {
 }
 
 #[test]
+fn a_margin_too_wide_for_the_machine_saturates() {
+    let geometry = Geometry::shared([1 << 30, 1, 1], [1, 1, 1], [9, 1]).unwrap();
+    assert_eq!(geometry.margin(), [usize::try_from(1_u64 << 32).unwrap_or(usize::MAX), 0]);
+}
+
+#[test]
 fn a_band_that_only_claims_its_rows_holds_up_no_other() {
     let layer = Conv2d::builder([3, 1], 1, 1).padding(Padding::Same);
     let (conv, claimed) = (layer.plan(Weights::hwio(&[1.0; 3]), None).unwrap(), usize::MAX / 8);

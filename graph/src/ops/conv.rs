@@ -125,7 +125,7 @@ impl Conv {
         engine: &Engine<'_, '_>,
     ) -> Result<Option<Described>> {
         let (kernel, [inputs, outputs]) = self.filter(weights)?;
-        let Some(padding) = self.window.padding(kernel, self.transposed, size) else {
+        let Some(padding) = self.window.padding(kernel, self.transposed, size)? else {
             return Ok(None);
         };
         let mut plane = Conv2d::builder(without_depth(kernel), inputs, outputs)
@@ -250,7 +250,7 @@ impl Conv {
         let [batch, size @ .., channels] = volume_shape(input, self.window.axes)?;
         let fits = channels == inputs;
         ensure!(fits, Invalid, "the input has {channels} channels, but the weights take {inputs}");
-        let padding = self.window.padding(kernel, self.transposed, Some(size)).unwrap_or_default();
+        let padding = self.window.padding(kernel, self.transposed, Some(size))?.unwrap_or_default();
         let [depth, height, width] = match self.transposed {
             None => {
                 let [height, width] =

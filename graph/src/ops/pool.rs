@@ -70,7 +70,7 @@ impl Pool {
     fn describe(&self, [_, size @ .., _]: [usize; 5]) -> Result<(Pool2d, Option<Depth>)> {
         let kernel = self.kernel.unwrap_or(size);
         self.window.check(kernel)?;
-        let padding = self.window.padding(kernel, None, Some(size)).unwrap_or_default();
+        let padding = self.window.padding(kernel, None, Some(size))?.unwrap_or_default();
         let window = self.window.plane(kernel, padding);
         let pool = match self.pooling {
             Pooling::Max => Pool2d::max(window),

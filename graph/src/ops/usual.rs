@@ -33,7 +33,7 @@ impl Primitive for UsualLayer {
     ) -> Result<()> {
         let (Self { conv, .. }, (kernel, _)) = (self, self.conv.filter(inputs[1].shape())?);
         let padding = |size| conv.window.padding(kernel, conv.transposed, size);
-        if padding(conv.size_of(inputs[0].shape())) != padding(Some(self.size)) {
+        if padding(conv.size_of(inputs[0].shape()))? != padding(Some(self.size))? {
             return conv.run(inputs, output, host);
         }
         self.layer.run(&[inputs[0], inputs[inputs.len() - 1]][..inputs.len() - 2], output, host)

@@ -94,15 +94,15 @@ impl Window {
         kernel: [usize; 3],
         transposed: Option<[usize; 3]>,
         size: Option<[usize; 3]>,
-    ) -> Option<Paddings> {
+    ) -> Result<Option<Paddings>> {
         let explicit = |[front, top, left, back, bottom, right]: [isize; 6]| {
             [[front, 0, back, 0], [top, left, bottom, right]].map(Padding::Explicit)
         };
         let odd_after = match self.pads {
-            Pads::NONE => return Some([Padding::Valid; 2]),
-            Pads::Explicit(pads) => return Some(explicit(pads)),
+            Pads::NONE => return Ok(Some([Padding::Valid; 2])),
+            Pads::Explicit(pads) => return Ok(Some(explicit(pads))),
             Pads::Same { odd_after: true } if transposed.is_none() => {
-                return Some([Padding::Same; 2]);
+                return Ok(Some([Padding::Same; 2]));
             }
             Pads::Same { odd_after } | Pads::ToSize { odd_after, .. } => odd_after,
         };
@@ -119,13 +119,16 @@ impl Window {
                 _ => (span - 1 - last? % stride).max(0),
             })
         };
-        // Far past any length that is allowed, and still short of overflow.
-        let most = 1 << 40.min(isize::BITS - 2);
-        let totals @ [deep, down, across] =
-            [total(0)?, total(1)?, total(2)?].map(|total| total.clamp(-most, most) as isize);
-        let [front, top, left] =
-            totals.map(|total| (total + isize::from(!odd_after)).div_euclid(2));
-        Some(explicit([front, top, left, deep - front, down - top, across - left]))
+        let mut pads = [0; 6];
+        for axis in 0..3 {
+            let Some(total) = total(axis) else { return Ok(None) };
+            let most = isize::MAX as u128;
+            let fits = total.unsigned_abs() <= most;
+            ensure!(fits, Limit, "an axis needs padding of {total}, but may have at most {most}");
+            let before = (total + i128::from(!odd_after)).div_euclid(2);
+            [pads[axis], pads[axis + 3]] = [before, total - before].map(|pad| pad as isize);
+        }
+        Ok(Some(explicit(pads)))
     }
 
     /// Its height and width as the library describes them.

@@ -26,4 +26,5 @@ mod recorded;
 mod runners;
 mod same_bits;
 mod saved;
+mod sizes;
 mod volumes;
