@@ -30,7 +30,9 @@ export class Model {
   static async load(file, { shapes = {}, literal = false } = {}) {
     const model = new Model();
     model.#exports = (await WebAssembly.instantiate(await (compiled ??= compile()))).exports;
-    const bytes = ArrayBuffer.isView(file) ? file : new Uint8Array(file);
+    const bytes = ArrayBuffer.isView(file)
+      ? new Uint8Array(file.buffer, file.byteOffset, file.byteLength)
+      : new Uint8Array(file);
     const { address } = model.#ask({ file: bytes.length });
     new Uint8Array(model.#exports.memory.buffer).set(bytes, address);
     // That sets `backend`, `inputs` and `outputs`.
