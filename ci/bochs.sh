@@ -38,10 +38,10 @@ if [ ! -e "$linux" ]; then
 fi
 
 mkdir -p root/{bin,dev,proc,tmp} disc/isolinux
-cp -RL "$folder" root/work
+cp -RL "$folder" root/job
 cp /bin/busybox root/bin/
 # ldd fails on the files that are not programs.
-{ ldd root/work/* 2>/dev/null || true; } | grep -o '/lib[^ ]*' | sort -u | xargs cp -L --parents -t root
+{ ldd root/job/* 2>/dev/null || true; } | grep -o '/lib[^ ]*' | sort -u | xargs cp -L --parents -t root
 cat >root/init <<'EOF'
 #!/bin/busybox sh
 /bin/busybox --install -s /bin
@@ -51,7 +51,7 @@ stty -onlcr
 # Bochs takes a step for each byte of `rep stosb` and `rep movsb`, so glibc must use vectors.
 never=0x7fffffff
 export GLIBC_TUNABLES=glibc.cpu.x86_rep_stosb_threshold=$never:glibc.cpu.x86_rep_movsb_threshold=$never
-cd /work && sh ./run
+cd /job && sh ./run
 echo "exit status $?"
 sleep 1 # for the serial port to drain
 poweroff -f

@@ -86,6 +86,19 @@ unselected_backends() {
     tail -n +2 <<<"$names"
 }
 
+# selected_backend COMMAND...: its name and features, as in `portable(avx,fma)`.
+selected_backend() {
+    "$@" info | tr -d '\r' | sed -n 's/features used://; s/ //g; s/^selected//p'
+}
+
+# check_filters NAMES FILTER...: a filter that matches none of the tests' names would pass unseen.
+check_filters() {
+    local filter
+    for filter in "${@:2}"; do
+        [[ $filter == --skip || $1 == *"$filter"* ]] || fail "no test matches $filter"
+    done
+}
+
 # emulator ARCH CPU: the words that run a program as that CPU.
 emulator() {
     if [ "$1" = "$HOST" ]; then

@@ -44,12 +44,10 @@ for cpu in "${!CPUS[@]}"; do
     (
         export "CARGO_TARGET_${arch^^}_UNKNOWN_LINUX_GNU_RUNNER=${runner[*]}"
         names=$(test_for "$arch" --tests --quiet -- --list)
-        for filter in "${filters[@]}"; do
-            [[ $filter == --skip || $names == *"$filter"* ]] || fail "no test matches $filter"
-        done
+        check_filters "$names" "${filters[@]}"
         ISOLANE_TEST_BACKENDS=$tested test_for "$arch" --tests --quiet -- "${filters[@]}"
     )
-    selected=$("${runner[@]}" "$(binary "$arch" debug)" info | sed -n 's/features used://; s/ //g; s/^selected//p')
+    selected=$(selected_backend "${runner[@]}" "$(binary "$arch" debug)")
     [ "$selected" = "$expected" ] || fail "$cpu selected $selected, but must select $expected"
 
     [ "$selection" != SAMPLE ] || continue

@@ -15,7 +15,8 @@ SAMPLE=(pitfalls:: kernels::depthwise_tiles kernels::gemm_tiles narrow::int8_val
     compressed::every_code int16::extreme local::tiles pooling::nan_wins saved::kept::plans
     saved::kept::compressed recorded::average packing::every_back_end transpose::nchw every_pair_of_
     elementwise::casts functions::exact norms::every_tail products::extreme_bytes resizing::cubics
-    codecs:: errors:: sizes::layers sizes::layouts saved::the_first_format_keeps opsets::)
+    codecs:: errors:: sizes::layers sizes::layouts sizes::a_margin sizes::automatic sizes::an_axis
+    saved::the_first_format_keeps opsets::)
 # WebAssembly has none of these.
 WITH_THREADS_OR_FILES=(float_env:: sizes:: worker_pool::each_index golden::one_process files:: faults::an_impossible
     faults::a_draft faults::a_second_editor saved::a_file_keeps arrays::conv_reads_every_form)
@@ -74,16 +75,11 @@ tests_on() (
     fi
 )
 
-# selected COMMAND...
-selected() {
-    "$@" info | tr -d '\r' | sed -n 's/features used://; s/ //g; s/^selected//p'
-}
-
 # check_command LABEL SELECTED COMMAND...
 check_command() {
     local label=$1 expected=$2 found digest
     shift 2
-    found=$(selected "$@")
+    found=$(selected_backend "$@")
     [ "$found" = "$expected" ] || fail "$label selected $found, but must select $expected"
     digest=$("$@" run --model mobilenet-v2 --size 32 --dtype f32 | sed -n 's/^digest \([0-9a-f]\{64\}\).*/\1/p')
     echo "$label, $found: $digest"
@@ -91,8 +87,11 @@ check_command() {
 }
 
 tests_on host --ignored leaves_files_for_other_targets
-SELECTED[windows]=$(selected "$(binary "$HOST" debug)" | sed 's/^avx512-amx\(.*\),amx-int8/avx512-vnni\1/')
-check_command host "$(selected "$(binary "$HOST" debug)")" "$(binary "$HOST" debug)"
+SELECTED[host]=$(selected_backend "$(binary "$HOST" debug)")
+# Only Linux lets us use AMX.
+without_amx=${SELECTED[host]/,amx-int8/}
+SELECTED[windows]=${without_amx/avx512-amx/avx512-vnni}
+check_command host "${SELECTED[host]}" "$(binary "$HOST" debug)"
 
 for name; do
     echo "== $name"
@@ -100,9 +99,7 @@ for name; do
     filters=("${SAMPLE[@]}")
     [ "$name" = wasm ] || filters+=("${WITH_THREADS_OR_FILES[@]}")
     names=$(tests_on "$name" --list)
-    for filter in "${filters[@]}"; do
-        [[ $names == *"$filter"* ]] || fail "no test matches $filter"
-    done
+    check_filters "$names" "${filters[@]}"
     tests_on "$name" "${filters[@]}" --skip volumes::errors::saved_plans # minutes in an emulator
     tests_on "$name" --ignored leaves_files_for_other_targets
 

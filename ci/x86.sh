@@ -79,7 +79,7 @@ add() {
         mkdir "$folder"
         strip -o "$folder/isolane" "$isolane"
         # The command's tests look for it where it was built, which a guest lacks.
-        printf 'set -ex\n[ -e "%s" ] || { mkdir -p "%s"; ln -s /work/isolane "%s"; }\n' \
+        printf 'set -ex\n[ -e "%s" ] || { mkdir -p "%s"; ln -s /job/isolane "%s"; }\n' \
             "$tested" "${tested%/*}" "$tested" >"$folder/run"
     fi
     if [ "$program" = check ]; then
