@@ -4,6 +4,7 @@
 
 pub(super) mod controls;
 pub mod cpu;
+mod pairs;
 mod vfp4;
 
 use super::portable;

@@ -4,11 +4,12 @@
 
 use core::arch::asm;
 
+use super::pairs::DualPairs;
 use crate::arch::portable::fused::{Fused, Instructions};
 use crate::arch::portable::{FUSED_TILES, vector::Portable};
 use crate::arch::table::Kernels;
 
-portable_form!([] Portable<Fused<Vfp4, 2>>, FUSED_TILES);
+portable_form!([] Portable<Fused<Vfp4, 2>>, FUSED_TILES, DualPairs);
 
 pub(super) const VFP4: Kernels = Kernels { features: "vfp4", ..KERNELS };
 

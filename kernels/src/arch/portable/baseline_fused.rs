@@ -2,12 +2,13 @@
 
 use super::FUSED_TILES;
 use super::fused::{Fused, Instructions};
+use super::gemm::PlainPairs;
 use super::vector::Portable;
 
 const HAS_VECTORS: bool = cfg!(any(target_arch = "aarch64", target_arch = "powerpc64"));
 const LANES: usize = if HAS_VECTORS { 4 } else { 2 };
 
-portable_form!([] Portable<Fused<Standard, LANES>>, FUSED_TILES);
+portable_form!([] Portable<Fused<Standard, LANES>>, FUSED_TILES, PlainPairs);
 
 /// On such a target, each of the standard library's functions is one instruction.
 #[derive(Clone, Copy)]

@@ -1,13 +1,13 @@
 //! The table that every form of `portable` has.
 
-/// Defines `KERNELS` for some features, a vector, and the `TileSizes` of its float GEMM.
+/// Defines `KERNELS` for some features, a vector, the `TileSizes` of its float GEMM, and its `Pairs`.
 macro_rules! portable_form {
-    ($features:tt $vector:ty, $tiles:expr) => {
+    ($features:tt $vector:ty, $tiles:expr, $pairs:ty) => {
         pub(super) use form::KERNELS;
 
         mod form {
             use super::*;
-            use $crate::arch::portable::{self, INT8_TILES, TUNING, gemm};
+            use $crate::arch::portable::{self, TUNING, gemm};
             use $crate::arch::table::Kernels;
             use $crate::ops::gemm::step::{F16Weights, F32Weights};
             use $crate::ops::gemm::{Gemm, IntegerGemm, Operands};
@@ -16,7 +16,7 @@ macro_rules! portable_form {
             kernels! { $features $vector;
                 gemm!(f32_gemm: F32Weights, $tiles);
                 gemm!(f16_gemm: F16Weights, $tiles);
-                gemm!(int8_pairs_gemm = gemm::strip::<V, ROWS, VECTORS>);
+                gemm!(int8_pairs_gemm = gemm::strip::<V, $pairs, ROWS, VECTORS>);
                 depthwise!(f32_depthwise: F32,
                     width_any_stride_any_rows_1_vectors_1: 1..=if V::HAS_SOFT_FMA { 2 } else { 4 },
                     width_any_stride_any_rows_1_vectors_part: 1..=1,
@@ -47,10 +47,10 @@ macro_rules! portable_form {
                 int8_gemms: &[IntegerGemm {
                     operands: Operands::Pairs,
                     speed: 1,
-                    gemm: Gemm::new::<u32, Int8>(
+                    gemm: Gemm::new::<gemm::Pair, Int8>(
                         gemm::LANES,
                         int8_pairs_gemm::ALL,
-                        INT8_TILES,
+                        <$pairs as gemm::Pairs>::TILES,
                         None,
                     ),
                 }],

@@ -1,60 +1,112 @@
-//! Integer GEMM in plain Rust, on pairs of `i16`.
+//! Integer GEMM on pairs of `i16`. Its sums are arrays, since a form's vector holds only floats.
 
+use crate::ops::gemm::TileSizes;
 use crate::ops::gemm::tile::Strip;
 use crate::simd::floats::{Lanes, Vector};
 use crate::simd::format::Int8;
 
 pub(crate) const LANES: usize = 4;
 
-/// Computes a strip a row at a time, and finishes its sums in `V`.
+pub(crate) type Sums = [i32; LANES];
+
+/// Two `i16` in a word.
+pub(crate) type Pair = u32;
+
+/// How a form multiplies pairs, in instructions that every CPU of its target has.
+pub(crate) trait Pairs {
+    /// One row of sums is all that the general registers of 32-bit Arm hold.
+    const TILES: TileSizes = TileSizes { rows: &[1, 1, 1], usual_vectors: 2 };
+
+    /// Adds to each sum the two products of its weights with the input's pair, and wraps around.
+    fn add(sums: Sums, weights: &[Pair; LANES], input: Pair) -> Sums;
+}
+
+pub(crate) struct PlainPairs;
+
+impl Pairs for PlainPairs {
+    #[inline(always)]
+    fn add(mut sums: Sums, weights: &[Pair; LANES], input: Pair) -> Sums {
+        let halves = |pair: Pair| [pair as i16, (pair >> 16) as i16].map(i32::from);
+        let [x0, x1] = halves(input);
+        for lane in 0..LANES {
+            let [w0, w1] = halves(weights[lane]);
+            sums[lane] = sums[lane].wrapping_add(x0 * w0).wrapping_add(x1 * w1);
+        }
+        sums
+    }
+}
+
+/// Computes a strip in tiles of `ROWS` rows and `VECTORS` vectors, and finishes its sums in `V`.
 ///
 /// # Safety
 /// The CPU must have `V`'s features, and `strip` must come from `Gemm::run` for this tile.
 #[inline(always)]
-pub(crate) unsafe fn strip<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &Strip) {
-    const { assert!(ROWS == 1 && V::LANES <= LANES) };
+pub(crate) unsafe fn strip<V: Vector, P: Pairs, const ROWS: usize, const VECTORS: usize>(
+    strip: &Strip,
+) {
+    const { assert!(V::LANES <= LANES) };
     let (columns, lanes) = strip.placement::<VECTORS>(LANES);
     let count = if let Lanes::First(count) = lanes { count } else { LANES };
-    for row in 0..strip.tiles {
-        let sink = strip.sink.skip(row);
-        let output = sink.first_row::<i32>();
+    for first in (0..strip.tiles).map(|tile| tile * ROWS) {
+        let stored = |row: usize, v: usize| {
+            strip.sink.skip(first + row).first_row::<i32>().wrapping_add(columns[v])
+        };
         // SAFETY: as in the generic tile, whose loops these are.
         unsafe {
-            let mut sums = [[0_i32; LANES]; VECTORS];
-            for v in 0..VECTORS {
-                let start = if strip.bias.is_null() {
-                    output.add(columns[v])
-                } else {
-                    strip.bias.add(v * LANES).cast::<i32>()
-                };
-                start.copy_to_nonoverlapping(sums[v].as_mut_ptr(), count);
-            }
-            let mut weights = strip.weights.cast::<[[[i16; 2]; LANES]; VECTORS]>();
-            for slot in (0..strip.lines).map(|line| line * strip.pitch) {
-                let inputs =
-                    (*strip.pointers.add(slot + row)).add(strip.input_offset).cast::<[i16; 2]>();
-                for k in 0..*strip.widths.add(slot) {
-                    let [x0, x1] = (*inputs.add(k)).map(i32::from);
-                    for (sum, &[w0, w1]) in
-                        sums.as_flattened_mut().iter_mut().zip((*weights).as_flattened())
-                    {
-                        *sum =
-                            sum.wrapping_add(x0 * i32::from(w0)).wrapping_add(x1 * i32::from(w1));
+            let mut sums = [[[0; LANES]; VECTORS]; ROWS];
+            for row in 0..ROWS {
+                if strip.bias.is_null() {
+                    for v in 0..VECTORS {
+                        stored(row, v).copy_to_nonoverlapping(sums[row][v].as_mut_ptr(), count);
                     }
-                    weights = weights.add(1);
+                } else {
+                    sums[row] = *strip.bias.cast();
                 }
             }
-            for v in 0..VECTORS {
+            add_lines::<P, ROWS, VECTORS>(&mut sums, strip, first);
+            for (row, v) in (0..ROWS * VECTORS).map(|index| (index / VECTORS, index % VECTORS)) {
+                let sums = sums[row][v].as_ptr();
                 if !strip.finishes {
-                    output.add(columns[v]).copy_from_nonoverlapping(sums[v].as_ptr(), count);
+                    stored(row, v).copy_from_nonoverlapping(sums, count);
                     continue;
                 }
                 // Bytes fill whole vectors.
+                let sink = strip.sink.skip(first + row);
                 for lane in (0..LANES).step_by(V::LANES) {
-                    let sum = [[V::load_i32(sums[v].as_ptr().add(lane))]];
+                    let sum = [[V::load_i32(sums.add(lane))]];
                     sink.finish::<_, Int8, 1, 1>(sum, [columns[v] + lane], Lanes::All);
                 }
             }
         }
     }
+}
+
+/// Adds all products to the tile that starts at row `first`. Out of line, its loop has every register
+/// to itself, and forms can share it.
+///
+/// # Safety
+/// As for [`strip`].
+#[inline(never)]
+unsafe fn add_lines<P: Pairs, const ROWS: usize, const VECTORS: usize>(
+    tile: &mut [[Sums; VECTORS]; ROWS],
+    strip: &Strip,
+    first: usize,
+) {
+    let (mut sums, mut weights) = (*tile, strip.weights.cast::<[[Pair; LANES]; VECTORS]>());
+    for slot in (0..strip.lines).map(|line| line * strip.pitch) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let inputs = *strip.pointers.add(slot + first).cast::<[*const Pair; ROWS]>();
+            for k in strip.input_offset..strip.input_offset + *strip.widths.add(slot) {
+                for row in 0..ROWS {
+                    let input = *inputs[row].add(k);
+                    for v in 0..VECTORS {
+                        sums[row][v] = P::add(sums[row][v], &(*weights)[v], input);
+                    }
+                }
+                weights = weights.add(1);
+            }
+        }
+    }
+    *tile = sums;
 }

@@ -40,5 +40,3 @@ pub(super) const SOFT_TILES: TileSizes = TileSizes { rows: &[3, 2, 1], usual_vec
 
 /// They fit in 16 registers of four lanes, and in 32 of one lane if a vector is two of those.
 pub(super) const FUSED_TILES: TileSizes = TileSizes { rows: &[4, 4, 3], usual_vectors: 2 };
-
-pub(super) const INT8_TILES: TileSizes = TileSizes { rows: &[1, 1, 1], usual_vectors: 2 };

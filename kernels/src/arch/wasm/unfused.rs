@@ -13,9 +13,9 @@ use crate::simd::floats::lanewise;
 
 mod floats {
     use super::{Emulated, F32x4};
-    use crate::arch::portable::SOFT_TILES;
+    use crate::arch::portable::{SOFT_TILES, gemm::PlainPairs};
 
-    portable_form!(["simd128"] F32x4<Emulated>, SOFT_TILES);
+    portable_form!(["simd128"] F32x4<Emulated>, SOFT_TILES, PlainPairs);
 }
 
 kernels! { ["simd128"] F32x4<Emulated>;

@@ -2,12 +2,12 @@
 
 use core::arch::x86_64::*;
 
-use super::hints;
+use super::{hints, pairs::Sse2Pairs};
 use crate::arch::portable::soft::{Doubles, Soft, Widened};
 use crate::arch::portable::{SOFT_TILES, vector::Portable};
 use crate::simd::floats::lanewise;
 
-portable_form!(["avx"] Portable<Soft<F64x4>>, SOFT_TILES);
+portable_form!(["avx"] Portable<Soft<F64x4>>, SOFT_TILES, Sse2Pairs);
 
 #[derive(Clone, Copy)]
 struct F64x4(__m256d);

@@ -4,11 +4,11 @@ use core::arch::x86_64::{_mm_fmadd_ps, _mm_sqrt_ps};
 
 use bytemuck::cast;
 
-use super::hints;
+use super::{hints, pairs::Sse2Pairs};
 use crate::arch::portable::fused::{Fused, Instructions};
 use crate::arch::portable::{FUSED_TILES, vector::Portable};
 
-portable_form!(["avx,fma"] Portable<Fused<Fma, 4>>, FUSED_TILES);
+portable_form!(["avx,fma"] Portable<Fused<Fma, 4>>, FUSED_TILES, Sse2Pairs);
 
 #[derive(Clone, Copy)]
 struct Fma;

@@ -12,6 +12,7 @@ mod fma;
 mod hints;
 #[cfg(sanitized)]
 mod matrix_model;
+mod pairs;
 mod sse2;
 
 use super::table::Kernels;
