@@ -1,6 +1,6 @@
 //! The table that every form of `portable` has.
 
-/// Defines `KERNELS` for some features, a vector, the `TileSizes` of its float GEMM, and its `Pairs`.
+/// Defines `KERNELS` from features, a vector, the `TileSizes` of its float GEMM, and a `MultiplyPairs`.
 macro_rules! portable_form {
     ($features:tt $vector:ty, $tiles:expr, $pairs:ty) => {
         pub(super) use form::KERNELS;
@@ -50,7 +50,7 @@ macro_rules! portable_form {
                     gemm: Gemm::new::<gemm::Pair, Int8>(
                         gemm::LANES,
                         int8_pairs_gemm::ALL,
-                        <$pairs as gemm::Pairs>::TILES,
+                        <$pairs as gemm::MultiplyPairs>::TILES,
                         None,
                     ),
                 }],

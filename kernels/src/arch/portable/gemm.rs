@@ -7,25 +7,25 @@ use crate::simd::format::Int8;
 
 pub(crate) const LANES: usize = 4;
 
-pub(crate) type Sums = [i32; LANES];
+pub(crate) type I32x4 = [i32; LANES];
 
 /// Two `i16` in a word.
 pub(crate) type Pair = u32;
 
 /// How a form multiplies pairs, in instructions that every CPU of its target has.
-pub(crate) trait Pairs {
+pub(crate) trait MultiplyPairs {
     /// One row of sums is all that the general registers of 32-bit Arm hold.
     const TILES: TileSizes = TileSizes { rows: &[1, 1, 1], usual_vectors: 2 };
 
     /// Adds to each sum the two products of its weights with the input's pair, and wraps around.
-    fn add(sums: Sums, weights: &[Pair; LANES], input: Pair) -> Sums;
+    fn add(sums: I32x4, weights: &[Pair; LANES], input: Pair) -> I32x4;
 }
 
 pub(crate) struct PlainPairs;
 
-impl Pairs for PlainPairs {
+impl MultiplyPairs for PlainPairs {
     #[inline(always)]
-    fn add(mut sums: Sums, weights: &[Pair; LANES], input: Pair) -> Sums {
+    fn add(mut sums: I32x4, weights: &[Pair; LANES], input: Pair) -> I32x4 {
         let halves = |pair: Pair| [pair as i16, (pair >> 16) as i16].map(i32::from);
         let [x0, x1] = halves(input);
         for lane in 0..LANES {
@@ -41,7 +41,7 @@ impl Pairs for PlainPairs {
 /// # Safety
 /// The CPU must have `V`'s features, and `strip` must come from `Gemm::run` for this tile.
 #[inline(always)]
-pub(crate) unsafe fn strip<V: Vector, P: Pairs, const ROWS: usize, const VECTORS: usize>(
+pub(crate) unsafe fn strip<V: Vector, P: MultiplyPairs, const ROWS: usize, const VECTORS: usize>(
     strip: &Strip,
 ) {
     const { assert!(V::LANES <= LANES) };
@@ -87,8 +87,8 @@ pub(crate) unsafe fn strip<V: Vector, P: Pairs, const ROWS: usize, const VECTORS
 /// # Safety
 /// As for [`strip`].
 #[inline(never)]
-unsafe fn add_lines<P: Pairs, const ROWS: usize, const VECTORS: usize>(
-    tile: &mut [[Sums; VECTORS]; ROWS],
+unsafe fn add_lines<P: MultiplyPairs, const ROWS: usize, const VECTORS: usize>(
+    tile: &mut [[I32x4; VECTORS]; ROWS],
     strip: &Strip,
     first: usize,
 ) {

@@ -11,6 +11,7 @@ use crate::arch::table::Kernels;
 use crate::ops::gemm::{IntegerGemm, Operands};
 use crate::simd::floats::lanewise;
 
+/// A whole form, of which the table below replaces the integer GEMM and the transposes.
 mod floats {
     use super::{Emulated, F32x4};
     use crate::arch::portable::{SOFT_TILES, gemm::PlainPairs};

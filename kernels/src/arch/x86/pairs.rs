@@ -4,17 +4,17 @@ use core::arch::x86_64::{_mm_add_epi32, _mm_madd_epi16, _mm_set1_epi32};
 
 use bytemuck::cast;
 
-use crate::arch::portable::gemm::{LANES, Pair, Pairs, Sums};
+use crate::arch::portable::gemm::{I32x4, LANES, MultiplyPairs, Pair};
 use crate::ops::gemm::TileSizes;
 
 pub(super) struct Sse2Pairs;
 
-impl Pairs for Sse2Pairs {
+impl MultiplyPairs for Sse2Pairs {
     /// They fit in 16 registers. No others were timed.
     const TILES: TileSizes = TileSizes { rows: &[4, 4, 3], usual_vectors: 2 };
 
     #[inline(always)]
-    fn add(sums: Sums, weights: &[Pair; LANES], input: Pair) -> Sums {
+    fn add(sums: I32x4, weights: &[Pair; LANES], input: Pair) -> I32x4 {
         // SAFETY: SSE2 is part of the target.
         cast(unsafe {
             let products = _mm_madd_epi16(cast(*weights), _mm_set1_epi32(input.cast_signed()));
