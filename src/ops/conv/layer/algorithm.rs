@@ -1,7 +1,7 @@
 //! The named algorithms, and how `Auto` picks one.
 //!
-//! The choice decides bits, so nothing here may depend on the machine. Its figures were fitted on
-//! Zen 3, and unlike a `Tuning` they serve every back end.
+//! For floats the choice decides bits, so it may not depend on the machine. Its figures were fitted
+//! on Zen 3, and unlike a `Tuning` they serve every back end.
 
 use isolane_kernels::ElementType;
 
@@ -67,6 +67,23 @@ pub(super) const FEWEST_CHANNELS: usize = 16;
 /// The same among several groups, for any kernel but 3x3 at stride 1. On Skylake-SP, 7x7 kernels in
 /// groups of 16 and 32 took over twice as long as with the direct algorithm.
 const FEWEST_GROUPED_CHANNELS: usize = 64;
+
+/// How fast a CPU multiplies integers. Their bits are the same with every algorithm.
+#[derive(Clone, Copy)]
+pub(crate) struct IntegerSpeed {
+    /// The direct algorithm multiplies so many times as fast as Winograd's do.
+    pub(crate) times: u128,
+    /// The sums that one of its pipes adds to at once.
+    pub(crate) lanes: u128,
+}
+
+impl IntegerSpeed {
+    /// [`FEWEST_ROWS`] for Winograd's `i16`. On Zen 5, memory delivers one in the time of 34
+    /// multiply-adds, so in a whole model a 14x14 layer takes 1.4 times as long in 4x4 tiles as in 2x2.
+    fn fewest_rows(self) -> u128 {
+        FEWEST_ROWS.max(self.times * self.lanes)
+    }
+}
 
 impl Algorithm {
     /// The outputs along each side of a tile, if it has tiles.
@@ -153,16 +170,15 @@ impl Conv2dBuilder {
         self.algorithm(if stays_small { Algorithm::Direct } else { self.ranked(None)[0] })
     }
 
-    /// The algorithms that suit this valid layer in int8, the fastest first, if the direct one
-    /// multiplies so many `times` as fast as Winograd's do.
-    pub(crate) fn algorithms(&self, times: u128) -> [Algorithm; 3] {
+    /// The algorithms that suit this valid layer in int8, the fastest first.
+    pub(crate) fn algorithms(&self, speed: IntegerSpeed) -> [Algorithm; 3] {
         match self.tile() {
             Some(tile) if !tile.is_square() => [Algorithm::Direct; 3],
-            _ => self.ranked(Some(times)),
+            _ => self.ranked(Some(speed)),
         }
     }
 
-    fn ranked(&self, int8: Option<u128>) -> [Algorithm; 3] {
+    fn ranked(&self, int8: Option<IntegerSpeed>) -> [Algorithm; 3] {
         match self.algorithm {
             Algorithm::Auto if self.rules_out_winograd(int8.is_some()).is_none() => {
                 let mut all = [Algorithm::Direct, Algorithm::Winograd2x2, Algorithm::Winograd4x4];
@@ -175,7 +191,7 @@ impl Conv2dBuilder {
     }
 
     /// The time for one group of one image, in multiply-adds.
-    fn cost(&self, int8: Option<u128>) -> u128 {
+    fn cost(&self, int8: Option<IntegerSpeed>) -> u128 {
         let [inputs, outputs] = [self.inputs, self.outputs].map(|all| (all / self.groups) as u128);
         let Window { kernel, stride, dilation, padding } = self.window;
         let (weights, taps) = (inputs * outputs, self.window.taps() as u128);
@@ -206,13 +222,14 @@ impl Conv2dBuilder {
                 let spills = !tile.is_square() && staged * positions > CACHED_TILE;
                 let transforms =
                     tiles * TRANSFORM_COST * (staged * (1 + u128::from(spills)) + outputs);
-                let cost = products * weights * tiles.max(FEWEST_ROWS)
+                let fewest_rows = int8.map_or(FEWEST_ROWS, IntegerSpeed::fewest_rows);
+                let cost = products * weights * tiles.max(fewest_rows)
                     + positions * (transforms + CALL_COST);
                 // Other kernels save less, so their larger weights often cost more than that.
                 if tile.is_square() { cost } else { cost + cost / 8 }
             }
             // Integers are staged, and multiplied, a strand at a time.
-            (None, Some(times)) => {
+            (None, Some(IntegerSpeed { times, .. })) => {
                 taps * weights * pixels.max(both(&|_, len, step| len.min(step)) * FEWEST_ROWS)
                     / times
             }
@@ -225,5 +242,23 @@ impl Conv2dBuilder {
             }
             (None, None) => taps * weights * pixels.max(FEWEST_ROWS),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fast_dot_product_needs_more_tiles_to_pay_for_larger_weights() {
+        let pick = |side: usize, [times, lanes]: [u128; 2]| {
+            let layer = Conv2dBuilder::new([3, 3], 256, 256).size_hint([side; 2]);
+            layer.algorithms(IntegerSpeed { times, lanes })[0]
+        };
+        let [skylake, zen_4, zen_5] = [[1, 16], [2, 8], [2, 16]];
+        assert_eq!(pick(14, skylake), Algorithm::Winograd4x4);
+        assert_eq!(pick(14, zen_4), Algorithm::Winograd4x4);
+        assert_eq!(pick(14, zen_5), Algorithm::Winograd2x2);
+        assert_eq!(pick(28, zen_5), Algorithm::Winograd4x4);
     }
 }

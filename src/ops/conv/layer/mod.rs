@@ -7,6 +7,7 @@ mod placement;
 mod volume;
 
 pub use algorithm::Algorithm;
+pub(crate) use algorithm::IntegerSpeed;
 pub(crate) use placement::Placement;
 pub use volume::Conv3dBuilder;
 pub(crate) use volume::{StackedTaps, VolumePlacement};

@@ -13,7 +13,7 @@ use super::method::{Method, Products};
 use super::parameters::{IntegerParameters, Parameters};
 use super::{AnyConv2d, check_types};
 use crate::base::memory::{collect, from_fn};
-use crate::ops::conv::layer::{Algorithm, Conv2dBuilder};
+use crate::ops::conv::layer::{Algorithm, Conv2dBuilder, IntegerSpeed};
 use crate::ops::conv::route::{Bundling, Setup, Widening};
 use crate::ops::epilogue::Epilogue;
 use crate::tensor::geometry::{Decomposition, PhaseTaps};
@@ -129,7 +129,10 @@ pub(super) fn method(
     let fastest = fastest(&layer, backend, code);
     let direct = if reach.fits_bytes { fastest } else { pairs };
     let matrix_unit = matrix_unit(&layer, backend, direct);
-    let speed = matrix_unit.map_or(direct.speed as u128, |_| MATRIX_UNIT_SPEED);
+    let speed = IntegerSpeed {
+        times: matrix_unit.map_or(direct.speed as u128, |_| MATRIX_UNIT_SPEED),
+        lanes: direct.gemm.lanes().min(backend.core().pipe_lanes) as u128,
+    };
     let transforms = transforms(&layer, backend, reach, speed);
     let &IntegerGemm { operands, gemm: ref kernels, .. } =
         if transforms.is_ok() { pairs } else { direct };
@@ -212,13 +215,12 @@ fn matrix_unit(
     kernels.gemm.matrix_unit_for([rows, outputs], lines, backend.core())
 }
 
-/// The transforms of the fastest exact form of Winograd's algorithm, or why none is used. The direct
-/// algorithm multiplies `speed` times as fast as they do.
+/// The transforms of the fastest exact form of Winograd's algorithm, or why none is used.
 fn transforms(
     layer: &Conv2dBuilder,
     backend: Backend,
     reach: Reach,
-    speed: u128,
+    speed: IntegerSpeed,
 ) -> Result<&'static Transforms, &'static str> {
     let algorithms = layer.algorithms(speed);
     let mut sides = algorithms.into_iter().map_while(Algorithm::tile).peekable();
