@@ -48,8 +48,17 @@ pub(crate) enum Scalar {
 
 impl Scalar {
     pub(crate) fn float(self) -> f64 {
+        /// This is a library call. In line, LLVM would make it for floats too.
+        #[cold]
+        #[inline(never)]
+        fn of_wide(value: i128) -> f64 {
+            value as f64
+        }
+
         match self {
-            Self::Integer(value) => value as f64,
+            Self::Integer(value) => {
+                i64::try_from(value).map_or_else(|_| of_wide(value), |it| it as f64)
+            }
             Self::Float(value) => value,
         }
     }
