@@ -95,7 +95,7 @@ fn main() -> Result<()> {
         .iter()
         .map(|copies| format!("{:12.2}", copies[0].saved_len() as f64 / f64::from(1 << 21)));
     println!("{:28}{}", "saved bits for a weight", sizes.collect::<String>());
-    for rows in [1, 2, 4, 16, 256] {
+    for rows in [1, 2, 4, 8, 16, 256] {
         compare(&format!("{rows} x 4096 x 4096"), &square, [rows, 1, 1, 4096])?;
     }
     drop(square);

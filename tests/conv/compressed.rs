@@ -11,6 +11,7 @@ use proptest::sample::select;
 use crate::backends::tested;
 use crate::case::{Case, Data, assert_same_bits, noise, seeded};
 use crate::errors::refused;
+use crate::kernels::tables;
 use crate::properties::cases;
 use crate::transposed::transposed_cases;
 
@@ -170,12 +171,17 @@ proptest! {
     }
 }
 
+/// The fewest for which every back end decodes into the cache.
+const MANY_ROWS: usize = 9;
+
 #[test]
 fn every_tail_of_columns_and_steps() {
+    let mut decoders = tables().flat_map(|(_, kernels)| kernels.decoders);
+    assert!(decoders.all(|decoder| decoder.few_rows() < MANY_ROWS));
     let widths = [1, 3, 8, 15, 16, 17, 24, 31, 33, 47, 64, 65, 81, 131];
     for (turn, outputs) in widths.into_iter().enumerate() {
         for (number, form) in FORMS.into_iter().enumerate() {
-            for rows in [1, 2] {
+            for rows in [1, 2 + (turn + number) % (MANY_ROWS - 2), MANY_ROWS] {
                 let case = Case::dense([rows, 1, 1, 33 + (turn + number) % 8], [1, 1], outputs);
                 check(
                     form,
@@ -195,10 +201,12 @@ fn long_sums_resume_within_words_and_blocks() {
         ..Case::dense([1, 1, 1, 601], [1, 3], 18)
     };
     let one_window = Case { padding: Padding::Valid, input: [1, 3, 3, 67], ..padded };
+    let three_windows = Case { input: [1, 3, 5, 67], ..one_window };
     let joined = Case::dense([1, 9, 10, 9], [9, 9], 17);
     let grouped = Case { groups: 2, ..Case::dense([2, 1, 1, 1190], [1, 1], 34) };
+    let tall = Case { input: [MANY_ROWS, 1, 1, 1190], ..grouped };
     for form in FORMS {
-        for case in [padded, transposed, one_window, joined, grouped] {
+        for case in [padded, transposed, one_window, three_windows, joined, grouped, tall] {
             check(form, Case { activation: Activation::Silu, ..case });
         }
     }
@@ -206,7 +214,8 @@ fn long_sums_resume_within_words_and_blocks() {
 
 #[test]
 fn workers_share_the_columns() {
-    for (form, rows) in [(Form::Blocks(4, 32, true), 1), (Form::Range, 3)] {
+    let blocks = Form::Blocks(4, 32, true);
+    for (form, rows) in [(blocks, 1), (blocks, 3), (Form::Range, MANY_ROWS)] {
         check(form, Case { threads: 3, ..Case::dense([rows, 1, 1, 600], [1, 1], 437) });
     }
 }
@@ -215,7 +224,7 @@ fn workers_share_the_columns() {
 #[test]
 fn every_code_of_a_range_decodes_as_the_codec_does() {
     let codes: Vec<u8> = (0..4).flat_map(|_| 0..=255).collect();
-    let identity: Vec<f32> = (0..16).map(|index| f32::from(index % 5 == 0)).collect();
+    let identities: Vec<f32> = (0..64).map(|index| f32::from(index % 16 % 5 == 0)).collect();
     for [min, max] in [[0.0, 1.0], [-3e-42, 7e-41], [-1.1e38, 2e38], [0.3, 0.3]] {
         let (range, mut values) = (ValueRange::new(min, max), vec![0.0; codes.len()]);
         Codec::new().unwrap().decode_u8(&codes, range, &mut values).unwrap();
@@ -224,11 +233,10 @@ fn every_code_of_a_range_decodes_as_the_codec_does() {
             let conv = layer
                 .plan_compressed(CompressedWeights::range(Weights::hwio(&codes), range), None)
                 .unwrap();
-            for rows in [1, 4] {
-                let output = conv
-                    .run(Tensor::nhwc(&identity[..4 * rows], [rows, 1, 1, 4]).unwrap())
-                    .unwrap();
-                assert_same_bits(output.data(), &values[..256 * rows], &(backend, range));
+            for rows in [1, 4, MANY_ROWS] {
+                let input = Tensor::nhwc(&identities[..4 * rows], [rows, 1, 1, 4]).unwrap();
+                let (output, expected) = (conv.run(input).unwrap(), values.repeat(4));
+                assert_same_bits(output.data(), &expected[..256 * rows], &(backend, range));
             }
         }
     }

@@ -156,8 +156,10 @@ fn gemm_tiles_resume_a_long_sum() {
                 );
             }
         }
-        // Too many steps for one stretch.
-        check(backend, Case::dense([1, 1, 2, 1201], [1, 1], 19));
+        // Too many steps for one stretch, unless the rows are those of one tile.
+        for rows in [2, 9] {
+            check(backend, Case::dense([1, 1, rows, 1201], [1, 1], 19));
+        }
     }
 }
 

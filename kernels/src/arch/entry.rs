@@ -510,24 +510,33 @@ macro_rules! arrays {
     };
 }
 
-/// The kernels for compressed weights.
+/// The kernels for compressed weights. Up to `few_rows` are multiplied as the weights are decoded in
+/// registers, and `tile_rows` of them share one decoding.
 macro_rules! decoder {
     ($features:tt) => {
+        decoder!($features tile_rows: 1, few_rows: 1);
+    };
+    ($features:tt tile_rows: $tile_rows:literal, few_rows: $few_rows:literal) => {
         pub(super) mod decoder {
             use core::ops::Range;
 
             use super::V;
-            use $crate::ops::compressed::{Compressed, Decoder, Destination, VECTORS, tile};
+            use $crate::ops::compressed::{Compressed, Decoder, Destination, Tile, VECTORS, tile};
+            use $crate::ops::sizes::Sizes;
             use $crate::simd::floats::Vector;
 
             kernel!($features decode
                 (matrix: &Compressed<'_>, rows: Range<usize>, to: &[Destination; VECTORS], target: *mut f32)
                 = tile::decode::<V>(matrix, rows, to, target));
-            kernel!($features one_row
-                (matrix: &Compressed<'_>, columns: [usize; VECTORS], inputs: *const f32, sums: [*mut f32; VECTORS])
-                = tile::multiply::<V>(matrix, columns, inputs, sums));
+            sizes!($features ROWS(matrix: &Compressed<'_>, part: &Tile)
+                = tile::multiply::<V, ROWS>(matrix, part));
 
-            pub(crate) const KERNELS: Decoder = Decoder { lanes: V::LANES, decode, multiply: one_row };
+            pub(crate) const KERNELS: Decoder = Decoder {
+                lanes: V::LANES,
+                decode,
+                multiply: Sizes::new(ALL, 1..=$tile_rows),
+                few_rows: $few_rows,
+            };
         }
     };
 }

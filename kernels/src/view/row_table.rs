@@ -99,15 +99,18 @@ impl<'a, T: Copy> RowTable<'a, T> {
         self.total_width
     }
 
-    /// Joins the lines of the first entry, read `offset` further on, at the start of `row`.
-    pub fn copy_first_entry(&self, offset: usize, mut row: &mut [T]) {
-        assert!(self.entries > 0 && offset <= self.slack);
+    /// Joins the lines of one entry, read `offset` further on, at the start of `row`.
+    pub fn copy_entry(&self, entry: usize, offset: usize, mut row: &mut [T]) {
+        assert!(entry < self.entries && offset <= self.slack);
         for line in 0..self.lines {
             let slot = line * self.pitch();
             let target = row.split_off_mut(..self.slots[slot]).expect("the row is too short");
             // SAFETY: the table has this line, whose entries borrow their width and the slack.
             let source = unsafe {
-                slice::from_raw_parts((*self.pointers().add(slot)).add(offset), target.len())
+                slice::from_raw_parts(
+                    (*self.pointers().add(slot + entry)).add(offset),
+                    target.len(),
+                )
             };
             target.copy_from_slice(source);
         }

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! for each cut of the columns:
-//!     one whole row:   sum it as the weights are decoded in registers, and let the f32 kernels finish it
-//!     any other block: decode this pass of the panels into the cache, and let the f32 kernels read them
+//!     a few whole rows: sum them as the weights are decoded in registers, and let the f32 kernels finish them
+//!     any other block:  decode this pass of the panels into the cache, and let the f32 kernels read them
 //! ```
 
 use std::ops::Range;
@@ -11,7 +11,7 @@ use std::ops::Range;
 use bytemuck::cast_slice;
 use isolane_kernels::compressed::Destination;
 use isolane_kernels::gemm::Product;
-use isolane_kernels::{Cuts, RowTable};
+use isolane_kernels::{Cuts, Matrix, MatrixMut, RowTable};
 
 use super::Gemm;
 use crate::tensor::Target;
@@ -31,7 +31,8 @@ impl Gemm {
         // Fewer steps take more columns, and the last cut also takes what is left over.
         let widest = self.decoded_columns(codes, steps) + 1 + self.panels.granule();
         let of_panels = steps.saturating_mul(widest.min(padded));
-        of_panels.max(depth.next_multiple_of(codes.all.ribbons.coding.per_word()) + padded)
+        let of_row = depth.next_multiple_of(codes.all.ribbons.coding.per_word()) + padded;
+        of_panels.max(of_row.saturating_mul(codes.decoder.few_rows()))
     }
 
     /// Adds a pass of the sum to some channels of one group, as [`Self::multiply`] does.
@@ -51,13 +52,13 @@ impl Gemm {
         let biases = &self.biases[group * self.padded_outputs()..][columns.start..];
         let finishes = steps.end == self.panels.depth()
             && self.kernels.finishes_as(target.output.element(), outputs);
-        let rows = target.pixels.len();
-        let mut run = |cut: Range<usize>,
+        let (pixels, rows) = (target.pixels.clone(), target.pixels.len());
+        let mut run = |[pixels, cut]: [Range<usize>; 2],
                        (table, offset): (&RowTable<'_, f32>, _),
                        weights: &[f32],
                        biases: &[f32]| {
             let Target { output, epilogue, .. } =
-                target.part(target.pixels.clone(), start + cut.start..start + cut.end);
+                target.part(pixels, start + cut.start..start + cut.end);
             self.kernels.run(Product {
                 inputs: table,
                 input_offset: offset,
@@ -76,15 +77,27 @@ impl Gemm {
             });
         };
 
-        if rows == 1 && steps.len() == ribbons.depth {
-            let (sums, inputs) = room.split_at_mut(columns.len().next_multiple_of(lanes));
-            let inputs = &mut inputs[..ribbons.depth.next_multiple_of(ribbons.coding.per_word())];
-            table.copy_first_entry(offset, inputs);
-            inputs[ribbons.depth..].fill(0.0);
-            sums.copy_from_slice(&biases[..sums.len()]);
-            codes.decoder.multiply(&codes.all.matrix(group), inputs, columns.clone(), sums);
+        if rows <= codes.decoder.few_rows() && steps.len() == ribbons.depth {
+            let width = columns.len().next_multiple_of(lanes);
+            let depth = ribbons.depth.next_multiple_of(ribbons.coding.per_word());
+            let (sums, inputs) = room[..rows * (width + depth)].split_at_mut(rows * width);
+            for (row, inputs) in inputs.chunks_exact_mut(depth).enumerate() {
+                table.copy_entry(row, offset, inputs);
+                inputs[ribbons.depth..].fill(0.0);
+                sums[row * width..][..width].copy_from_slice(&biases[..width]);
+            }
+            codes.decoder.multiply(
+                &codes.all.matrix(group),
+                Matrix::new(inputs, rows, depth, depth),
+                columns.clone(),
+                MatrixMut::new(sums, rows, width, width),
+            );
             // The sums stand in for the biases of a product without steps.
-            return run(0..columns.len(), (&RowTable::new(&mut [0; 2], 1), 0), &[], sums);
+            for (pixel, sums) in pixels.zip(sums.chunks_exact(width)) {
+                let part = [pixel..pixel + 1, 0..columns.len()];
+                run(part, (&RowTable::new(&mut [0; 2], 1), 0), &[], sums);
+            }
+            return;
         }
         let most = self.decoded_columns(codes, steps.len());
         for cut in Cuts::at_most(columns.len(), self.panels.granule(), most).iter() {
@@ -96,7 +109,7 @@ impl Gemm {
             .map(|(column, [offset, pitch])| Destination { column, offset, pitch });
             let weights = &mut room[..steps.len() * cut.len().next_multiple_of(lanes)];
             codes.decode((group, steps.clone()), destinations, weights);
-            run(cut.clone(), (table, offset), weights, &biases[cut.start..]);
+            run([pixels.clone(), cut.clone()], (table, offset), weights, &biases[cut.start..]);
         }
     }
 }

@@ -291,9 +291,13 @@ impl Gemm {
 
     /// The runs of every window, if one table of them should serve all blocks of so many rows.
     fn shared_table<'a>(&self, input: &'a WindowedInput<'_>, rows: usize) -> Option<Unpadded<'a>> {
-        let is_one_row = rows == 1 && self.weights.compressed().is_none_or(|it| it.is_whole());
+        // Passes would not spare so few rows any reading of weights, and only break up its stream.
+        let has_few_rows = match &self.weights {
+            HeldWeights::Packed(_) => rows <= self.tile[0],
+            HeldWeights::Compressed(codes) => codes.is_whole() && rows <= codes.decoder.few_rows(),
+        };
         let takes_one_pass =
-            self.joins_taps || self.panels.depth() <= self.steps_per_pass || is_one_row;
+            self.joins_taps || self.panels.depth() <= self.steps_per_pass || has_few_rows;
         Unpadded::of(input, self.shape.inputs)
             .filter(|runs| takes_one_pass && runs.count() <= MOST_LINES)
     }

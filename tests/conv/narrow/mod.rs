@@ -282,8 +282,9 @@ fn layers_larger_than_a_piece() {
         Case { groups: 3, ..Case::dense([1, 9, 11, 21], [6, 7], 600).same() },
         // Too many taps for f32 to be exact.
         Case::depthwise([1, 1, 2003, 3], [1, 2000]),
-        // Even sums of bytes take several passes.
-        Case::dense([1, 1, 7, 4700], [1, 1], 20),
+        // Even sums of bytes take several passes, unless the rows are those of one tile.
+        Case::dense([1, 1, 27, 4700], [1, 1], 20),
+        Case::dense([1, 1, 3, 4700], [1, 1], 20),
     ]) {
         let case = Case { seed, threads: 3, residual: true, ..case };
         check_f16(case, tested(), f16::from_f32);

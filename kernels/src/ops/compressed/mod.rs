@@ -1,17 +1,19 @@
 //! Weights that stay compressed.
 //!
-//! One row is multiplied by weights that are decoded in registers. For more rows, some panels are
+//! A few rows are multiplied by weights that are decoded in registers. For more rows, some panels are
 //! decoded into the cache, where the f32 kernels read them.
 
 mod ribbons;
 pub(crate) mod tile;
 
-use core::array;
 use core::ops::Range;
+use core::{array, iter};
 
 pub use ribbons::{Blocks, Coding, Ribbons};
 
+use super::sizes::Sizes;
 use crate::simd::floats::MOST_LANES;
+use crate::view::{Matrix, MatrixMut};
 
 const MOST_PER_WORD: usize = 8;
 
@@ -43,16 +45,28 @@ pub struct Destination {
     pub pitch: usize,
 }
 
+/// Some rows by [`VECTORS`] vectors of columns, whose whole sums a kernel adds up.
+pub(crate) struct Tile {
+    /// The first of each vector.
+    columns: [usize; VECTORS],
+    inputs: *const f32,
+    input_pitch: usize,
+    /// Those of the first row.
+    sums: [*mut f32; VECTORS],
+    sum_pitch: usize,
+}
+
 /// For some rows of words.
 type Decode = unsafe fn(&Compressed<'_>, Range<usize>, &[Destination; VECTORS], *mut f32);
-type Multiply = unsafe fn(&Compressed<'_>, [usize; VECTORS], *const f32, [*mut f32; VECTORS]);
+type Multiply = unsafe fn(&Compressed<'_>, &Tile);
 
 /// The kernels for compressed weights, on vectors of one width.
 #[derive(Debug)]
 pub struct Decoder {
     pub(crate) lanes: usize,
     pub(crate) decode: Decode,
-    pub(crate) multiply: Multiply,
+    pub(crate) multiply: Sizes<Multiply>,
+    pub(crate) few_rows: usize,
 }
 
 impl Compressed<'_> {
@@ -77,6 +91,11 @@ impl Decoder {
     /// The columns that it decodes at once.
     pub fn granule(&self) -> usize {
         VECTORS * self.lanes
+    }
+
+    /// The most rows for which [`Self::multiply`] is faster than decoding into the cache.
+    pub fn few_rows(&self) -> usize {
+        self.few_rows
     }
 
     /// The first column of each vector that has any of `columns`. As in a panel, the last vector of the matrix
@@ -154,33 +173,45 @@ impl Decoder {
         }
     }
 
-    /// Adds a row's products to `sums`, which has a vector for each of the [vectors](Self::vectors) of `columns`.
-    /// Zeros must fill `inputs` up to whole words.
+    /// Adds the products of each row to that of `sums`, which has a vector for each of the
+    /// [vectors](Self::vectors) of `columns`. Zeros must fill `inputs` up to whole words.
     pub fn multiply(
         &self,
         matrix: &Compressed<'_>,
-        inputs: &[f32],
+        inputs: Matrix<'_, f32>,
         columns: Range<usize>,
-        sums: &mut [f32],
+        mut sums: MatrixMut<'_, f32>,
     ) {
         let ribbons @ &Ribbons { coding, depth, .. } = &matrix.ribbons;
         matrix.assert_whole();
-        assert!(inputs.len() == depth.next_multiple_of(coding.per_word()));
-        assert!(columns.end <= ribbons.columns);
+        assert!(inputs.columns() == depth.next_multiple_of(coding.per_word()));
+        assert!(columns.end <= ribbons.columns && inputs.rows() == sums.rows());
+        assert!(sums.columns().is_multiple_of(self.lanes));
         let mut vectors = self.vectors(ribbons, columns);
-        for sums in sums.chunks_mut(self.granule()) {
-            let (count, mut column) = (sums.len() / self.lanes, 0);
-            assert!(count > 0);
+        for first in (0..sums.columns()).step_by(self.granule()) {
+            // A short batch repeats its last vector.
+            let (count, mut column) = ((sums.columns() - first) / self.lanes, 0);
             let columns = array::from_fn(|vector| {
                 if vector < count {
                     column = vectors.next().expect("there are more sums than columns");
                 }
                 column
             });
-            let first = sums.as_mut_ptr();
-            let sums = array::from_fn(|it| first.wrapping_add(it.min(count - 1) * self.lanes));
-            // SAFETY: owning `self` proves the CPU's features, and all else was checked above.
-            unsafe { (self.multiply)(matrix, columns, inputs.as_ptr(), sums) };
+            let first = sums.as_mut_ptr().wrapping_add(first);
+            let mut tile = Tile {
+                columns,
+                inputs: inputs.as_ptr(),
+                input_pitch: inputs.stride(),
+                sums: array::from_fn(|it| first.wrapping_add(it.min(count - 1) * self.lanes)),
+                sum_pitch: sums.stride(),
+            };
+            let heights = self.multiply.cover(inputs.rows());
+            for rows in heights.flat_map(|(count, rows)| iter::repeat_n(rows, count)) {
+                // SAFETY: owning `self` proves the CPU's features, and all else was checked above.
+                unsafe { self.multiply.get(rows)(matrix, &tile) };
+                tile.inputs = tile.inputs.wrapping_add(rows * tile.input_pitch);
+                tile.sums = tile.sums.map(|it| it.wrapping_add(rows * tile.sum_pitch));
+            }
         }
     }
 }

@@ -9,7 +9,7 @@
 
 use core::ops::Range;
 
-use super::{Coding, Compressed, Destination, Ribbons, VECTORS};
+use super::{Coding, Compressed, Destination, Ribbons, Tile, VECTORS};
 use crate::ops::codec::Levels;
 use crate::simd::floats::Vector;
 use crate::simd::schedule::{fresh, fresh_number, opaque, unroll};
@@ -264,17 +264,24 @@ pub(crate) unsafe fn decode<V: Vector>(
     unsafe { walk_any::<V>(matrix, (destinations.map(|it| it.column), rows), stores) }
 }
 
-struct Products<V> {
+struct Products<V, const ROWS: usize> {
     inputs: *const f32,
-    sums: [V; VECTORS],
+    input_pitch: usize,
+    /// Each row's input of this step.
+    splats: [V; ROWS],
+    sums: [[V; VECTORS]; ROWS],
 }
 
-impl<V: Vector> Consumer<V> for Products<V> {
+impl<V: Vector, const ROWS: usize> Consumer<V> for Products<V, ROWS> {
     #[inline(always)]
     unsafe fn take(&mut self, vector: usize, weights: V) {
-        // SAFETY: there are inputs for whole words.
-        self.sums[vector] =
-            self.sums[vector].add_product(weights, unsafe { V::load_splat(self.inputs, 0) });
+        for row in 0..ROWS {
+            if vector == 0 {
+                // SAFETY: each row has inputs for whole words.
+                self.splats[row] = unsafe { V::load_splat(self.inputs, row * self.input_pitch) };
+            }
+            self.sums[row][vector] = self.sums[row][vector].add_product(weights, self.splats[row]);
+        }
         if vector == VECTORS - 1 {
             self.inputs = self.inputs.wrapping_add(1);
         }
@@ -282,21 +289,23 @@ impl<V: Vector> Consumer<V> for Products<V> {
 }
 
 #[inline(always)]
-pub(crate) unsafe fn multiply<V: Vector>(
-    matrix: &Compressed<'_>,
-    columns: [usize; VECTORS],
-    inputs: *const f32,
-    sums: [*mut f32; VECTORS],
-) {
+pub(crate) unsafe fn multiply<V: Vector, const ROWS: usize>(matrix: &Compressed<'_>, tile: &Tile) {
+    let &Tile { columns, inputs, input_pitch, sums, sum_pitch } = tile;
     // SAFETY: passed on to the caller.
     unsafe {
-        let products = &mut Products { inputs, sums: [V::splat(0.0); VECTORS] };
-        for vector in 0..VECTORS {
-            products.sums[vector] = V::load(sums[vector]);
+        let splats = [V::splat(0.0); ROWS];
+        let products =
+            &mut Products { inputs, input_pitch, splats, sums: [[splats[0]; VECTORS]; ROWS] };
+        for row in 0..ROWS {
+            for vector in 0..VECTORS {
+                products.sums[row][vector] = V::load(sums[vector].add(row * sum_pitch));
+            }
         }
         walk_any(matrix, (columns, 0..matrix.ribbons.rows()[0]), products);
-        for vector in 0..VECTORS {
-            products.sums[vector].store(sums[vector]);
+        for row in 0..ROWS {
+            for vector in 0..VECTORS {
+                products.sums[row][vector].store(sums[vector].add(row * sum_pitch));
+            }
         }
     }
 }

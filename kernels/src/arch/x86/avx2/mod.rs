@@ -71,7 +71,8 @@ kernels! { ["avx2,fma,f16c"] vector::F32x8;
     winograd!(int8_winograd: integer);
     common!();
     arrays!();
-    decoder!();
+    // On Zen 5, decoding into the cache is faster from 4 rows.
+    decoder!(tile_rows: 2, few_rows: 3);
     codecs!(codec::Avx2);
     copies!(shuffle::TwoLanes);
     kernel!(pixels_to_words(source: &[u8], channels: usize, code: Code, target: &mut [u32])

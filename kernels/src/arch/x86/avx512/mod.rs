@@ -67,7 +67,9 @@ kernels! { ["avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"] vector::F32x16;
     winograd!(int8_winograd: integer);
     common!();
     arrays!();
-    decoder!();
+    // On Zen 5, decoding into the cache takes 1.5 times as long for 8 rows, and 1.2 times for 12. Intel's
+    // servers were not timed. They decode on the pipes that multiply, and so gain less.
+    decoder!(tile_rows: 4, few_rows: 8);
     codecs!(codec::Avx512);
     kernel!(interleave_3x3(job: &Job) = interleave::square::<3>(job));
     kernel!(interleave_5x5(job: &Job) = interleave::square::<5>(job));
