@@ -53,7 +53,7 @@ pub fn reduce_exactly(a: f32) -> [f32; 2] {
 }
 
 /// The sine of `|x|` plus so many quarter turns.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn sine<V: Vector, const N: usize>(x: Several<V, N>, quarters: f32) -> Several<V, N> {
     let a = x.magnitude();
     let mut n = a.mul_add(FRAC_2_PI, ROUNDER) - ROUNDER;
@@ -89,7 +89,7 @@ fn reduce_large_lanes([angles, quarters, rests]: &mut [[f32; MOST_LANES]; 3]) {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn arc_tangent<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let a = x.magnitude();
     let t = a.at_most(1.0) / a.at_least(1.0);

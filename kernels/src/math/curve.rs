@@ -26,12 +26,12 @@ pub enum Curve {
 }
 
 impl Curve {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn apply<V: Vector, const N: usize>(self, values: &mut [V; N]) {
         *values = self.of(Several(*values)).0;
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn of<V: Vector, const N: usize>(self, x: Several<V, N>) -> Several<V, N> {
         match self {
             Self::LeakyRelu(slope) => x.at_most(0.0).mul_add(slope, x.at_least(0.0)),

@@ -52,7 +52,7 @@ pub const TANH_FORM: [f32; 2] = [0.071_354_814, 1.595_769_2];
 /// Here that is just above -89, and the result is 0.
 pub const TANH_FORM_START: f32 = -10.07;
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn erf<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let a = x.magnitude().at_most(SATURATED);
     let near_zero = (a * a).polynomial(NEAR_ZERO).mul_add(a, a);
@@ -60,14 +60,14 @@ pub(crate) fn erf<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> 
 }
 
 /// The first half of [`gelu`]: `a`, which is `|x|` up to the end, and `log2 P(X > a)`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn normal_tail<V: Vector, const N: usize>(x: Several<V, N>) -> [Several<V, N>; 2] {
     let a = x.magnitude().at_most(NORMAL_END);
     [a, a.polynomial(NORMAL_TAIL)]
 }
 
 /// `max(x, 0) - a * P(X > a)`, which does not cancel below zero as `1 + erf` does.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn gelu<V: Vector, const N: usize>(
     x: Several<V, N>,
     [a, log_tail]: [Several<V, N>; 2],
@@ -76,7 +76,7 @@ pub(crate) fn gelu<V: Vector, const N: usize>(
 }
 
 /// `(1 + tanh(u)) / 2` is the sigmoid of `2u`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn gelu_by_tanh<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let x = x.at_least(TANH_FORM_START);
     x / one_plus_exp_of_minus((x * x).polynomial(TANH_FORM) * x)

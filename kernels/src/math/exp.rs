@@ -19,7 +19,7 @@ pub const POLYNOMIAL: [f32; 6] =
     [-0.008_290_229, 0.041_898_392, -0.166_676_4, 0.499_991_45, -0.999_999_7, 1.0];
 
 /// `1 + 2^n * exp(-r)`, where `r = x + n ln 2`, for `x` from the start of [`RANGE`] up.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) fn one_plus_exp_of_minus<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let x = x.at_most(RANGE[1]);
     let rounded = x.mul_add(-LOG2_E, ROUNDER);
@@ -43,7 +43,7 @@ pub const EXP2: [f32; 6] =
 pub const DECAYED: f32 = -88.0;
 
 /// The power of two is applied in halves, so that the result can be subnormal or overflow.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn exp<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let x = x.at_least(EXP_RANGE[0]).at_most(EXP_RANGE[1]);
     let n = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
@@ -54,7 +54,7 @@ pub(crate) fn exp<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> 
 }
 
 /// `-2^x` for `x` from -127, where it is 0, to 0. The sign costs nothing here.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) fn minus_exp2<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     // The ninth bit of the rounded sum is shifted into the sign.
     const SIGNED: f32 = ROUNDER + 256.0;
@@ -63,7 +63,7 @@ pub(super) fn minus_exp2<V: Vector, const N: usize>(x: Several<V, N>) -> Several
 }
 
 /// `exp(x)` for `x <= 0`, as softmax takes it. A result below 2^-126 may become 0.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn decay<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let x = x.at_least(DECAYED);
     let rounded = x.mul_add(LOG2_E, ROUNDER);

@@ -31,7 +31,7 @@ pub enum Function {
 }
 
 impl Function {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn of<V: Vector, const N: usize>(self, x: Several<V, N>) -> Several<V, N> {
         match self {
             Self::Negate => -x,
@@ -56,13 +56,13 @@ impl Function {
 }
 
 /// To nearest even.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn round<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let a = x.magnitude();
     a.if_less(INTEGER_BASE, a + INTEGER_BASE - INTEGER_BASE, a).times_sign_of(x)
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn floor<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let nearest = round(x);
     x.if_less(nearest, nearest - 1.0, nearest)

@@ -17,7 +17,7 @@ pub const POLYNOMIAL: [f32; 8] = [
     -0.5,
 ];
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn log<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let normal = x.if_less(f32::MIN_POSITIVE, x * INTEGER_BASE, x);
     let (mut mantissa, mut exponent) = (x, x);

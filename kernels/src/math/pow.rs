@@ -7,7 +7,7 @@ use core::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 const ROUNDER: f64 = (3_u64 << 51) as f64;
 
 /// `x` to the power `y`, within an ulp and with the special values of C's `powf`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub fn pow(x: f32, y: f32) -> f32 {
     let base = x.abs();
     let logarithm = match base {
@@ -26,13 +26,13 @@ pub fn pow(x: f32, y: f32) -> f32 {
     if has_no_root { f32::NAN } else { magnitude.copysign(sign) }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn round(value: f64) -> f64 {
     value + ROUNDER - ROUNDER
 }
 
 /// By the series of `2 atanh((m - 1) / (m + 1))`, for the mantissa `m` that is nearest to 1.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn log2(value: f64) -> f64 {
     let biased = (value.to_bits() + (1.0_f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> 52;
     let exponent = f64::from_bits(ROUNDER.to_bits() + biased) - (ROUNDER + 1023.0);
@@ -46,7 +46,7 @@ fn log2(value: f64) -> f64 {
 }
 
 /// By Taylor's series, for `|power| <= 200`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn exp2(power: f64) -> f64 {
     let r = (power - round(power)) * LN_2;
     let mut sum = 1.0 / 362_880.0;

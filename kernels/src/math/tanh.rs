@@ -18,7 +18,7 @@ pub const POLYNOMIAL: [f32; 3] = [-0.051_180_873, 0.133_223_37, -0.333_332_1];
 
 /// The addition theorem at `|x| = r + n ln 2 / 2`. The divisor is made from the rounded dividend, so
 /// that their errors cancel where the quotient nears 1.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn tanh<V: Vector, const N: usize>(x: Several<V, N>) -> Several<V, N> {
     let a = x.magnitude().at_most(SATURATED);
     let rounded = (a - SHIFT).mul_add(2.0 * LOG2_E, ROUNDER);

@@ -103,7 +103,7 @@ macro_rules! specialized {
 struct Image(Function, *const f32);
 
 impl<V: Vector> Formula<V> for Image {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
         // SAFETY: passed on to the caller.
         self.0.of(unsafe { Several::load(self.1.add(index), lanes) })
@@ -119,7 +119,7 @@ struct GeluPass<const IS_SECOND: bool> {
 }
 
 impl<V: Vector, const IS_SECOND: bool> Formula<V> for GeluPass<IS_SECOND> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
         // SAFETY: passed on to the caller.
         unsafe {
@@ -151,7 +151,7 @@ struct Between(
 
 /// # Safety
 /// The CPU must have `V`'s features, and the slices one length.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn apply<V: Vector>(function: Function, input: &[f32], output: &mut [f32]) {
     // SAFETY: passed on to the caller.
     unsafe {
@@ -179,7 +179,7 @@ pub(crate) unsafe fn apply<V: Vector>(function: Function, input: &[f32], output:
 struct Combination(Arithmetic, [Coefficients; 2]);
 
 impl<V: Vector> Formula<V> for Combination {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
         // SAFETY: passed on to the caller.
         let (a, b) =
@@ -189,7 +189,7 @@ impl<V: Vector> Formula<V> for Combination {
 }
 
 impl Arithmetic {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of<V: Vector, const N: usize>(self, a: Several<V, N>, b: Several<V, N>) -> Several<V, N> {
         match self {
             Self::Add => a + b,
@@ -206,7 +206,7 @@ impl Arithmetic {
 
 /// # Safety
 /// The CPU must have `V`'s features, and the sizes be as [`Elementwise::combine`] checks.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn combine<V: Vector>(
     arithmetic: Arithmetic,
     [a, b]: [Matrix<'_, f32>; 2],
@@ -231,7 +231,7 @@ pub(crate) unsafe fn combine<V: Vector>(
 }
 
 /// In chunks, so that one loop compiles to vectors whichever operand is a lone value.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn powers(bases: &[f32], exponents: &[f32], results: &mut [f32]) {
     const CHUNK: usize = 64;
     let lone = [[bases[0]; CHUNK], [exponents[0]; CHUNK]];
@@ -246,7 +246,7 @@ fn powers(bases: &[f32], exponents: &[f32], results: &mut [f32]) {
 
 /// # Safety
 /// The CPU must have `V`'s features, and the slices one length.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn on_bytes<V: Vector>(
     step: ByteStep,
     codes: [ScaledCode; 3],
@@ -279,7 +279,7 @@ pub(crate) unsafe fn on_bytes<V: Vector>(
 struct OfBytes(ByteStep, [(ScaledCode, *const u8); 2]);
 
 impl<V: Vector> Formula<V> for OfBytes {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
         let [(first, a), (second, b)] = self.1;
         // SAFETY: passed on to the caller.

@@ -96,7 +96,7 @@ pub(super) enum Shortcut {
 }
 
 impl Shortcut {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of([low, high]: [f32; 2]) -> Option<Self> {
         match (low.is_sign_positive() && high.is_sign_positive(), high == f32::INFINITY) {
             (true, true) => Some(Self::Rectified),
@@ -107,7 +107,7 @@ impl Shortcut {
 }
 
 impl Sink {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn new(storage: Storage, output: AnyMatrixMut<'_>, epilogue: Epilogue<'_>) -> Self {
         let (columns, is_scaled) = (output.columns(), storage == Storage::Bytes);
         assert!(output.element().storage() == storage && is_scaled == epilogue.scaling.is_some());
@@ -144,13 +144,13 @@ impl Sink {
     }
 
     /// The bytes from a row of the output, and of the residual, to the one `rows` further on.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn distance(&self, rows: usize) -> [usize; 2] {
         [self.strides[0].wrapping_mul(rows), self.strides[1].wrapping_mul(rows)]
     }
 
     /// The part that lies a [`Self::distance`] further on.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn advanced(mut self, [output, residual]: [usize; 2]) -> Self {
         self.output = self.output.wrapping_add(output);
         self.residual = self.residual.wrapping_add(residual);
@@ -158,13 +158,13 @@ impl Sink {
     }
 
     /// The part from `row` on.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn skip(self, row: usize) -> Self {
         self.advanced(self.distance(row))
     }
 
     /// The part from `column` on, of a sink that was made for `F`, with no residual.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn without_residual<F: Format>(self, column: usize) -> Self {
         Self {
             output: self.output.wrapping_add(column * size_of::<F::Element>()),
@@ -186,7 +186,7 @@ impl Sink {
     ///
     /// # Safety
     /// The sink must have been made for `F`, and have all those elements.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn finish<V: Vector, F: Format, const ROWS: usize, const VECTORS: usize>(
         &self,
         mut sums: [[V; VECTORS]; ROWS],
@@ -202,7 +202,7 @@ impl Sink {
     }
 
     /// The first step of [`Self::finish`], whose contract it has: the scale and the residual.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn scale_and_add<
         V: Vector,
         F: Format,
@@ -242,7 +242,7 @@ impl Sink {
     }
 
     /// The second: the one curve that is cheap enough to be part of every float tile with room for it.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn apply_hard_swish<
         V: Vector,
         F: Format,
@@ -266,7 +266,7 @@ impl Sink {
     ///
     /// Each vector is clamped just before its store, even between infinite bounds. A burst of stores
     /// holds up the next tile: spacing them gains 19% on sums of 16 steps on Zen 3.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn clamp_and_store<
         V: Vector,
         F: Format,
@@ -328,7 +328,7 @@ impl Sink {
     ///
     /// # Safety
     /// The output must have all those elements, of 32 bits, and the CPU must have `V`'s features.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn load<V: Vector, const ROWS: usize, const VECTORS: usize>(
         &self,
         columns: [usize; VECTORS],
@@ -352,7 +352,7 @@ impl Sink {
     ///
     /// # Safety
     /// As for [`Self::load`].
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn store<V: Vector, const ROWS: usize, const VECTORS: usize>(
         &self,
         sums: [[V; VECTORS]; ROWS],
@@ -370,7 +370,7 @@ impl Sink {
     }
 
     /// The first row of the output.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn first_row<T>(&self) -> *mut T {
         self.output.cast()
     }

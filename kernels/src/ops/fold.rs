@@ -34,7 +34,7 @@ pub(crate) fn greatest(a: f32, b: f32) -> f32 {
 
 impl Fold {
     /// The result for no values.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub fn identity(self) -> f32 {
         match self {
             Self::Sum => 0.0,
@@ -53,7 +53,7 @@ impl Fold {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn of<V: Vector>(self, a: V, b: V) -> V {
         match self {
             Self::Sum => a.add(b),
@@ -131,7 +131,7 @@ pub(crate) struct Partials<V, const VECTORS: usize>(pub(crate) [V; VECTORS]);
 impl<V: Vector, const VECTORS: usize> Partials<V, VECTORS> {
     /// # Safety
     /// The CPU must have `V`'s features.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn new(fold: Fold) -> Self {
         const { assert!(VECTORS * V::LANES == PARTIALS) };
         // SAFETY: passed on to the caller.
@@ -140,7 +140,7 @@ impl<V: Vector, const VECTORS: usize> Partials<V, VECTORS> {
 
     /// Replaces the first vector, and moves it to the back. Folding in halves pairs the same lanes
     /// however far they have turned.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn turn(&mut self, first: V) {
         for i in 1..VECTORS {
             self.0[i - 1] = self.0[i];
@@ -148,7 +148,7 @@ impl<V: Vector, const VECTORS: usize> Partials<V, VECTORS> {
         self.0[VECTORS - 1] = first;
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn total(mut self, fold: Fold) -> f32 {
         unroll!(STEP in 0..4, at most 4 => {
             let half = PARTIALS >> (STEP + 1);
@@ -167,7 +167,7 @@ impl<V: Vector, const VECTORS: usize> Partials<V, VECTORS> {
 }
 
 /// `values` with `filler` from lane `count` on.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn first_lanes<V: Vector>(values: V, count: usize, filler: f32) -> V {
     static INDICES: [f32; PARTIALS] =
         [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];

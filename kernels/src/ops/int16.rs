@@ -61,10 +61,10 @@ impl Int16 {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn depthwise(windows: Windows<'_>, sums: MatrixMut<'_, i32>) {
     /// The last tile steps back to end with the channels.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn in_tiles<const CHANNELS: usize>(windows: Windows<'_>, mut sums: MatrixMut<'_, i32>) {
         let (Windows { inputs, taps, step, weights }, columns) = (windows, sums.columns());
         for row in 0..sums.rows() {
@@ -91,7 +91,7 @@ pub(crate) fn depthwise(windows: Windows<'_>, sums: MatrixMut<'_, i32>) {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn carry(
     mut sums: MatrixMut<'_, i32>,
     multipliers: &[i32],
@@ -107,7 +107,7 @@ pub(crate) fn carry(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn requantize(
     sums: Matrix<'_, i32>,
     Rescaling { totals, multipliers, shifts, clamp }: Rescaling<'_>,

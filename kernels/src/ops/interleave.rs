@@ -77,7 +77,7 @@ impl Interleave {
 
 /// # Safety
 /// `job` must come from [`Interleave::run`], with a square kernel of this size.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn square<const SIZE: usize>(job: &Job) {
     // SAFETY: passed on to the caller.
     unsafe { copy_lanes::<1>(job, [SIZE, SIZE], 0) }
@@ -89,7 +89,7 @@ unsafe fn any_size<const BIAS_LANES: usize>(job: &Job) {
 }
 
 /// Writes the records from `first` on, a lane at a time. A lane is one SSE2 or NEON register.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn copy_lanes<const BIAS_LANES: usize>(
     job: &Job,
     kernel: [usize; 2],

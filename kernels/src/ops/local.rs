@@ -80,7 +80,7 @@ impl Upcoming {
         Self { next, end: next + bytes.rows().saturating_sub(1) * bytes.stride() + bytes.columns() }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch_line<V: Vector>(&mut self) {
         if self.next < self.end {
             V::prefetch(core::ptr::without_provenance(self.next));
@@ -185,7 +185,7 @@ impl Local {
 
 /// # Safety
 /// The CPU must have `V`'s features, and `job` must come from [`Local::run`] for this direction.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn product<V: Vector, const ACROSS_PIXELS: bool>(job: &Job) {
     let (Panel { inputs, weights, biases, sums }, upcoming) = (job.first, &mut { job.upcoming });
     for row in 0..job.rows {
@@ -216,7 +216,7 @@ pub(crate) unsafe fn product<V: Vector, const ACROSS_PIXELS: bool>(job: &Job) {
 }
 
 /// One panel of every image. Its weights come from memory for the first, and then from the cache.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn tiles<V: Vector, const ACROSS_PIXELS: bool, const N: usize>(
     job: &Job,
     panel: Panel,
@@ -234,7 +234,7 @@ unsafe fn tiles<V: Vector, const ACROSS_PIXELS: bool, const N: usize>(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn tile<V: Vector, const ACROSS_PIXELS: bool, const N: usize, const IMAGES: usize>(
     job: &Job,
     panel: Panel,
@@ -279,7 +279,7 @@ unsafe fn tile<V: Vector, const ACROSS_PIXELS: bool, const N: usize, const IMAGE
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn step<V: Vector, const ACROSS_PIXELS: bool, const N: usize, const IMAGES: usize>(
     sums: &mut [[V; N]; IMAGES],
     inputs: [*const f32; IMAGES],

@@ -108,7 +108,7 @@ impl Planar {
 
 /// # Safety
 /// The CPU must have `V`'s features, and `strip` must come from [`Planar::run`] for these `ROWS`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn strip<V: Vector, const ROWS: usize>(strip: &Strip) {
     for pixel in (0..strip.pixels).step_by(VECTORS * V::LANES) {
         // SAFETY: passed on to the caller.

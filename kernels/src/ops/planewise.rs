@@ -125,7 +125,7 @@ impl Planewise {
 
 /// # Safety
 /// The CPU must have `V`'s features, and `job` must come from [`Planewise::run`] for this `SIZE`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn channels<V: Vector, const SIZE: usize>(job: &Job) {
     let [rows, columns] = job.size;
     let lanes = if columns < V::LANES { Lanes::First(columns) } else { Lanes::All };
@@ -156,7 +156,7 @@ pub(crate) unsafe fn channels<V: Vector, const SIZE: usize>(job: &Job) {
 }
 
 /// The last vector of a row steps back to end with it.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn copy_to_patch<V: Vector>(job: &Job, mut source: *const f32) {
     let [rows, columns] = &job.live;
     let len = columns.len();
@@ -190,7 +190,7 @@ struct Plane<'a, V, const SIZE: usize> {
 
 impl<V: Vector, const SIZE: usize> Plane<'_, V, SIZE> {
     /// The last tiles step back to end with the outputs, which must fill one vector of a tile.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn compute<const ROWS: usize, const VECTORS: usize>(&self, lanes: Lanes) {
         let Job { size: [rows, columns], patch, pitch, input_strides: [_, width], .. } = *self.job;
         for top in (0..rows).step_by(ROWS).map(|top| top.min(rows - ROWS)) {
@@ -217,7 +217,7 @@ impl<V: Vector, const SIZE: usize> Plane<'_, V, SIZE> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_line<const LINE: usize, const ROWS: usize, const VECTORS: usize>(
         &self,
         sums: &mut [[V; VECTORS]; ROWS],

@@ -106,7 +106,7 @@ impl Pool {
 
 /// # Safety
 /// The CPU must have `V`'s features, and `pixels` must be of `F` and no wider than the sums.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn add_to_partial_sums<V: Vector, F: Format>(
     pixels: AnyMatrix<'_>,
     code: Code,
@@ -131,7 +131,7 @@ pub(crate) unsafe fn add_to_partial_sums<V: Vector, F: Format>(
 
 /// # Safety
 /// The CPU must have `V`'s features, and `window` must come from [`Pool::run`] for `F`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn reduce<V: Vector, F: Format, const AVERAGE: bool>(window: &Window) {
     let Some(last) = window.channels.checked_sub(V::LANES) else {
         // SAFETY: passed on to the caller.
@@ -156,7 +156,7 @@ pub(crate) unsafe fn reduce<V: Vector, F: Format, const AVERAGE: bool>(window: &
 }
 
 /// Reduces the vectors that start at `channels`, and returns how many they are.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn reduce_vectors<V: Vector, F: Format, const AVERAGE: bool, const VECTORS: usize>(
     window: &Window,
     channels: [usize; VECTORS],

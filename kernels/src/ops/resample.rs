@@ -55,7 +55,7 @@ impl Resample {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn resample(job: Job<'_>) {
     let Job { source, axes: [down, across], channels, ring, mut target } = job;
     let (len, mut held) = (target.columns(), [usize::MAX; MOST_TAPS]);
@@ -106,7 +106,7 @@ pub(crate) fn resample(job: Job<'_>) {
 ///
 /// # Safety
 /// The source must have the pixels that the taps name, and the target one for each output.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn blend_across<const TAPS: usize>(
     (source, target): (*const f32, *mut f32),
     axis: Axis<'_>,
@@ -148,7 +148,7 @@ unsafe fn blend_across<const TAPS: usize>(
 
 /// # Safety
 /// The first `TAPS` inputs must each have as many values as `target`, and lie apart from it.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn blend<const TAPS: usize>(
     inputs: [*const f32; MOST_TAPS],
     weights: [f32; MOST_TAPS],

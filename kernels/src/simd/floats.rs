@@ -21,8 +21,8 @@ pub(crate) const ROUNDER: f32 = (3 << 22) as f32;
 /// Only the `unsafe` functions make a vector from nothing, and all of them require a CPU that has
 /// the type's instructions. Owning a vector therefore proves that its safe methods can run.
 ///
-/// Every implementation gives the same bits in each lane, NaN payloads aside, and marks every
-/// method `#[inline(always)]` so that it compiles with the features of the entry point.
+/// Every implementation gives the same bits in each lane, NaN payloads aside, and inlines every
+/// method in an optimized build, so that it compiles with the features of the entry point.
 pub(crate) trait Vector: Elementary {
     const LANES: usize;
 
@@ -90,7 +90,7 @@ pub(crate) trait Vector: Elementary {
     unsafe fn load_above_base(source: *const u8, flip: u8) -> Self;
 
     /// Reads and converts `LANES` unsigned bytes.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_u8(source: *const u8) -> Self {
         // SAFETY: passed on to the caller.
         unsafe { Self::load_above_base(source, 0).add(Self::splat(-INTEGER_BASE)) }
@@ -100,7 +100,7 @@ pub(crate) trait Vector: Elementary {
     unsafe fn store_rounded(self, target: *mut u8, offset: u8);
 
     /// Clamps four vectors and writes them as [`Self::store_rounded`] does. None may hold a NaN.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_four_rounded(values: [Self; 4], targets: [*mut u8; 4], range: &ByteRange) {
         for i in 0..4 {
             let [low, high] =
@@ -114,7 +114,7 @@ pub(crate) trait Vector: Elementary {
 
     /// The same for a tile, whose rows lie `stride` bytes apart. `columns` says where each of a
     /// row's vectors goes.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_tile_rounded<const ROWS: usize, const VECTORS: usize>(
         tile: [[Self; VECTORS]; ROWS],
         (first_row, stride): (*mut u8, usize),
@@ -150,7 +150,7 @@ pub(crate) trait Vector: Elementary {
     unsafe fn load_quad(source: *const f32, index: usize) -> Self::Quad;
 
     /// The same for one value, which is in lane 0. As given here, it suits a `Quad` that only points.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_lone(source: *const f32, index: usize) -> Self::Quad {
         // SAFETY: such a quad reads no lane until it is asked for it.
         unsafe { Self::load_quad(source, index) }
@@ -160,14 +160,14 @@ pub(crate) trait Vector: Elementary {
     unsafe fn splat_lane<const LANE: i32>(quad: Self::Quad) -> Self;
 
     /// The value at `index` of `source` in every lane.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_splat(source: *const f32, index: usize) -> Self {
         // SAFETY: passed on to the caller.
         unsafe { Self::splat(*source.add(index)) }
     }
 
     /// `self + factors *` the value at `INDEX` of `source`.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_product_at<const INDEX: usize>(self, factors: Self, source: *const f32) -> Self {
         // SAFETY: passed on to the caller.
         self.add_product(factors, unsafe { Self::load_splat(source, INDEX) })
@@ -197,32 +197,32 @@ pub(crate) trait Vector: Elementary {
     fn low_bits_as_exponent(self) -> Self;
 
     /// `value` in every lane.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn constant(self, value: f32) -> Self {
         // SAFETY: `self` proves the CPU's features.
         unsafe { Self::splat(value) }
     }
 
     /// `self + other * factor`, rounded once.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add_multiple(self, other: Self, factor: f32) -> Self {
         self.add_product(other, self.constant(factor))
     }
 
     /// `self`, computed before any later load. Without such fences LLVM starts all the loads of a
     /// large tile at once, and spills. A type whose arithmetic is in assembly needs none.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn fence(self) -> Self {
         self
     }
 
     /// Asks for the cache line at `address`, which need not be valid. It must be harmless on every
     /// CPU of the architecture, as must the next method.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(_address: *const u8) {}
 
     /// Called when a loop that runs only a few times goes round, for a CPU that needs help there.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn repeat_short_loop() {}
 }
 
@@ -230,7 +230,7 @@ pub(crate) trait Vector: Elementary {
 /// A shift is `name<COUNT>(operand)`.
 macro_rules! lanewise {
     ($($name:ident $(<$count:ident>)? ($this:ident $(, $other:ident)*) = $body:expr;)+) => {$(
-        #[inline(always)]
+        #[cfg_attr(optimized, inline(always))]
         #[allow(unused_unsafe, reason = "some architectures' intrinsics are safe")]
         fn $name $(<const $count: i32>)? (mut self $(, $other: Self)*) -> Self {
             let ($this, $($other,)*) = (self.0, $($other.0,)*);
@@ -276,7 +276,7 @@ pub(crate) enum Lanes {
 
 impl Lanes {
     /// As many of `count` values as a vector holds.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn at_most<V: Vector>(count: usize) -> Self {
         if count < V::LANES { Self::First(count) } else { Self::All }
     }
@@ -286,7 +286,7 @@ impl Lanes {
     ///
     /// # Safety
     /// `source` must have those lanes.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn padded<T>(
         self,
         source: *const T,
@@ -300,7 +300,7 @@ impl Lanes {
 
     /// # Safety
     /// As for [`Vector::load`] or [`Vector::load_first`].
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn load<V: Vector>(self, source: *const f32) -> V {
         // SAFETY: passed on to the caller.
         unsafe {
@@ -313,7 +313,7 @@ impl Lanes {
 
     /// # Safety
     /// As for [`Vector::store`] or [`Vector::store_first`].
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn store<V: Vector>(self, vector: V, target: *mut f32) {
         // SAFETY: passed on to the caller.
         unsafe {

@@ -18,13 +18,13 @@ pub(crate) trait Format {
     /// Rounds `values` if it must, and stores a zero as `+0` or as the byte `zero_point`.
     unsafe fn store_all<V: Vector>(values: V, target: *mut Self::Element, zero_point: u8);
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load<V: Vector>(source: *const Self::Element, lanes: Lanes, code: Code) -> V {
         // SAFETY: passed on to the caller.
         unsafe { Self::load_all(lanes.padded(source, &mut [Default::default(); MOST_LANES]), code) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store<V: Vector>(
         values: V,
         target: *mut Self::Element,
@@ -51,26 +51,26 @@ impl Format for F32 {
 
     const STORAGE: Storage = Storage::Words;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_all<V: Vector>(source: *const f32, _: Code) -> V {
         // SAFETY: passed on to the caller.
         unsafe { V::load(source) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_all<V: Vector>(values: V, target: *mut f32, _: u8) {
         // SAFETY: passed on to the caller.
         unsafe { Self::store(values, target, Lanes::All, 0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load<V: Vector>(source: *const f32, lanes: Lanes, _: Code) -> V {
         // SAFETY: passed on to the caller.
         unsafe { lanes.load(source) }
     }
 
     /// Adding +0 turns -0 into +0 and changes nothing else.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store<V: Vector>(values: V, target: *mut f32, lanes: Lanes, _: u8) {
         // SAFETY: passed on to the caller.
         unsafe { lanes.store(values.add(V::splat(0.0)), target) }
@@ -84,13 +84,13 @@ impl Format for F16 {
 
     const STORAGE: Storage = Storage::Halves;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_all<V: Vector>(source: *const u16, _: Code) -> V {
         // SAFETY: passed on to the caller.
         unsafe { V::load_f16(source) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_all<V: Vector>(values: V, target: *mut u16, _: u8) {
         // SAFETY: passed on to the caller.
         unsafe { values.store_f16(target) }
@@ -105,7 +105,7 @@ impl Format for Int8 {
 
     const STORAGE: Storage = Storage::Bytes;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_all<V: Vector>(source: *const u8, code: Code) -> V {
         // SAFETY: passed on to the caller.
         unsafe {
@@ -114,7 +114,7 @@ impl Format for Int8 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_all<V: Vector>(values: V, target: *mut u8, zero_point: u8) {
         // SAFETY: passed on to the caller.
         unsafe { values.store_rounded(target, zero_point) }
@@ -129,13 +129,13 @@ impl Format for PlainU8 {
 
     const STORAGE: Storage = Storage::Bytes;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_all<V: Vector>(source: *const u8, _: Code) -> V {
         // SAFETY: passed on to the caller.
         unsafe { V::load_u8(source) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_all<V: Vector>(values: V, target: *mut u8, zero_point: u8) {
         // SAFETY: passed on to the caller.
         unsafe { Int8::store_all(values, target, zero_point) }

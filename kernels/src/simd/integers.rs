@@ -23,7 +23,7 @@ pub(crate) trait Integers32: Integers<16> + Integers<32> {
 }
 
 /// `mantissa_and_exponent` for a register that holds the bits of f32.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn split_bits<V: Integers32>(value: V, lowest: V) -> [V; 2] {
     let exponent = Integers::<32>::minus(value, lowest).shifted_right::<23>();
     let power = Integers::<32>::shifted_left::<23>(exponent);

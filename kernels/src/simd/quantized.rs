@@ -20,7 +20,7 @@ pub(crate) const PACKED: usize = 4;
 impl ScaledCode {
     /// # Safety
     /// As for [`Several::load`].
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn load<V: Vector, const N: usize>(
         self,
         source: *const u8,
@@ -37,7 +37,7 @@ impl ScaledCode {
     }
 
     /// The lowest and the highest level.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn bounds(self) -> [f32; 2] {
         [-f32::from(self.code.zero), f32::from(u8::MAX - self.code.zero)]
     }
@@ -50,7 +50,7 @@ impl ScaledCode {
     ///
     /// # Safety
     /// As for [`Formula::write`], but no operand may be the target.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn write<V: Vector>(
         self,
         formula: &mut impl Formula<V>,

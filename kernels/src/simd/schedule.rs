@@ -47,24 +47,24 @@ macro_rules! hidden {
 ///
 /// Otherwise LLVM gives each row of a tile an induction variable of its own, more than there are
 /// registers, and updates them on the stack. One addition per row is cheaper.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn opaque<T>(pointer: *const T) -> *const T {
     hidden!(pointer, pure)
 }
 
 /// As [`opaque`], and unlike any other result too, so that what it points at is loaded again.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn fresh<T>(pointer: *const T) -> *const T {
     hidden!(pointer)
 }
 
 /// As [`fresh`], for a number.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn fresh_number(number: usize) -> usize {
     fresh(core::ptr::without_provenance::<u8>(number)).addr()
 }
 
 /// Marks a branch as rare, so that what only it needs takes no registers from the loop around it.
 #[cold]
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn cold() {}

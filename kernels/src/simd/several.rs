@@ -17,14 +17,14 @@ pub(crate) trait Operand<V, const N: usize>: Copy {
 }
 
 impl<V: Vector, const N: usize> Operand<V, N> for f32 {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn vector(self, _: usize, any: V) -> V {
         any.constant(self)
     }
 }
 
 impl<V: Vector, const N: usize> Operand<V, N> for Several<V, N> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn vector(self, index: usize, _: V) -> V {
         self.0[index]
     }
@@ -32,7 +32,7 @@ impl<V: Vector, const N: usize> Operand<V, N> for Several<V, N> {
 
 macro_rules! on_each {
     ($($name:ident($($operand:ident),*);)+) => {$(
-        #[inline(always)]
+        #[cfg_attr(optimized, inline(always))]
         pub(crate) fn $name(mut self $(, $operand: impl Operand<V, N>)*) -> Self {
             for i in 0..N {
                 self.0[i] = self.0[i].$name($($operand.vector(i, self.0[i])),*);
@@ -45,7 +45,7 @@ macro_rules! on_each {
 impl<V: Vector, const N: usize> Several<V, N> {
     /// # Safety
     /// As for [`Lanes::load`], for `N` consecutive vectors.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn load(source: *const f32, lanes: Lanes) -> Self {
         // SAFETY: passed on to the caller.
         unsafe {
@@ -57,13 +57,13 @@ impl<V: Vector, const N: usize> Several<V, N> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn constant(self, value: f32) -> Self {
         Self([self.0[0].constant(value); N])
     }
 
     /// Horner's rule, from the highest power down.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn polynomial<const TERMS: usize>(self, coefficients: [f32; TERMS]) -> Self {
         let mut sum = self.constant(coefficients[0]);
         unroll!(TERM in 0..TERMS - 1, at most 8 => {
@@ -93,7 +93,7 @@ macro_rules! operators {
         impl<V: Vector, const N: usize, O: Operand<V, N>> $operator<O> for Several<V, N> {
             type Output = Self;
 
-            #[inline(always)]
+            #[cfg_attr(optimized, inline(always))]
             fn $name(mut self, other: O) -> Self {
                 for i in 0..N {
                     self.0[i] = self.0[i].$name(other.vector(i, self.0[i]));
@@ -109,14 +109,14 @@ operators!(Add::add, Sub::sub, Mul::mul, Div::div);
 impl<V: Vector, const N: usize> Neg for Several<V, N> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn neg(self) -> Self {
         self.times_sign_of(-1.0)
     }
 }
 
 /// Asks for `N` vectors that lie `distance` bytes after `values`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn prefetch<V: Vector, const N: usize>(values: *const f32, distance: usize) {
     for line in 0..N * V::LANES * size_of::<f32>() / CACHE_LINE {
         V::prefetch(values.cast::<u8>().wrapping_add(distance + line * CACHE_LINE));
@@ -140,7 +140,7 @@ pub(crate) type Spare = MaybeUninit<[f32; VECTORS * MOST_LANES]>;
 impl Coefficients {
     /// # Safety
     /// The CPU must have `V`'s features.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn new<V: Vector>(values: &[f32], spare: &mut Spare) -> Self {
         let &[lone] = values else { return Self { first: values.as_ptr(), mask: usize::MAX } };
         let first = spare.as_mut_ptr().cast::<f32>();
@@ -153,7 +153,7 @@ impl Coefficients {
 
     /// # Safety
     /// As for [`Formula::at`]. What `self` was made from must still be there.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) unsafe fn at<V: Vector, const N: usize>(
         self,
         index: usize,
@@ -176,7 +176,7 @@ pub(crate) trait Formula<V: Vector> {
     ///
     /// # Safety
     /// As for [`Self::at`], and `target` must have them too.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn write(&mut self, target: *mut f32, len: usize) {
         let mut index = 0;
         // SAFETY: both loops stay below `len`.

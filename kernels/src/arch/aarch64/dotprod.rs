@@ -55,7 +55,7 @@ impl<const FLIPS: bool> Step<F32x4> for DotProduct<FLIPS> {
 
     const FLIPS: bool = FLIPS;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prepare(quad: float32x4_t) -> float32x4_t {
         let top_bit = if FLIPS { 0x80 } else { 0 };
         // SAFETY: NEON is part of the target.
@@ -109,7 +109,7 @@ impl Stack<F32x4, 2> for Quads {
     const OFFSET: u8 = 128;
 
     /// The bytes of a missing line meet zero weights.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(walk: &mut Walk, count: usize, flips: F32x4) -> Self {
         let lines = walk.next(count);
         // SAFETY: the caller vouches for the bytes.
@@ -134,19 +134,19 @@ impl Stack<F32x4, 2> for Quads {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn filled(bytes: F32x4) -> Self {
         Self([bytes; 2])
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_weights(source: *const u8, _: usize) -> Self {
         let row = source.cast::<f32>();
         // SAFETY: the caller vouches for the weights.
         Self(unsafe { [F32x4::load(row), F32x4::load(row.add(F32x4::LANES))] })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_to(self, sums: &mut [F32x4; 2], weights: Self, _: usize) {
         for v in 0..2 {
             // SAFETY: passed on to the caller.

@@ -56,7 +56,7 @@ impl<const IS_SIGNED: bool, const ROWS: usize, const VECTORS: usize> Octets<F32x
     /// The blocks of one pair of rows.
     type Biases = [[float32x4_t; 2]; VECTORS];
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn arrange(biases: *const f32) -> Self::Biases {
         // SAFETY: the caller vouches for the biases.
         unsafe {
@@ -68,7 +68,7 @@ impl<const IS_SIGNED: bool, const ROWS: usize, const VECTORS: usize> Octets<F32x
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn new(biases: &Self::Biases) -> Self {
         let mut blocks = [*biases; PAIRS];
         for pair in 0..ROWS.div_ceil(2) {
@@ -78,7 +78,7 @@ impl<const IS_SIGNED: bool, const ROWS: usize, const VECTORS: usize> Octets<F32x
         Self(blocks)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add<const STEPS: usize>(
         &mut self,
         inputs: [*const f32; ROWS],
@@ -105,7 +105,7 @@ impl<const IS_SIGNED: bool, const ROWS: usize, const VECTORS: usize> Octets<F32x
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn into_vectors(self) -> [[F32x4; VECTORS]; ROWS] {
         let mut vectors = [[F32x4(self.0[0][0][0]); VECTORS]; ROWS];
         unroll!(R in 0..ROWS, at most 8 => {
@@ -118,7 +118,7 @@ impl<const IS_SIGNED: bool, const ROWS: usize, const VECTORS: usize> Octets<F32x
 }
 
 /// Turns two rows of four sums into two 2x2 blocks, or back.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn zip_halves([a, b]: [float32x4_t; 2]) -> [float32x4_t; 2] {
     // SAFETY: NEON is part of the target.
     unsafe {

@@ -9,7 +9,7 @@ pub(super) struct DualPairs;
 impl MultiplyPairs for DualPairs {
     /// Two lanes at a time, so that one load hides the other's latency. More would spill the sums, and
     /// as with `vfma`, claiming to touch memory keeps LLVM from loading more.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add(mut sums: I32x4, weights: &[Pair; LANES], input: Pair) -> I32x4 {
         for lane in [0, 2] {
             // SAFETY: Arm has had this instruction since ARMv6, and it touches only its operands and a flag.

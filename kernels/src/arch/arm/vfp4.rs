@@ -18,7 +18,7 @@ struct Vfp4;
 
 impl Instructions<2> for Vfp4 {
     /// It claims to touch memory, which keeps LLVM from starting all of a tile's loads at once, and spilling.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_product(mut sums: [f32; 2], a: [f32; 2], b: [f32; 2]) -> [f32; 2] {
         for lane in 0..2 {
             // SAFETY: the caller vouches for the CPU, and the instruction touches only its operands.
@@ -34,7 +34,7 @@ impl Instructions<2> for Vfp4 {
         sums
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn sqrt(mut values: [f32; 2]) -> [f32; 2] {
         for value in &mut values {
             // SAFETY: the instruction is part of the target, and touches only its operand.

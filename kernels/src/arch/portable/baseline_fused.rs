@@ -15,12 +15,12 @@ portable_form!([] Portable<Fused<Standard, LANES>>, FUSED_TILES, PlainPairs);
 struct Standard;
 
 impl Instructions<LANES> for Standard {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_product(sums: [f32; LANES], a: [f32; LANES], b: [f32; LANES]) -> [f32; LANES] {
         core::array::from_fn(|lane| a[lane].mul_add(b[lane], sums[lane]))
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn sqrt(values: [f32; LANES]) -> [f32; LANES] {
         values.map(f32::sqrt)
     }

@@ -2,43 +2,43 @@
 
 use super::soft::{Doubles, Widened};
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn mask(condition: bool) -> f64 {
     f64::from_bits(if condition { u64::MAX } else { 0 })
 }
 
 impl Doubles for f64 {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f64) -> Self {
         value
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add(self, other: Self) -> Self {
         self + other
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn sub(self, other: Self) -> Self {
         self - other
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn mul(self, other: Self) -> Self {
         self * other
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn less(self, other: Self) -> Self {
         mask(self < other)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn and(self, other: Self) -> Self {
         f64::from_bits(self.to_bits() & other.to_bits())
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn or(self, other: Self) -> Self {
         f64::from_bits(self.to_bits() | other.to_bits())
     }
@@ -47,39 +47,39 @@ impl Doubles for f64 {
 impl Widened for f64 {
     const LANES: usize = 1;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the element.
         unsafe { *source }.into()
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the element.
         unsafe { *target = self as f32 }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn round_to_f32(self) -> Self {
         (self as f32).into()
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn div(self, other: Self) -> Self {
         self / other
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn nan_mask(self) -> Self {
         mask(self.is_nan())
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn greater_or(self, other: Self) -> Self {
         if self > other { self } else { other }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn lesser_or(self, other: Self) -> Self {
         if self < other { self } else { other }
     }

@@ -6,7 +6,7 @@ use crate::simd::elementary::Elementary;
 use crate::simd::floats::Vector;
 
 impl<A: Arithmetic> Portable<A> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn each<const N: usize>(
         operands: [Self; N],
         function: impl Fn([f32; N]) -> f32,
@@ -21,53 +21,53 @@ impl<A: Arithmetic> Portable<A> {
 }
 
 impl<A: Arithmetic> Elementary for Portable<A> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         addend.add_product(self, factor)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn if_less(self, bound: Self, then: Self, otherwise: Self) -> Self {
         Self::each([self, bound, then, otherwise], |[a, b, yes, no]| if a < b { yes } else { no })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self {
         Self::each([self, other, then, otherwise], |[a, b, yes, no]| if a == b { yes } else { no })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn any_less(self, bound: Self) -> bool {
         let (values, bounds) = (self.lanes(), bound.lanes());
         (0..A::LANES).any(|lane| values[lane] < bounds[lane])
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn magnitude(self) -> Self {
         Self::each([self], |[a]| a.abs())
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn times_sign_of(self, other: Self) -> Self {
         Self::each([self, other], |[a, b]| f32::from_bits(a.to_bits() ^ b.to_bits() & 1 << 31))
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn least(self, other: Self) -> Self {
         Self::each([self, other], |[a, b]| least(a, b))
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn greatest(self, other: Self) -> Self {
         Self::each([self, other], |[a, b]| greatest(a, b))
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn sqrt(self) -> Self {
         Self(self.0.sqrt())
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn mantissa_and_exponent(self, lowest: Self) -> [Self; 2] {
         fn exponent([value, lowest]: [f32; 2]) -> i32 {
             value.to_bits().wrapping_sub(lowest.to_bits()).cast_signed() >> 23
@@ -78,7 +78,7 @@ impl<A: Arithmetic> Elementary for Portable<A> {
         [Self::each([self, lowest], mantissa), Self::each([self, lowest], |it| exponent(it) as f32)]
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn exchange(self, distance: usize) -> Self {
         let lanes = self.lanes();
         // SAFETY: `self` proves the CPU's features.

@@ -16,7 +16,7 @@ pub(crate) trait Instructions<const LANES: usize>: Copy {
     unsafe fn sqrt(values: [f32; LANES]) -> [f32; LANES];
 
     /// As [`Arithmetic::prefetch`].
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(_address: *const u8) {}
 }
 
@@ -25,7 +25,7 @@ pub(crate) struct Fused<I, const LANES: usize>([f32; LANES], PhantomData<I>);
 
 macro_rules! on_each_lane {
     ($($name:ident($a:ident, $b:ident) = $body:expr;)+) => {$(
-        #[inline(always)]
+        #[cfg_attr(optimized, inline(always))]
         fn $name(mut self, other: Self) -> Self {
             for lane in 0..LANES {
                 let ($a, $b) = (self.0[lane], other.0[lane]);
@@ -40,18 +40,18 @@ impl<I: Instructions<LANES>, const LANES: usize> Arithmetic for Fused<I, LANES> 
     const LANES: usize = LANES;
     const IS_SOFT: bool = false;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         Self([value; LANES], PhantomData)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the elements.
         Self(core::array::from_fn(|lane| unsafe { *source.add(lane) }), PhantomData)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         for lane in 0..LANES {
             // SAFETY: the caller vouches for the elements.
@@ -59,18 +59,18 @@ impl<I: Instructions<LANES>, const LANES: usize> Arithmetic for Fused<I, LANES> 
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(address: *const u8) {
         I::prefetch(address);
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add_product(self, a: Self, b: Self) -> Self {
         // SAFETY: `self` proves the CPU's features.
         Self(unsafe { I::add_product(self.0, a.0, b.0) }, PhantomData)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn sqrt(self) -> Self {
         // SAFETY: `self` proves the CPU's features.
         Self(unsafe { I::sqrt(self.0) }, PhantomData)

@@ -24,7 +24,7 @@ pub(crate) trait MultiplyPairs {
 pub(crate) struct PlainPairs;
 
 impl MultiplyPairs for PlainPairs {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add(mut sums: I32x4, weights: &[Pair; LANES], input: Pair) -> I32x4 {
         let halves = |pair: Pair| [pair as i16, (pair >> 16) as i16].map(i32::from);
         let [x0, x1] = halves(input);
@@ -40,7 +40,7 @@ impl MultiplyPairs for PlainPairs {
 ///
 /// # Safety
 /// The CPU must have `V`'s features, and `strip` must come from `Gemm::run` for this tile.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn strip<V: Vector, P: MultiplyPairs, const ROWS: usize, const VECTORS: usize>(
     strip: &Strip,
 ) {

@@ -38,7 +38,7 @@ pub(crate) trait Widened: Doubles {
     fn lesser_or(self, other: Self) -> Self;
 
     /// As [`Arithmetic::prefetch`].
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(_address: *const u8) {}
 }
 
@@ -46,7 +46,7 @@ pub(crate) trait Widened: Doubles {
 ///
 /// The product is exact in `f64`. The sum is rounded to odd: truncated, with its last bit set if
 /// anything was lost.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn add_product_to_odd<D: Doubles>(addend: D, a: D, b: D) -> D {
     // SAFETY: the operands prove the CPU's features.
     let (zero, half_epsilon, last_bit) =
@@ -72,51 +72,51 @@ impl<D: Widened> Arithmetic for Soft<D> {
     const LANES: usize = D::LANES;
     const IS_SOFT: bool = true;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { D::splat(value.into()) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { D::load(source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the elements.
         unsafe { self.0.store(target) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(address: *const u8) {
         D::prefetch(address);
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add_product(self, a: Self, b: Self) -> Self {
         Self(add_product_to_odd(self.0, a.0, b.0).round_to_f32())
     }
 
     /// Rounding twice is harmless for one sum or quotient, as `f64` has over twice the digits.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add(self, other: Self) -> Self {
         Self(self.0.add(other.0).round_to_f32())
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn sub(self, other: Self) -> Self {
         Self(self.0.sub(other.0).round_to_f32())
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn mul(self, other: Self) -> Self {
         Self(self.0.mul(other.0).round_to_f32())
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn div(self, divisor: Self) -> Self {
         Self(self.0.div(divisor.0).round_to_f32())
     }
@@ -132,17 +132,17 @@ impl<D: Widened> Arithmetic for Soft<D> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn at_least(self, low: Self) -> Self {
         Self(low.0.greater_or(self.0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn at_most(self, high: Self) -> Self {
         Self(high.0.lesser_or(self.0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn maximum(self, other: Self) -> Self {
         Self(other.0.greater_or(self.0).or(other.0.nan_mask()))
     }

@@ -35,12 +35,12 @@ pub(crate) struct Portable<A>(pub(super) A);
 
 impl<A: Arithmetic> Portable<A> {
     /// Does work that is not arithmetic.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn aside<R>(work: impl FnOnce() -> R) -> R {
         if A::IS_SOFT { out_of_line(work) } else { work() }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn lanes(self) -> [f32; MOST_LANES] {
         let mut lanes = [0.0; MOST_LANES];
         // SAFETY: a vector fits in `lanes`.
@@ -50,7 +50,7 @@ impl<A: Arithmetic> Portable<A> {
 
     /// # Safety
     /// The CPU must have `A`'s features.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) unsafe fn from_fn(value: impl Fn(usize) -> f32) -> Self {
         let mut lanes = [0.0; MOST_LANES];
         Self::aside(|| (0..A::LANES).for_each(|lane| lanes[lane] = value(lane)));
@@ -59,14 +59,14 @@ impl<A: Arithmetic> Portable<A> {
     }
 
     /// Reads `LANES` elements, converting each.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn gather<T: Copy>(source: *const T, convert: impl Fn(T) -> f32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe { Self::from_fn(move |lane| convert(*source.add(lane))) }
     }
 
     /// Writes `LANES` elements, converting each.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn scatter<T>(self, target: *mut T, convert: impl Fn(f32) -> T) {
         let lanes = &self.lanes();
         // SAFETY: the caller vouches for the elements.
@@ -91,31 +91,31 @@ impl<A: Arithmetic> Vector for Portable<A> {
 
     type Bits = (*const u32, i32, u32);
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: passed on to the caller.
         Self(unsafe { A::splat(value) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: passed on to the caller.
         Self(unsafe { A::load(source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: passed on to the caller.
         unsafe { self.0.store(target) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_first(source: *const f32, count: usize) -> Self {
         // SAFETY: the caller vouches for the CPU and for `count` elements.
         unsafe { Self::from_fn(move |lane| if lane < count { *source.add(lane) } else { 0.0 }) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_first(self, target: *mut f32, count: usize) {
         let lanes = self.lanes();
         for lane in (0..A::LANES).filter(|&lane| lane < count) {
@@ -124,30 +124,30 @@ impl<A: Arithmetic> Vector for Portable<A> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_f16(source: *const u16) -> Self {
         // SAFETY: passed on to the caller.
         unsafe { Self::gather(source, widen) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_f16(self, target: *mut u16) {
         // SAFETY: passed on to the caller.
         unsafe { self.scatter(target, narrow_to_positive_zero) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_i32(source: *const i32) -> Self {
         // SAFETY: passed on to the caller.
         unsafe { Self::gather(source, |value| value as f32) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> Self::Bits {
         (source, shift, set)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn of_bits((source, shift, set): Self::Bits, keep: u32) -> Self {
         let float = move |word: u32| {
             let shifted = if shift < 0 { word >> -shift } else { word << shift };
@@ -157,7 +157,7 @@ impl<A: Arithmetic> Vector for Portable<A> {
         unsafe { Self::gather(source, float) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_above_base(source: *const u8, flip: u8) -> Self {
         let above_base =
             move |byte| f32::from_bits(INTEGER_BASE.to_bits() | u32::from(byte ^ flip));
@@ -165,31 +165,31 @@ impl<A: Arithmetic> Vector for Portable<A> {
         unsafe { Self::gather::<u8>(source, above_base) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
         let round = move |value: f32| ((value + ROUNDER).to_bits() as u8).wrapping_add(offset);
         // SAFETY: passed on to the caller.
         unsafe { self.scatter(target, round) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_quad(source: *const f32, index: usize) -> Self::Quad {
         // SAFETY: the caller vouches for the elements.
         unsafe { source.add(index) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat_lane<const LANE: i32>(quad: Self::Quad) -> Self {
         // SAFETY: the caller vouches for the CPU and the quad.
         unsafe { Self::splat(*quad.add(LANE as usize)) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(address: *const u8) {
         A::prefetch(address);
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn low_bits_as_exponent(self) -> Self {
         Self::each([self], |[lane]| f32::from_bits(lane.to_bits() << 23))
     }

@@ -19,17 +19,17 @@ impl<F: Fma> Elementary for F32x4<F> {
         sqrt(a) = f32x4_sqrt(a);
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn any_less(self, bound: Self) -> bool {
         v128_any_true(f32x4_lt(self.0, bound.0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn mantissa_and_exponent(self, lowest: Self) -> [Self; 2] {
         split_bits(self, lowest)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn exchange(self, distance: usize) -> Self {
         Self::from(match distance {
             2 => i32x4_shuffle::<2, 3, 0, 1>(self.0, self.0),

@@ -18,7 +18,7 @@ impl<F: Fma> Step<F32x4<F>> for Pairs {
     type Weight = u32;
     type Sums = IntegerSums;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add(sum: F32x4<F>, weights: F32x4<F>, input: F32x4<F>) -> F32x4<F> {
         i32x4_add(sum.0, i32x4_dot_i16x8(weights.0, input.0)).into()
     }

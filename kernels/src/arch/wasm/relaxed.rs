@@ -23,7 +23,7 @@ struct Relaxed;
 impl Fma for Relaxed {
     const IS_SOFT: bool = false;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add_product(sums: v128, a: v128, b: v128) -> v128 {
         f32x4_relaxed_madd(a, b, sums)
     }

@@ -13,25 +13,25 @@ impl Register for OneLane {
 
     type Narrow = Self;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const u8) -> Self {
         // SAFETY: passed on to the caller.
         Self(unsafe { v128_load(source.cast()) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut u8) {
         // SAFETY: passed on to the caller.
         unsafe { v128_store(target.cast(), self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn zip(self, other: Self, size: usize) -> [Self; 2] {
         zip(self.0, other.0, size).map(Self)
     }
 
     /// A swizzle gives zero for an index that lies in another register.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn look_up<const COUNT: usize>(table: [Self; COUNT], indices: &[u8; LANE]) -> Self {
         // SAFETY: the load reads one whole array.
         let indices = unsafe { v128_load(indices.as_ptr().cast()) };
@@ -45,7 +45,7 @@ impl Register for OneLane {
 }
 
 /// As [`Register::zip`].
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) fn zip(a: v128, b: v128, size: usize) -> [v128; 2] {
     match size {
         1 => [

@@ -41,7 +41,7 @@ struct Emulated;
 impl Fma for Emulated {
     const IS_SOFT: bool = true;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add_product(sums: v128, a: v128, b: v128) -> v128 {
         let of_lower_lanes = |operands: [v128; 3]| {
             let [sums, a, b] = operands.map(|it| F64x2(f64x2_promote_low_f32x4(it)));
@@ -56,7 +56,7 @@ impl Fma for Emulated {
 struct F64x2(v128);
 
 impl Doubles for F64x2 {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f64) -> Self {
         Self(f64x2_splat(value))
     }

@@ -17,7 +17,7 @@ pub(super) trait Fma: Copy {
 pub(super) struct F32x4<F>(pub(super) v128, PhantomData<F>);
 
 impl<F> From<v128> for F32x4<F> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn from(lanes: v128) -> Self {
         Self(lanes, PhantomData)
     }
@@ -37,24 +37,24 @@ impl<F: Fma> Vector for F32x4<F> {
 
     type Bits = v128;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         f32x4_splat(value).into()
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the elements.
         unsafe { v128_load(source.cast()) }.into()
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the elements.
         unsafe { v128_store(target.cast(), self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_first(source: *const f32, count: usize) -> Self {
         // SAFETY: each arm reads `count` elements.
         Self::from(unsafe {
@@ -68,7 +68,7 @@ impl<F: Fma> Vector for F32x4<F> {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_first(self, target: *mut f32, count: usize) {
         // SAFETY: each arm writes `count` elements.
         unsafe {
@@ -86,7 +86,7 @@ impl<F: Fma> Vector for F32x4<F> {
     }
 
     /// With f16's exponent and fraction in f32's places, a value is 2^112 times too small.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_f16(source: *const u16) -> Self {
         const RESCALING: f32 = (1_u128 << 112) as f32;
         // SAFETY: the caller vouches for the elements.
@@ -97,7 +97,7 @@ impl<F: Fma> Vector for F32x4<F> {
         v128_or(values, v128_and(is_special, f32x4_splat(f32::INFINITY))).into()
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_f16(self, target: *mut u16) {
         let mut lanes = [0.0; 4];
         // SAFETY: a vector fits in `lanes`, and the caller vouches for the elements.
@@ -107,13 +107,13 @@ impl<F: Fma> Vector for F32x4<F> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_i32(source: *const i32) -> Self {
         // SAFETY: the caller vouches for the elements.
         f32x4_convert_i32x4(unsafe { v128_load(source.cast()) }).into()
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> v128 {
         // SAFETY: the caller vouches for the elements.
         let (words, count) = (unsafe { v128_load(source.cast()) }, shift.unsigned_abs());
@@ -121,12 +121,12 @@ impl<F: Fma> Vector for F32x4<F> {
         v128_or(shifted, u32x4_splat(set))
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn of_bits(bits: v128, keep: u32) -> Self {
         v128_and(bits, u32x4_splat(keep)).into()
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_above_base(source: *const u8, flip: u8) -> Self {
         // SAFETY: the caller vouches for the elements.
         let bytes = unsafe { v128_load32_zero(source.cast()) };
@@ -134,7 +134,7 @@ impl<F: Fma> Vector for F32x4<F> {
         v128_xor(words, u32x4_splat(INTEGER_BASE.to_bits() | u32::from(flip))).into()
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
         let words = self.rounded();
         let bytes = u8x16_swizzle(words, u32x4_splat(0x0c08_0400));
@@ -142,7 +142,7 @@ impl<F: Fma> Vector for F32x4<F> {
         unsafe { v128_store32_lane::<0>(u8x16_add(bytes, u8x16_splat(offset)), target.cast()) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_four_rounded(values: [Self; 4], targets: [*mut u8; 4], range: &ByteRange) {
         let bytes = to_bytes(values, range.clamp, range.offset);
         // SAFETY: the caller vouches for the elements.
@@ -154,13 +154,13 @@ impl<F: Fma> Vector for F32x4<F> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_quad(source: *const f32, index: usize) -> Self::Quad {
         // SAFETY: the caller vouches for the elements.
         unsafe { source.add(index) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat_lane<const LANE: i32>(quad: Self::Quad) -> Self {
         // SAFETY: the caller vouches for the quad.
         unsafe { v128_load32_splat(quad.add(LANE as usize).cast()) }.into()
@@ -182,14 +182,14 @@ impl<F: Fma> Vector for F32x4<F> {
 
 impl<F> F32x4<F> {
     /// The nearest integers to small lanes, in their low bits. A conversion would truncate.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn rounded(self) -> v128 {
         f32x4_add(self.0, f32x4_splat(ROUNDER))
     }
 }
 
 /// The bytes that [`Vector::store_four_rounded`] writes.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) fn to_bytes<F: Fma>(values: [F32x4<F>; 4], clamp: [f32; 2], offset: u8) -> v128 {
     let [low, high] = clamp.map(|bound| values[0].constant(bound));
     let [a, b, c, d] =

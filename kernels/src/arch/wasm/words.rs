@@ -11,7 +11,7 @@ use crate::view::Code;
 impl<F: Fma> Words for F32x4<F> {
     const LINES: usize = 2;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn widen(lines: [*const u8; 2], code: Code, target: *mut f32) {
         // SAFETY: the caller vouches for the group.
         let lines = lines.map(|line| unsafe { v128_load(line.cast()) });
@@ -26,7 +26,7 @@ impl<F: Fma> Words for F32x4<F> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn weight_words(upper: Self, lower: Self) -> Self {
         v128_or(v128_and(upper.0, u32x4_splat(0xffff)), i32x4_shl(lower.0, 16)).into()
     }
@@ -37,7 +37,7 @@ impl<F: Fma> Words for F32x4<F> {
         add_words(sums, inputs, weights) = i32x4_add(sums, i32x4_dot_i16x8(weights, inputs));
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn narrow(pixels: [&[Self]; 2], targets: [*mut u8; 2], levels: Levels) {
         let clamp = [levels.low, levels.high].map(f32::from);
         for (pixel, target) in pixels.into_iter().zip(targets) {

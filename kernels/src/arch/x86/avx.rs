@@ -13,7 +13,7 @@ portable_form!(["avx"] Portable<Soft<F64x4>>, SOFT_TILES, Sse2Pairs);
 struct F64x4(__m256d);
 
 impl Doubles for F64x4 {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f64) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { _mm256_set1_pd(value) })
@@ -32,19 +32,19 @@ impl Doubles for F64x4 {
 impl Widened for F64x4 {
     const LANES: usize = 4;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_cvtps_pd(_mm_loadu_ps(source)) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the elements.
         unsafe { _mm_storeu_ps(target, _mm256_cvtpd_ps(self.0)) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(address: *const u8) {
         hints::prefetch(address);
     }

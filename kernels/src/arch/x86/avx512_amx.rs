@@ -43,7 +43,7 @@ struct Configuration {
 }
 
 impl MatrixUnit for Amx {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn configure(rows: usize, steps: usize) {
         let (rows, chunk_bytes, steps) = (rows as u8, 4 * steps as u16, steps as u8);
         let configuration = Configuration {
@@ -57,13 +57,13 @@ impl MatrixUnit for Amx {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn release() {
         // SAFETY: the caller vouches for the unit.
         unsafe { asm!("tilerelease", options(nomem, nostack, preserves_flags)) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn clear<const BAND: usize, const VECTOR: usize>() {
         // SAFETY: the caller vouches for the unit.
         unsafe {
@@ -71,7 +71,7 @@ impl MatrixUnit for Amx {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_inputs<const BAND: usize>(first: *const f32, stride: usize) {
         // SAFETY: the caller vouches for the unit and the rows.
         unsafe {
@@ -83,7 +83,7 @@ impl MatrixUnit for Amx {
     }
 
     /// With the hint that they will not be needed soon, which leaves L1 to the inputs.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_weights<const VECTOR: usize>(first: *const f32, stride: usize) {
         // SAFETY: the caller vouches for the unit and the rows.
         unsafe {
@@ -94,7 +94,7 @@ impl MatrixUnit for Amx {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn multiply<const BAND: usize, const VECTOR: usize>() {
         // SAFETY: the caller vouches for the unit.
         unsafe {
@@ -106,7 +106,7 @@ impl MatrixUnit for Amx {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store<const BAND: usize, const VECTOR: usize>(first: *mut f32, stride: usize) {
         // SAFETY: the caller vouches for the unit and the rows.
         unsafe {

@@ -93,7 +93,7 @@ impl Stack<F32x16, 1> for Quads {
 
     /// One shuffle gives each quarter of the register four channels of every line, and another
     /// transposes them.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(walk: &mut Walk, count: usize, flips: F32x16) -> Self {
         static FOURS: [i32; 16] = [0, 4, 16, 20, 1, 5, 17, 21, 2, 6, 18, 22, 3, 7, 19, 23];
         static BYTES: [u8; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
@@ -117,18 +117,18 @@ impl Stack<F32x16, 1> for Quads {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn filled(bytes: F32x16) -> Self {
         Self(bytes)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_weights(source: *const u8, _: usize) -> Self {
         // SAFETY: passed on to the caller.
         Self(unsafe { F32x16::load(source.cast()) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_to(self, [sum]: &mut [F32x16; 1], weights: Self, _: usize) {
         // SAFETY: passed on to the caller.
         *sum = unsafe { Vnni::<true>::add(*sum, weights.0, self.0) };

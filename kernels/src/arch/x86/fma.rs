@@ -14,19 +14,19 @@ portable_form!(["avx,fma"] Portable<Fused<Fma, 4>>, FUSED_TILES, Sse2Pairs);
 struct Fma;
 
 impl Instructions<4> for Fma {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_product(sums: [f32; 4], a: [f32; 4], b: [f32; 4]) -> [f32; 4] {
         // SAFETY: the caller vouches for the CPU.
         cast(unsafe { _mm_fmadd_ps(cast(a), cast(b), cast(sums)) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn sqrt(values: [f32; 4]) -> [f32; 4] {
         // SAFETY: SSE is part of the target.
         cast(unsafe { _mm_sqrt_ps(cast(values)) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(address: *const u8) {
         hints::prefetch(address);
     }

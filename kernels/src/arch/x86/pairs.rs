@@ -13,7 +13,7 @@ impl MultiplyPairs for Sse2Pairs {
     /// They fit in 16 registers. No others were timed.
     const TILES: TileSizes = TileSizes { rows: &[4, 4, 3], usual_vectors: 2 };
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add(sums: I32x4, weights: &[Pair; LANES], input: Pair) -> I32x4 {
         // SAFETY: SSE2 is part of the target.
         cast(unsafe {

@@ -13,7 +13,7 @@ portable_form!(["sse2"] Portable<Soft<F64x2>>, SOFT_TILES, Sse2Pairs);
 struct F64x2(__m128d);
 
 impl Doubles for F64x2 {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f64) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { _mm_set1_pd(value) })
@@ -32,19 +32,19 @@ impl Doubles for F64x2 {
 impl Widened for F64x2 {
     const LANES: usize = 2;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadu_si64(source.cast()))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the elements.
         unsafe { _mm_storeu_si64(target.cast(), _mm_castps_si128(_mm_cvtpd_ps(self.0))) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(address: *const u8) {
         hints::prefetch(address);
     }

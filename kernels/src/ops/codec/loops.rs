@@ -14,7 +14,7 @@ use crate::simd::floats::MOST_LANES;
 const CHAINS: usize = 4;
 
 /// The whole vectors of `source` and `target`, each with the index of its first element.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn vectors<V: CodecVector, S, T>(
     source: &[S],
     target: &mut [T],
@@ -25,7 +25,7 @@ fn vectors<V: CodecVector, S, T>(
     starts.map(move |start| (start, source.wrapping_add(start), target.wrapping_add(start)))
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn lanes<V: CodecVector>(vector: V) -> impl Iterator<Item = f32> {
     const { assert!(V::LANES <= MOST_LANES) };
     let mut lanes = [0.0; MOST_LANES];
@@ -34,7 +34,7 @@ fn lanes<V: CodecVector>(vector: V) -> impl Iterator<Item = f32> {
     lanes.into_iter().take(V::LANES)
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn scan<V: CodecVector>(values: &[f32]) -> Extremes {
     let each = values.len() / (CHAINS * V::LANES);
     let (mut min, mut max, mut nan) = (f32::INFINITY, f32::NEG_INFINITY, false);
@@ -64,7 +64,7 @@ pub(crate) unsafe fn scan<V: CodecVector>(values: &[f32]) -> Extremes {
 }
 
 /// Divides, as the format does: a reciprocal would change some bytes.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn encode_u8<V: CodecVector>(
     values: &[f32],
     levels: Levels,
@@ -90,7 +90,7 @@ pub(crate) unsafe fn encode_u8<V: CodecVector>(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn decode_u8<V: CodecVector>(codes: &[u8], levels: Levels, values: &mut [f32]) {
     // SAFETY: the caller vouches for the CPU, and each step gets one vector of both slices.
     unsafe {
@@ -105,7 +105,7 @@ pub(crate) unsafe fn decode_u8<V: CodecVector>(codes: &[u8], levels: Levels, val
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn raise_peaks<V: CodecVector>(values: &[f32], peaks: &mut [f32]) -> bool {
     // SAFETY: the caller vouches for the CPU, and each step gets one vector of both slices.
     unsafe {
@@ -122,7 +122,7 @@ pub(crate) unsafe fn raise_peaks<V: CodecVector>(values: &[f32], peaks: &mut [f3
 }
 
 /// The scales of the vector at `start`, from a slice that has one scale or one for each element.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn scales_at<V: CodecVector>(scales: &[f32], start: usize) -> V {
     // SAFETY: the caller vouches for the CPU, and for a vector at `start` in the longer kind.
     unsafe {
@@ -130,12 +130,12 @@ unsafe fn scales_at<V: CodecVector>(scales: &[f32], start: usize) -> V {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn scales_from(scales: &[f32], start: usize) -> &[f32] {
     if scales.len() == 1 { scales } else { &scales[start..] }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn encode_i8<V: CodecVector>(values: &[f32], scales: &[f32], codes: &mut [i8]) {
     // SAFETY: the caller vouches for the CPU and the scales, and each step gets one vector.
     unsafe {
@@ -151,7 +151,7 @@ pub(crate) unsafe fn encode_i8<V: CodecVector>(values: &[f32], scales: &[f32], c
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn decode_i8<V: CodecVector>(codes: &[i8], scales: &[f32], values: &mut [f32]) {
     // SAFETY: the caller vouches for the CPU and the scales, and each step gets one vector.
     unsafe {
@@ -165,7 +165,7 @@ pub(crate) unsafe fn decode_i8<V: CodecVector>(codes: &[i8], scales: &[f32], val
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn encode_f16<V: CodecVector>(values: &[f32], codes: &mut [u16]) {
     // SAFETY: the caller vouches for the CPU, and each step gets one vector of both slices.
     unsafe {
@@ -179,7 +179,7 @@ pub(crate) unsafe fn encode_f16<V: CodecVector>(values: &[f32], codes: &mut [u16
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn decode_f16<V: CodecVector>(codes: &[u16], values: &mut [f32]) {
     // SAFETY: the caller vouches for the CPU, and each step gets one vector of both slices.
     unsafe {

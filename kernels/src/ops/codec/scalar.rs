@@ -17,103 +17,103 @@ const ROUNDER: f32 = (3 << 22) as f32;
 impl CodecVector for f32 {
     const LANES: usize = 1;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         value
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the element.
         unsafe { *source }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_u8(source: *const u8) -> Self {
         // SAFETY: the caller vouches for the element.
         Self::from(unsafe { *source })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_i8(source: *const i8) -> Self {
         // SAFETY: the caller vouches for the element.
         Self::from(unsafe { *source })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_f16(source: *const u16) -> Self {
         // SAFETY: the caller vouches for the element.
         widen(unsafe { *source })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the element.
         unsafe { *target = self }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_u8(self, target: *mut u8) {
         // SAFETY: the caller vouches for the element and the range. A saturating cast would keep
         // the loop from being vectorized.
         unsafe { *target = self.to_int_unchecked::<i32>() as u8 }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_i8(self, target: *mut i8) {
         // SAFETY: the caller vouches for the element.
         unsafe { *target = (self + ROUNDER).to_bits() as i8 }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_f16(self, target: *mut u16) {
         // SAFETY: the caller vouches for the element.
         unsafe { *target = narrow(self) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add(self, other: Self) -> Self {
         self + other
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn sub(self, other: Self) -> Self {
         self - other
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn mul(self, other: Self) -> Self {
         self * other
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn div(self, other: Self) -> Self {
         self / other
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn lesser_or(self, bound: Self) -> Self {
         if self < bound { self } else { bound }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn greater_or(self, bound: Self) -> Self {
         if self > bound { self } else { bound }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn nan_if_either(self, other: Self) -> Self {
         Self::from_bits(other.to_bits() | if self.is_nan() { u32::MAX } else { 0 })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn abs(self) -> Self {
         Self::abs(self)
     }
 }
 
 /// A NaN keeps its sign and payload and becomes quiet, as in F16C and NEON.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn widen(half: u16) -> f32 {
     let (sign, magnitude) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff));
     let bits = match magnitude {
@@ -126,7 +126,7 @@ pub(crate) fn widen(half: u16) -> f32 {
 }
 
 /// A NaN keeps its sign and the top of its payload and becomes quiet, as in F16C and NEON.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn narrow(value: f32) -> u16 {
     let (sign, magnitude) = (value.to_bits() >> 16 & 0x8000, value.abs().to_bits());
     let bits = if value.is_nan() {

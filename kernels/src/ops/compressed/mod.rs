@@ -93,7 +93,7 @@ impl Decoder {
         VECTORS * self.lanes
     }
 
-    /// The most rows for which [`Self::multiply`] is faster than decoding into the cache.
+    /// The most rows to give to [`Self::multiply`]. More are multiplied by weights decoded into the cache.
     pub fn few_rows(&self) -> usize {
         self.few_rows
     }

@@ -45,17 +45,17 @@ trait Formula<V: Vector>: Copy {
     const MASKS: [u32; MOST_PLACES] = masks(16 / Self::PLACES);
 
     /// The scale and the terms to start with.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn first(self, zero: V) -> (V, Terms<V>) {
         (zero, [zero; MOST_PLACES])
     }
 
     /// Changes them to those of the block whose scales and zero points start at `index`.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn enter(_matrix: &Compressed<'_>, _index: usize, _: (&mut V, &mut Terms<V>)) {}
 
     /// The low or the high halves of some words.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(words: *const u32, half: usize, exponent: u32) -> V::Bits {
         // SAFETY: passed on to the caller.
         unsafe { V::load_bits(words, -16 * half as i32, exponent) }
@@ -72,13 +72,13 @@ impl<V: Vector> Formula<V> for Bf16 {
     const PLACES: usize = 1;
     const MASKS: [u32; MOST_PLACES] = [u32::MAX << 16; MOST_PLACES];
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(words: *const u32, half: usize, _: u32) -> V::Bits {
         // SAFETY: passed on to the caller.
         unsafe { V::load_bits(words, 16 - 16 * half as i32, 0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn weights(codes: V, _: usize, _: (V, &Terms<V>)) -> V {
         codes
     }
@@ -92,14 +92,14 @@ const THRICE: f32 = 0x01_0101 as f32 * UNIT;
 impl<V: Vector> Formula<V> for Levels {
     const PLACES: usize = 2;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn first(self, zero: V) -> (V, Terms<V>) {
         let [low, high] =
             [zero.constant(-base(8, 0) * THRICE), zero.constant(-base(8, 1) * THRICE)];
         (zero.constant(self.span), [low, high, zero.constant(self.min), zero])
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn weights(codes: V, place: usize, (span, terms): (V, &Terms<V>)) -> V {
         let cut = codes.mul_add(span.constant(THRICE), terms[place]);
         cut.mul_add(span.constant(UNIT), cut).mul(span).add(terms[2])
@@ -111,7 +111,7 @@ impl<V: Vector> Formula<V> for Levels {
 struct Scaled<const BITS: usize>;
 
 impl<const BITS: usize> Scaled<BITS> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn set_terms<V: Vector>(terms: &mut Terms<V>, zero_point: V) {
         for place in 0..16 / BITS {
             terms[place] = zero_point.add(zero_point.constant(base(BITS, place)));
@@ -122,14 +122,14 @@ impl<const BITS: usize> Scaled<BITS> {
 impl<V: Vector, const BITS: usize> Formula<V> for Scaled<BITS> {
     const PLACES: usize = 16 / BITS;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn first(self, zero: V) -> (V, Terms<V>) {
         let mut terms = [zero; MOST_PLACES];
         Self::set_terms(&mut terms, zero.constant((1 << (BITS - 1)) as f32));
         (zero, terms)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn enter(
         matrix: &Compressed<'_>,
         index: usize,
@@ -144,7 +144,7 @@ impl<V: Vector, const BITS: usize> Formula<V> for Scaled<BITS> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn weights(codes: V, place: usize, (scale, terms): (V, &Terms<V>)) -> V {
         codes.sub(terms[place]).mul(scale)
     }
@@ -157,7 +157,7 @@ trait Consumer<V: Vector> {
 }
 
 /// Gives `consumer` some rows of words, in order.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn walk<V: Vector, F: Formula<V>>(
     (matrix, formula): (&Compressed<'_>, F),
     (columns, rows): ([usize; VECTORS], Range<usize>),
@@ -213,14 +213,14 @@ unsafe fn walk<V: Vector, F: Formula<V>>(
 }
 
 /// A row of a ribbon is one cache line, which several vectors may share.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn prefetch_ribbon<V: Vector, T>(vector: usize, address: *const T) {
     if (vector * V::LANES).is_multiple_of(Ribbons::WIDTH) {
         V::prefetch(address.cast());
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn walk_any<V: Vector>(
     matrix: &Compressed<'_>,
     part: ([usize; VECTORS], Range<usize>),
@@ -243,7 +243,7 @@ struct Stores {
 }
 
 impl<V: Vector> Consumer<V> for Stores {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn take(&mut self, vector: usize, weights: V) {
         // SAFETY: the target is writable, and has a vector for each step.
         unsafe { weights.store(self.targets[vector].cast_mut()) };
@@ -251,7 +251,7 @@ impl<V: Vector> Consumer<V> for Stores {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn decode<V: Vector>(
     matrix: &Compressed<'_>,
     rows: Range<usize>,
@@ -273,7 +273,7 @@ struct Products<V, const ROWS: usize> {
 }
 
 impl<V: Vector, const ROWS: usize> Consumer<V> for Products<V, ROWS> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn take(&mut self, vector: usize, weights: V) {
         for row in 0..ROWS {
             if vector == 0 {
@@ -288,7 +288,7 @@ impl<V: Vector, const ROWS: usize> Consumer<V> for Products<V, ROWS> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn multiply<V: Vector, const ROWS: usize>(matrix: &Compressed<'_>, tile: &Tile) {
     let &Tile { columns, inputs, input_pitch, sums, sum_pitch } = tile;
     // SAFETY: passed on to the caller.

@@ -13,30 +13,30 @@ pub(crate) trait Widened: Copy {
 
 impl Widened for u8 {
     /// A code flips no bit but the top one, and modulo 256 that is an addition.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn from_byte(byte: u8, Code { flip, zero }: Code) -> Self {
         byte.wrapping_add(flip.wrapping_sub(zero))
     }
 }
 
 impl Widened for i16 {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn from_byte(byte: u8, Code { flip, zero }: Code) -> Self {
         Self::from(byte ^ flip) - Self::from(zero)
     }
 }
 
 impl Widened for f32 {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn from_byte(byte: u8, Code { flip, zero }: Code) -> Self {
         (i32::from(byte ^ flip) - i32::from(zero)) as Self
     }
 }
 
 /// In chunks of a fixed size. The last steps back to end with the row.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn widen<T: Widened>(source: Matrix<'_, u8>, code: Code, target: MatrixMut<'_, T>) {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn convert<T: Widened, const CHUNK: usize>(
         bytes: [u8; CHUNK],
         code: Code,
@@ -47,7 +47,7 @@ pub(crate) fn widen<T: Widened>(source: Matrix<'_, u8>, code: Code, target: Matr
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn in_chunks<T: Widened, const CHUNK: usize>(
         source: Matrix<'_, u8>,
         code: Code,
@@ -79,9 +79,9 @@ pub(crate) fn widen<T: Widened>(source: Matrix<'_, u8>, code: Code, target: Matr
 }
 
 /// A loop for each size of pixel, which can compile to vectors.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn pixels_to_words(source: &[u8], channels: usize, code: Code, target: &mut [u32]) {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of_size<const CHANNELS: usize>(source: &[u8], code: Code, target: &mut [u32]) {
         for (word, pixel) in target.iter_mut().zip(source.as_chunks::<CHANNELS>().0) {
             let mut bytes = [0; 4];
@@ -99,7 +99,7 @@ pub(crate) fn pixels_to_words(source: &[u8], channels: usize, code: Code, target
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn requantize(sums: &[i32], steps: Requantization<'_>, output: &mut [u8]) {
     let Requantization { multipliers, clamp: [low, high], zero_point } = steps;
     let byte = |level: i32| (level.max(low).min(high) as u8).wrapping_add(zero_point);
@@ -123,7 +123,7 @@ pub(crate) fn requantize(sums: &[i32], steps: Requantization<'_>, output: &mut [
 
 /// A doubling high multiply that rounds ties upwards, then a right shift that rounds them away from
 /// zero. Where TensorFlow Lite's left shift would overflow, this one saturates.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn times_fixed_point(sum: i32, fraction: i32, shift: i32) -> i32 {
     let (left, right) = (shift.clamp(0, 31), -shift.clamp(-31, 0));
     let shifted = (i64::from(sum) << left).clamp(i32::MIN.into(), i32::MAX.into()) as i32;
@@ -133,7 +133,7 @@ fn times_fixed_point(sum: i32, fraction: i32, shift: i32) -> i32 {
     (product >> right).wrapping_add(rounds_up.into())
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn scale_sums(mut sums: MatrixMut<'_, f32>, steps: SumScaling<'_>) {
     let SumScaling { scales, biases, clamp: [low, high] } = steps;
     for row in 0..sums.rows() {
@@ -147,7 +147,7 @@ pub(crate) fn scale_sums(mut sums: MatrixMut<'_, f32>, steps: SumScaling<'_>) {
 struct WithoutNans(*const f32);
 
 impl<V: Vector> Formula<V> for WithoutNans {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
         // SAFETY: passed on to the caller.
         let x = unsafe { Several::load(self.0.add(index), lanes) };
@@ -157,7 +157,7 @@ impl<V: Vector> Formula<V> for WithoutNans {
 
 /// # Safety
 /// The CPU must have `V`'s features.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn quantize<V: Vector>(input: &[f32], scale: f32, code: Code, output: &mut [u8]) {
     let (scaled, step) = (ScaledCode { scale, code }, PACKED * V::LANES);
     let whole = if V::STAYS_SMALL { 0 } else { input.len().min(output.len()) / step * step };
@@ -171,7 +171,7 @@ pub(crate) unsafe fn quantize<V: Vector>(input: &[f32], scale: f32, code: Code, 
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn dequantize(input: &[u8], scale: f32, Code { flip, zero }: Code, output: &mut [f32]) {
     for (value, byte) in output.iter_mut().zip(input) {
         *value = (i32::from(byte ^ flip) - i32::from(zero)) as f32 * scale;

@@ -12,7 +12,7 @@ use crate::view::{Matrix, MatrixMut};
 /// # Safety
 /// The CPU must have `V`'s features, and `sink` must have been made for `F` and the shape of
 /// `sums`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn finish<V: Vector, F: Format>(
     sums: Matrix<'_, f32>,
     sink: &Sink,
@@ -42,7 +42,7 @@ pub(crate) unsafe fn finish<V: Vector, F: Format>(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn finish_matrix<V: Vector, F: Format>(
     sums: Matrix<'_, f32>,
     mut sink: Sink,
@@ -69,7 +69,7 @@ unsafe fn finish_matrix<V: Vector, F: Format>(
 }
 
 /// For rows of a vector or more. The last vector steps back to end with them.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn finish_rows<V: Vector, F: Format, const ROWS: usize>(
     sums: Matrix<'_, f32>,
     sink: &Sink,
@@ -82,7 +82,7 @@ unsafe fn finish_rows<V: Vector, F: Format, const ROWS: usize>(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn finish_vector<V: Vector, F: Format, const ROWS: usize>(
     sums: Matrix<'_, f32>,
     sink: &Sink,
@@ -108,7 +108,7 @@ unsafe fn finish_vector<V: Vector, F: Format, const ROWS: usize>(
 ///
 /// # Safety
 /// As for that.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn finish_tile<V: Vector, F: Format, const ROWS: usize, const VECTORS: usize>(
     mut tile: [[V; VECTORS]; ROWS],
     sink: &Sink,
@@ -143,7 +143,7 @@ pub(crate) unsafe fn finish_tile<V: Vector, F: Format, const ROWS: usize, const 
 
 /// # Safety
 /// The CPU must have `V`'s features.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn apply_curve<V: Vector>(curve: Curve, values: MatrixMut<'_, f32>) {
     /// Enough to overlap the latencies of a curve.
     const VECTORS: usize = 4;

@@ -23,7 +23,7 @@ impl Windows {
     pub const SLACK: usize = CHUNK;
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) fn gather(source: &[u8], windows: Windows, target: &mut [u8]) {
     let Windows { count, rows, row_len, steps: [down, across], pitch } = windows;
     let end = |down: usize, across: usize| {

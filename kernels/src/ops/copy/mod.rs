@@ -105,7 +105,7 @@ impl Job {
     ///
     /// # Safety
     /// The element must exist, and have `size` bytes.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn locate(&self, [row, column]: [usize; 2], size: usize) -> (*const u8, *mut u8) {
         // SAFETY: both offsets stay inside their views.
         unsafe {

@@ -60,7 +60,7 @@ impl Transpose {
 
 /// # Safety
 /// The arguments must come from [`Transpose::gather`].
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn gather(job: &Job, offsets: &[[usize; 2]], bytes: usize) {
     // SAFETY: passed on to the caller. Each arm only tells the compiler the size.
     unsafe {
@@ -76,7 +76,7 @@ pub(crate) unsafe fn gather(job: &Job, offsets: &[[usize; 2]], bytes: usize) {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn each_row(job: Job, offsets: &[[usize; 2]], bytes: usize) {
     let (fours, rest) = offsets.as_chunks::<4>();
     let (twos, ones) = rest.as_chunks::<2>();
@@ -96,7 +96,7 @@ unsafe fn each_row(job: Job, offsets: &[[usize; 2]], bytes: usize) {
 
 /// Makes a few moves in all rows. Their offsets stay in registers: a store whose address must first
 /// be loaded holds up all later loads, on a CPU that may not speculate past it.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn sweep<const MOVES: usize>(job: Job, offsets: [[usize; 2]; MOVES], bytes: usize) {
     for row in 0..job.rows {
         // SAFETY: the row exists in both views, and every move lies within it.

@@ -7,7 +7,7 @@ use super::Job;
 ///
 /// # Safety
 /// `job` must come from [`super::Transpose::copy`].
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn copy(job: &Job, long_row: usize) {
     let job = *job;
     // SAFETY: no move is wider than a row, or starts too late to fit in it.
@@ -27,7 +27,7 @@ pub(crate) unsafe fn copy(job: &Job, long_row: usize) {
 }
 
 /// Rows of `MOVE` to `2 * MOVE` bytes take one move, or two that may overlap.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn short<const MOVE: usize>(job: Job) {
     // SAFETY: both moves lie within a row.
     unsafe {
@@ -43,7 +43,7 @@ unsafe fn short<const MOVE: usize>(job: Job) {
 }
 
 /// Rows of more than 128 bytes: aligned stores, between a first and a last move that overlap them.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn long(job: Job) {
     let last = job.columns - 64;
     for row in 0..job.rows {
@@ -60,7 +60,7 @@ unsafe fn long(job: Job) {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn move_bytes(job: &Job, row: usize, start: usize, len: usize) {
     // SAFETY: the caller has these bytes in both views. The copy is untyped, so the bytes between
     // an element's fields may be uninitialized.

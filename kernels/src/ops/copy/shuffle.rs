@@ -30,14 +30,14 @@ pub(crate) trait Register: Copy {
     unsafe fn store(self, target: *mut u8);
 
     /// Reads lanes that start `step` bytes apart. The default serves a single lane.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_apart(source: *const u8, _step: usize) -> Self {
         // SAFETY: passed on to the caller.
         unsafe { Self::load(source) }
     }
 
     /// Writes lanes that start `step` bytes apart. The default serves a single lane.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_apart(self, target: *mut u8, _step: usize) {
         // SAFETY: passed on to the caller.
         unsafe { self.store(target) }
@@ -64,7 +64,7 @@ pub(crate) struct Walk {
 ///
 /// # Safety
 /// The CPU must have `R`'s features, and `job` must come from [`super::Transpose::run`].
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn transpose<R: Register, T: Pod, const SIDE: usize>(job: &Job, walk: Walk) {
     const { assert!(SIDE * size_of::<T>() == LANE) };
     assert!(walk.band >= R::LANES * LANE);
@@ -90,7 +90,7 @@ pub(crate) unsafe fn transpose<R: Register, T: Pod, const SIDE: usize>(job: &Job
 }
 
 /// Needs at least `R::LANES * SIDE` rows and `SIDE` columns.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn squares<R: Register, const SIDE: usize>(job: Job, walk: Walk) {
     // Crowded rows evict each other before a column of squares can come back for the rest of each
     // line.
@@ -108,7 +108,7 @@ unsafe fn squares<R: Register, const SIDE: usize>(job: Job, walk: Walk) {
 }
 
 /// Walks down a band of rows, `ACROSS` squares abreast, and then on to the right.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn tiles<R: Register, const SIDE: usize, const ACROSS: usize>(job: Job, walk: Walk) {
     let band = walk.band / LANE * SIDE;
     for top in (0..job.rows).step_by(band) {
@@ -124,7 +124,7 @@ unsafe fn tiles<R: Register, const SIDE: usize, const ACROSS: usize>(job: Job, w
 }
 
 /// Transposes one square for each lane. They lie below each other from `corner` on.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn square<R: Register, const SIDE: usize>(job: &Job, corner: [usize; 2]) {
     let size = LANE / SIDE;
     // SAFETY: the caller has these rows and columns.
@@ -164,7 +164,7 @@ const fn lookups<const SIDE: usize, const COUNT: usize>(rows: usize) -> [[u8; LA
 }
 
 /// Needs at least `R::LANES * SIDE` packed rows of `CHANNELS` columns.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn separate<R: Register, const SIDE: usize, const CHANNELS: usize>(job: Job) {
     let indices = const { &lookups::<SIDE, CHANNELS>(SIDE) };
     for pixel in blocks(0..job.rows, R::LANES * SIDE) {
@@ -183,7 +183,7 @@ unsafe fn separate<R: Register, const SIDE: usize, const CHANNELS: usize>(job: J
 }
 
 /// Needs `CHANNELS` rows of at least `R::LANES * SIDE` columns, and a packed target.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn interleave<R: Register, const SIDE: usize, const CHANNELS: usize>(job: Job) {
     let indices = const { &lookups::<SIDE, CHANNELS>(CHANNELS) };
     for pixel in blocks(0..job.columns, R::LANES * SIDE) {
@@ -204,7 +204,7 @@ unsafe fn interleave<R: Register, const SIDE: usize, const CHANNELS: usize>(job:
 
 /// The starts of the blocks of `block` elements that cover `range`, of an axis that has at least
 /// that many up to the range's end.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn blocks(range: Range<usize>, block: usize) -> impl Iterator<Item = usize> {
     let last = range.end - block;
     (0..range.len().div_ceil(block)).map(move |index| last.min(range.start + index * block))

@@ -38,7 +38,7 @@ impl Border {
 }
 
 /// The stand-in for `index`, given the nearest live one. Either may be a wrapped negative number.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) fn stand_in(index: usize, nearest: usize, bounce: usize) -> usize {
     index.wrapping_add(nearest.wrapping_sub(index).wrapping_mul(bounce))
 }

@@ -155,7 +155,7 @@ impl Strip {
     }
 
     /// Leaves out all but these `lines`, for the tiles whose first line is `top`.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn skip_zero_lines(&mut self, family: &Family, job: &Job, lines: &Range<usize>, top: usize) {
         if is_square(family.width, family.rows) {
             let below = |line: usize| (1 << line.saturating_sub(top).min(2 * SQUARE)) - 1;
@@ -167,7 +167,7 @@ impl Strip {
 
     /// Sets the hops at the sides of a tile of `pixels` pixels with this corner. If it `hops` over
     /// stand-ins there, it starts at one too.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn meet_sides(&mut self, job: &Job, [line, entry]: [usize; 2], pixels: usize, hops: bool) {
         self.side_hops = [[job.steps[1]; SIDE_HOPS]; 2];
         if hops {
@@ -236,7 +236,7 @@ unsafe fn run_rows<const STAND_INS: bool>(
 }
 
 /// The hops between the lines of a tile of `rows` rows whose first line is `top`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn line_hops(job: &Job, top: usize, rows: usize, is_inner: bool) -> [usize; LINE_HOPS] {
     let last = top + (rows - 1) * job.stride[0] + job.kernel[0] - 1;
     match is_inner {

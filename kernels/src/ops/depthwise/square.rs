@@ -122,7 +122,7 @@ pub(super) unsafe fn run(squares: &Squares, job: &Job, groups: &Groups, levels: 
 ///
 /// # Safety
 /// The CPU must have `V`'s features, and the strip must come from [`run`].
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn strip<V: Pairs, const STRIDE: usize, const PIXELS: usize>(
     groups: &Groups,
     strip: &Strip<'_>,
@@ -210,7 +210,7 @@ pub(crate) unsafe fn strip<V: Pairs, const STRIDE: usize, const PIXELS: usize>(
 }
 
 /// Adds the input in `column` to each pixel whose window holds it.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn spread<V: Pairs, const STRIDE: usize, const PIXELS: usize>(
     sums: &mut [V; PIXELS],
     input: V,
@@ -225,7 +225,7 @@ fn spread<V: Pairs, const STRIDE: usize, const PIXELS: usize>(
 }
 
 /// Writes a row of a tile. Its last pixel stands in for those that it lacks of four.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn narrow<V: Pairs, const PIXELS: usize>(
     sums: [V; PIXELS],
     target: *mut u8,

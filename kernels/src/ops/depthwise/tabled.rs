@@ -72,7 +72,7 @@ impl Depthwise {
 
 /// # Safety
 /// The CPU must have `V`'s features, and `job` must come from [`Depthwise::run_tabled`] for `F`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn outputs<V: Vector, F: Format>(job: &Job<'_>) {
     let (count, mut first) = (job.outputs, 0);
     // SAFETY: passed on to the caller, for outputs that exist.
@@ -88,7 +88,7 @@ pub(crate) unsafe fn outputs<V: Vector, F: Format>(job: &Job<'_>) {
 }
 
 /// Computes all channels of `N` outputs. The last vectors step back to end with them.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn strip<V: Vector, F: Format, const N: usize>(job: &Job<'_>, first: usize) {
     let Job { inputs, steps, lookahead, code, bias, weights, sink, .. } = *job;
     let (sink, size, last) = (sink.skip(first), size_of::<F::Element>(), bias.len() - V::LANES);

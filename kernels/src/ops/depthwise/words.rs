@@ -24,7 +24,7 @@ pub(crate) trait Words: Vector {
     const LINES: usize = 1;
 
     /// Writes the words of a group, given its bytes in each line.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn widen(lines: [*const u8; 2], code: Code, target: *mut f32) {
         for channel in (0..GROUP).step_by(Self::LANES) {
             // SAFETY: the caller vouches for the CPU and the group.
@@ -39,32 +39,32 @@ pub(crate) trait Words: Vector {
     }
 
     /// The words of two lines' weights, which are given as sums. With one line, the lower's.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn weight_words(_upper: Self, lower: Self) -> Self {
         lower
     }
 
     /// The sums that these whole numbers are.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn to_sums(self) -> Self {
         self
     }
 
     /// These sums as f32.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn to_floats(self) -> Self {
         self
     }
 
     /// Adds each line's product. Whole numbers need no fused operation.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add_words(self, inputs: Self, weights: Self) -> Self {
         self.add(inputs.mul(weights))
     }
 
     /// Clamps and rounds the scaled sums of a group in two pixels, and writes their bytes. They
     /// must be within the range of `i32`.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn narrow(pixels: [&[Self]; 2], targets: [*mut u8; 2], levels: Levels) {
         for (pixel, target) in pixels.into_iter().zip(targets) {
             for (v, values) in pixel.iter().enumerate() {
@@ -90,13 +90,13 @@ pub(crate) struct Levels {
 
 impl Levels {
     /// The byte of the lowest level.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn lowest(self) -> u8 {
         self.zero_point.wrapping_add(self.low as u8)
     }
 
     /// The levels above the lowest.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn span(self) -> u8 {
         (self.high - self.low) as u8
     }
@@ -113,7 +113,7 @@ pub(crate) struct Groups {
 
 impl Groups {
     /// The first channel and the words of each.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn iter(&self) -> impl Iterator<Item = (usize, *mut f32)> + use<> {
         let Self { channels: Range { mut start, end }, mut words, pitch } = *self;
         iter::from_fn(move || {
@@ -125,7 +125,7 @@ impl Groups {
 
     /// The first channel and the first word of each vector of `lanes`, but for those that the last
     /// group only repeats.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn vectors(
         &self,
         lanes: usize,
@@ -150,7 +150,7 @@ impl Groups {
 ///
 /// # Safety
 /// The CPU must have `V`'s features, the job these channels, and the groups room for all that.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn pack<V: Words, const VECTORS: usize>(groups: &Groups, job: &Job, taps: usize) {
     let Job { kernel: [height, width], bias, weights, tap_stride, .. } = *job;
     // SAFETY: passed on to the caller.
@@ -199,7 +199,7 @@ pub(crate) struct Run {
 ///
 /// # Safety
 /// The CPU must have `V`'s features, the pixels these channels, and the groups room for them.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn widen<V: Words>(groups: &Groups, run: &Run) {
     // SAFETY: passed on to the caller.
     unsafe {
@@ -212,7 +212,7 @@ pub(crate) unsafe fn widen<V: Words>(groups: &Groups, run: &Run) {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn widen_coded<V: Words>(groups: &Groups, run: &Run, code: Code) {
     let Run { lines, step, count, target, .. } = *run;
     let zeros = [code.zero ^ code.flip; GROUP];
@@ -253,7 +253,7 @@ pub(crate) type Finish = unsafe fn(&[[f32; GROUP]], &Sink, Option<ScaledCurve>, 
 /// # Safety
 /// The CPU must have `V`'s features, the groups every word that the strip names, and the sink these
 /// pixels and channels.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn strip<V: Words, const VECTORS: usize, const PIXELS: usize>(
     groups: &Groups,
     strip: &Strip<'_>,
@@ -318,14 +318,14 @@ pub(crate) unsafe fn strip<V: Words, const VECTORS: usize, const PIXELS: usize>(
 ///
 /// # Safety
 /// The CPU must have `V`'s features, and the sink these pixels and channels.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn finish<V: Words>(
     sums: &[[f32; GROUP]],
     sink: &Sink,
     curve: Option<ScaledCurve>,
     channels: Range<usize>,
 ) {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn in_chunks<V: Words, const PIXELS: usize>(
         sums: &[[f32; GROUP]],
         sink: &Sink,

@@ -63,7 +63,7 @@ impl Gemm {
 /// # Safety
 /// The CPU must have the features of `V` and `T`, and `strip` must come from [`Gemm::run`]
 /// for this tile.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn strip<
     V: Integers32,
     T: Octets<V, ROWS, VECTORS>,
@@ -113,7 +113,7 @@ pub(crate) unsafe fn strip<
 }
 
 /// The same for one line, without the cases that [`Strip::is_plain`] rules out.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn plain_strip<
     V: Integers32,
     T: Octets<V, ROWS, VECTORS>,
@@ -147,7 +147,7 @@ unsafe fn plain_strip<
 }
 
 /// Adds the whole steps of a line `width` words wide, and calls `meanwhile` for every four words.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn add_line<
     V: Vector,
     T: Octets<V, ROWS, VECTORS>,

@@ -15,7 +15,7 @@ pub(crate) const PANELS: usize = 4;
 /// # Safety
 /// The CPU must have the features of `V` and `S`, and `strip` must come from [`super::Gemm::run`]
 /// for that many full panels of `VECTORS` vectors, and for the whole sum.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn strip<V: Vector, S: Step<V>, const VECTORS: usize>(strip: &Strip) {
     let width = VECTORS * V::LANES;
     // SAFETY: `run` checked that the table has a row, and that the weights, the biases and the sink

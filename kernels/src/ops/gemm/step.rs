@@ -14,7 +14,7 @@ pub(crate) trait Sums<V: Vector> {
     const ARE_INTEGERS: bool = Self::Result::SCALED;
 
     /// A finished sum as f32.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn to_float(sum: V) -> V {
         sum
     }
@@ -35,7 +35,7 @@ pub(crate) struct IntegerSums;
 impl<V: Integers32> Sums<V> for IntegerSums {
     type Result = Int8;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn to_float(sum: V) -> V {
         sum.integers_to_floats()
     }
@@ -59,12 +59,12 @@ pub(crate) trait Step<V: Vector> {
     const FLIPS: bool = false;
 
     /// The inputs as it multiplies them.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prepare(quad: V::Quad) -> V::Quad {
         quad
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_weights(source: *const Self::Weight) -> V {
         // SAFETY: passed on to the caller. A step with other than 32-bit weights has its own loads.
         unsafe { V::load(source.cast()) }
@@ -74,7 +74,7 @@ pub(crate) trait Step<V: Vector> {
     unsafe fn add(sum: V, weights: V, input: V) -> V;
 
     /// Adds the products with word `LANE` of `quad` to a row of sums.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_lane<const LANE: i32, const VECTORS: usize>(
         sums: &mut [V; VECTORS],
         weights: [V; VECTORS],
@@ -98,7 +98,7 @@ impl<V: Vector> Step<V> for F32Weights {
 
     const IS_FLOAT: bool = true;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add(sum: V, weights: V, input: V) -> V {
         sum.add_product(weights, input)
     }
@@ -112,13 +112,13 @@ impl<V: Vector> Step<V> for F16Weights {
 
     const IS_FLOAT: bool = true;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_weights(source: *const u16) -> V {
         // SAFETY: passed on to the caller.
         unsafe { V::load_f16(source) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add(sum: V, weights: V, input: V) -> V {
         sum.add_product(weights, input)
     }

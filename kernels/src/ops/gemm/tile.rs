@@ -53,7 +53,7 @@ pub(crate) struct Strip {
 
 impl Strip {
     /// Whether it has whole sums in a full panel `width` wide, with nothing to skip, prefetch or add.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn is_plain(&self, width: usize) -> bool {
         let is_whole = !self.bias.is_null() && self.finishes && self.columns == width;
         let has_extras =
@@ -62,14 +62,14 @@ impl Strip {
     }
 
     /// Whether a line of a tile reads only padding that may be skipped.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn are_zeros<const ROWS: usize>(&self, inputs: [*const f32; ROWS]) -> bool {
         inputs.into_iter().all(|input| input.addr().wrapping_sub(self.zeros[0]) < self.zeros[1])
     }
 
     /// Where each vector of a row goes, and how much of it. The last one steps back to end with the
     /// panel, so only a lone vector can need a mask.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn placement<const VECTORS: usize>(
         &self,
         lanes: usize,
@@ -92,7 +92,7 @@ impl Strip {
     ///
     /// # Safety
     /// `sink` must be the strip's own, from a row on that has the whole tile in those columns.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) unsafe fn finish_or_store<
         V: Vector,
         S: Sums<V>,
@@ -124,7 +124,7 @@ impl Strip {
 /// # Safety
 /// The CPU must have the features of `V` and `S`, and `strip` must come from [`super::Gemm::run`]
 /// for this tile.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn strip<
     V: Vector,
     S: Step<V>,
@@ -208,7 +208,7 @@ pub(crate) unsafe fn strip<
 
 /// The same without the cases that [`Strip::is_plain`] rules out. That gains 3 to 5% on sums of 16
 /// to 32 steps on Zen 3. With `IS_ONE_RUN` there is one line, whose width is a multiple of four.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn plain_strip<
     V: Vector,
     S: Step<V>,
@@ -294,7 +294,7 @@ unsafe fn plain_strip<
 
 /// Asks for as many bytes as four steps read, and returns where they end. The hardware cannot
 /// follow the short rows of a tile.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) fn prefetch_inputs<V: Vector, const ROWS: usize>(ahead: *const u8) -> *const u8 {
     let bytes = ROWS * 4 * size_of::<f32>();
     for line in 0..bytes.div_ceil(CACHE_LINE) {
@@ -310,7 +310,7 @@ const fn folds<V: Vector, S: Step<V>>(vectors: usize) -> bool {
 
 /// Adds a line to a tile that [`folds`], and leaves `inputs` somewhere along it. Advancing a pointer
 /// for each row is dear, so long runs of steps lie at constant offsets from them.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn add_folded<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: usize>(
     sums: &mut [[V; VECTORS]; ROWS],
     inputs: &mut [*const f32; ROWS],
@@ -342,7 +342,7 @@ unsafe fn add_folded<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: us
 }
 
 /// Adds step `k`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn add_one<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: usize>(
     sums: &mut [[V; VECTORS]; ROWS],
     inputs: [*const f32; ROWS],
@@ -359,7 +359,7 @@ unsafe fn add_one<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: usize
 }
 
 /// Adds steps `k..k + 4`. NEON loads each row's four inputs at once, and multiplies by lane.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn add_four<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: usize>(
     sums: &mut [[V; VECTORS]; ROWS],
     inputs: [*const f32; ROWS],
@@ -383,7 +383,7 @@ unsafe fn add_four<V: Vector, S: Step<V>, const ROWS: usize, const VECTORS: usiz
 
 /// # Safety
 /// `sink` must have been made for the step's results, and have the tile in those columns.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) unsafe fn finish<V: Vector, S: Sums<V>, const ROWS: usize, const VECTORS: usize>(
     sink: &Sink,
     mut sums: [[V; VECTORS]; ROWS],
@@ -398,7 +398,7 @@ pub(super) unsafe fn finish<V: Vector, S: Sums<V>, const ROWS: usize, const VECT
     unsafe { sink.finish::<V, S::Result, ROWS, VECTORS>(sums, columns, lanes) }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn load_biases<V: Vector, const ROWS: usize, const VECTORS: usize>(
     biases: *const f32,
 ) -> [[V; VECTORS]; ROWS] {
@@ -412,7 +412,7 @@ unsafe fn load_biases<V: Vector, const ROWS: usize, const VECTORS: usize>(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) unsafe fn load_row<V: Vector, S: Step<V>, const VECTORS: usize>(
     weights: *const S::Weight,
 ) -> [V; VECTORS] {

@@ -45,12 +45,12 @@ trait Terms: Copy {
 impl Terms for Fold {
     type Element = f32;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn fold(self) -> Fold {
         self
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add<V: Vector, const N: usize>(
         self,
         Several(mut partial): Several<V, N>,
@@ -69,7 +69,7 @@ impl Terms for Fold {
 impl Terms for ScaledCode {
     type Element = u8;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add<V: Vector, const N: usize>(
         self,
         partial: Several<V, N>,
@@ -90,7 +90,7 @@ impl Terms for Squares {
 
     const IS_UNIFORM: bool = false;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add<V: Vector, const N: usize>(
         self,
         partial: Several<V, N>,
@@ -117,7 +117,7 @@ struct Pass<T: Terms> {
 }
 
 impl<V: Vector, T: Terms> Formula<V> for Pass<T> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
         // SAFETY: passed on to the caller.
         unsafe {
@@ -135,7 +135,7 @@ impl<V: Vector, T: Terms> Formula<V> for Pass<T> {
 }
 
 /// Takes the rows nearly in their order, so that the hardware can fetch them ahead.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn totals_of<V: Vector, T: Terms>(
     terms: T,
     values: Matrix<'_, T::Element>,
@@ -183,13 +183,13 @@ unsafe fn totals_of<V: Vector, T: Terms>(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn fold<V: Vector>(fold: Fold, values: Matrix<'_, f32>, totals: &mut [f32]) {
     // SAFETY: passed on to the caller.
     specialized!(fold => unsafe { totals_of::<V, _>(fold, values, totals) });
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn sum_bytes<V: Vector>(
     bytes: Matrix<'_, u8>,
     code: ScaledCode,
@@ -199,7 +199,7 @@ pub(crate) unsafe fn sum_bytes<V: Vector>(
     unsafe { totals_of::<V, _>(code, bytes, totals) }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn squares<V: Vector>(
     values: Matrix<'_, f32>,
     centres: &[f32],
@@ -213,7 +213,7 @@ pub(crate) unsafe fn squares<V: Vector>(
 struct Rescaled([*const f32; 5]);
 
 impl<V: Vector> Formula<V> for Rescaled {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
         let [x, centres, factors, scales, biases] = self.0.map(|row| row.wrapping_add(index));
         // SAFETY: passed on to the caller.
@@ -225,7 +225,7 @@ impl<V: Vector> Formula<V> for Rescaled {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn rescale<V: Vector>(
     values: Matrix<'_, f32>,
     steps: [&[f32]; 4],

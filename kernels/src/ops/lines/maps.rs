@@ -10,7 +10,7 @@ use crate::simd::several::{Coefficients, Formula, Several, Spare, prefetch};
 use crate::view::MatrixMut;
 
 /// Where a row is read and written.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn ends(source: Source<'_>, output: &mut MatrixMut<'_, f32>, row: usize) -> (*const f32, *mut f32) {
     let target = output.row(row).as_mut_ptr();
     (source.map_or(target, |source| source.row(row).as_ptr()), target)
@@ -18,7 +18,7 @@ fn ends(source: Source<'_>, output: &mut MatrixMut<'_, f32>, row: usize) -> (*co
 
 /// The bytes from the first row of a kernel's input to the one after its last. The caller's next rows are
 /// probably there, and its first pass over them has no arithmetic to hide a wait behind.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn extent(source: Source<'_>, output: &MatrixMut<'_, f32>) -> usize {
     let stride = source.map_or(output.stride(), |source| source.stride());
     stride.wrapping_mul(output.rows() * size_of::<f32>()) % (1 << 20)
@@ -32,7 +32,7 @@ struct Exponentials<V, const VECTORS: usize> {
 }
 
 impl<V: Vector, const VECTORS: usize> Formula<V> for Exponentials<V, VECTORS> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
         prefetch::<V, N>(self.source.wrapping_add(index), self.ahead);
         // SAFETY: passed on to the caller.
@@ -49,7 +49,7 @@ impl<V: Vector, const VECTORS: usize> Formula<V> for Exponentials<V, VECTORS> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn exponentials<V: Vector, const VECTORS: usize>(
     source: Source<'_>,
     peaks: &[f32],
@@ -78,7 +78,7 @@ struct Rescaled {
 }
 
 impl<V: Vector> Formula<V> for Rescaled {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn at<const N: usize>(&mut self, index: usize, lanes: Lanes) -> Several<V, N> {
         // SAFETY: passed on to the caller.
         unsafe {
@@ -91,7 +91,7 @@ impl<V: Vector> Formula<V> for Rescaled {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn rescale<V: Vector>(
     source: Source<'_>,
     steps: Rescaling<'_>,

@@ -29,7 +29,7 @@ macro_rules! specialized {
 
 pub(super) use specialized;
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn fold_rows<V: Vector, const VECTORS: usize>(
     fold: Fold,
     values: Matrix<'_, f32>,
@@ -39,7 +39,7 @@ pub(crate) unsafe fn fold_rows<V: Vector, const VECTORS: usize>(
     specialized!(fold => unsafe { of_rows::<V, VECTORS>(fold, values, None, totals) });
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn squares<V: Vector, const VECTORS: usize>(
     values: Matrix<'_, f32>,
     centres: &[f32],
@@ -50,7 +50,7 @@ pub(crate) unsafe fn squares<V: Vector, const VECTORS: usize>(
 }
 
 /// With `centres` it sums the squared distances from them.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn of_rows<V: Vector, const VECTORS: usize>(
     fold: Fold,
     values: Matrix<'_, f32>,
@@ -72,7 +72,7 @@ unsafe fn of_rows<V: Vector, const VECTORS: usize>(
 }
 
 /// The same for `N` rows from `first` on.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn together<V: Vector, const VECTORS: usize, const N: usize>(
     fold: Fold,
     (values, first): (Matrix<'_, f32>, usize),

@@ -17,24 +17,24 @@ pub(crate) struct Two;
 pub(crate) struct Four;
 
 impl<V: Vector> Transform<V, 4> for Two {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of_inputs([d0, d1, d2, d3]: [V; 4]) -> [V; 4] {
         [d2.sub(d0), d2.add(d1), d2.sub(d1), d3.sub(d1)]
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of_products([m0, m1, m2, m3]: [V; 4]) -> [V; 4] {
         [m0.add(m1).add(m2), m1.sub(m2).add(m3), m0, m0]
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn with_bias(value: V, bias: V) -> V {
         value.add(bias)
     }
 }
 
 impl<V: Vector> Transform<V, 6> for Four {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of_inputs([d0, d1, d2, d3, d4, d5]: [V; 6]) -> [V; 6] {
         let [a0, a1] = [d2.add_multiple(d0, -A * A), d3.add_multiple(d1, -A * A)];
         let [a2, a3] = [d4.add_multiple(d2, -A * A), d5.add_multiple(d3, -A * A)];
@@ -49,7 +49,7 @@ impl<V: Vector> Transform<V, 6> for Four {
         ]
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of_products([m0, m1, m2, m3, m4, m5]: [V; 6]) -> [V; 6] {
         let (even_a, odd_a, even_b, odd_b) = (m1.add(m2), m1.sub(m2), m3.add(m4), m3.sub(m4));
         [
@@ -62,7 +62,7 @@ impl<V: Vector> Transform<V, 6> for Four {
         ]
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn with_bias(value: V, bias: V) -> V {
         value.add(bias)
     }

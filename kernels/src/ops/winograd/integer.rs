@@ -21,7 +21,7 @@ const _: () = assert!(INVERSE_OF_9.wrapping_mul(9) == 1);
 struct Ring<V, const BITS: u32>(V);
 
 impl<V: Integers<BITS>, const BITS: u32> Ring<V, BITS> {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn all<const N: usize>(vectors: [V; N]) -> [Self; N] {
         let mut rings = [Self(vectors[0]); N];
         for i in 1..N {
@@ -30,12 +30,12 @@ impl<V: Integers<BITS>, const BITS: u32> Ring<V, BITS> {
         rings
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn doubled(self) -> Self {
         self + self
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn quadrupled(self) -> Self {
         Self(self.0.shifted_left::<2>())
     }
@@ -44,7 +44,7 @@ impl<V: Integers<BITS>, const BITS: u32> Ring<V, BITS> {
 impl<V: Integers<BITS>, const BITS: u32> core::ops::Add for Ring<V, BITS> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add(self, other: Self) -> Self {
         Self(self.0.plus(other.0))
     }
@@ -53,33 +53,33 @@ impl<V: Integers<BITS>, const BITS: u32> core::ops::Add for Ring<V, BITS> {
 impl<V: Integers<BITS>, const BITS: u32> core::ops::Sub for Ring<V, BITS> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn sub(self, other: Self) -> Self {
         Self(self.0.minus(other.0))
     }
 }
 
 impl<V: Integers32> Transform<V, 4> for Two {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of_inputs(inputs: [V; 4]) -> [V; 4] {
         let [d0, d1, d2, d3] = Ring::<V, 16>::all(inputs);
         [(d2 - d0).0, (d2 + d1).0, (d2 - d1).0, (d3 - d1).0]
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of_products(products: [V; 4]) -> [V; 4] {
         let [m0, m1, m2, m3] = Ring::<V, 32>::all(products);
         [(m0 + m1 + m2).0, (m1 - m2 + m3).0, m0.0, m0.0]
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn with_bias(value: V, bias: V) -> V {
         Integers::<32>::plus(value.shifted_right::<2>(), bias)
     }
 }
 
 impl<V: Integers32> Transform<V, 6> for Four {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of_inputs(inputs: [V; 6]) -> [V; 6] {
         let [d0, d1, d2, d3, d4, d5] = Ring::<V, 16>::all(inputs);
         let (a0, a1, a2, a3) = (d2 - d0, d3 - d1, d4 - d2, d5 - d3);
@@ -95,7 +95,7 @@ impl<V: Integers32> Transform<V, 6> for Four {
     }
 
     /// The last product lacks a factor of 4, which its weights have no room for.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn of_products(products: [V; 6]) -> [V; 6] {
         let [m0, m1, m2, m3, m4, m5] = Ring::<V, 32>::all(products);
         let (even_1, odd_1, even_2, odd_2) = (m1 + m2, m1 - m2, m3 + m4, (m3 - m4).doubled());
@@ -109,7 +109,7 @@ impl<V: Integers32> Transform<V, 6> for Four {
         ]
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn with_bias(value: V, bias: V) -> V {
         let inverse = value.constant(f32::from_bits(INVERSE_OF_9));
         Integers::<32>::plus(value.times(inverse).shifted_right::<6>(), bias)

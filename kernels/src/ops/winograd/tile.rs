@@ -46,7 +46,7 @@ pub(crate) struct OutputStrip {
 /// # Safety
 /// The CPU must have `V`'s features, and `strip` must come from
 /// [`super::Winograd::transform_inputs`] for this tile.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn inputs<
     V: Vector,
     T: Transform<V, N>,
@@ -76,7 +76,7 @@ pub(crate) unsafe fn inputs<
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn input_vector<
     V: Vector,
     T: Transform<V, N>,
@@ -125,7 +125,7 @@ pub(crate) const fn outputs_of(positions: usize) -> usize {
 /// # Safety
 /// The CPU must have `V`'s features, and `strip` must come from
 /// [`super::Winograd::transform_outputs`] for this tile.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn outputs<
     V: Vector,
     T: Transform<V, N>,
@@ -168,7 +168,7 @@ pub(crate) unsafe fn outputs<
 
 /// # Safety
 /// The first `len` columns must be filled, and at least one.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn row<V: Vector, const N: usize>(
     columns: &[MaybeUninit<[V; N]>; N],
     y: usize,

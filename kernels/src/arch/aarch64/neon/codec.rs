@@ -14,19 +14,19 @@ pub(super) struct Neon(float32x4_t);
 impl CodecVector for Neon {
     const LANES: usize = 4;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { vdupq_n_f32(value) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { vld1q_f32(source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_u8(source: *const u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe {
@@ -35,7 +35,7 @@ impl CodecVector for Neon {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_i8(source: *const i8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe {
@@ -44,31 +44,31 @@ impl CodecVector for Neon {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_f16(source: *const u16) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { vcvt_f32_f16(transmute::<uint16x4_t, float16x4_t>(vld1_u16(source))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe { vst1q_f32(target, self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_u8(self, target: *mut u8) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe { target.cast::<u32>().write_unaligned(low_bytes(vcvtq_s32_f32(self.0))) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_i8(self, target: *mut i8) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe { target.cast::<u32>().write_unaligned(low_bytes(vcvtnq_s32_f32(self.0))) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_f16(self, target: *mut u16) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe { vst1_u16(target, transmute::<float16x4_t, uint16x4_t>(vcvt_f16_f32(self.0))) }

@@ -19,18 +19,18 @@ impl Elementary for F32x4 {
         sqrt(a) = vsqrtq_f32(a);
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn any_less(self, bound: Self) -> bool {
         // SAFETY: NEON is part of the target.
         unsafe { vmaxvq_u32(vcltq_f32(self.0, bound.0)) != 0 }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn mantissa_and_exponent(self, lowest: Self) -> [Self; 2] {
         split_bits(self, lowest)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn exchange(self, distance: usize) -> Self {
         // SAFETY: NEON is part of the target.
         Self(unsafe {

@@ -28,13 +28,13 @@ impl<const SHARES: bool, const ROWS: usize, const VECTORS: usize> Octets<F32x4, 
 
     type Biases = *const f32;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn arrange(biases: *const f32) -> Self::Biases {
         biases
     }
 
     /// Loading a bias into the first lane clears the others.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn new(&biases: &Self::Biases) -> Self {
         // SAFETY: the caller vouches for the biases.
         unsafe {
@@ -54,7 +54,7 @@ impl<const SHARES: bool, const ROWS: usize, const VECTORS: usize> Octets<F32x4, 
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add<const STEPS: usize>(
         &mut self,
         inputs: [*const f32; ROWS],
@@ -96,7 +96,7 @@ impl<const SHARES: bool, const ROWS: usize, const VECTORS: usize> Octets<F32x4, 
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn into_vectors(self) -> [[F32x4; VECTORS]; ROWS] {
         // SAFETY: NEON is part of the target.
         unsafe {
@@ -114,7 +114,7 @@ impl<const SHARES: bool, const ROWS: usize, const VECTORS: usize> Octets<F32x4, 
 }
 
 /// Adds neighbouring products to each lane. In assembly, because LLVM would regroup the additions.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn sadalp(mut sums: int32x4_t, products: int16x8_t) -> int32x4_t {
     // SAFETY: NEON is part of the target, and the instruction touches only its operands.
     unsafe {
@@ -135,7 +135,7 @@ impl Stack<F32x4, 4> for TwoLines {
     const OFFSET: u8 = 128;
     const EXCESS: i32 = -(i16::MIN as i32);
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(walk: &mut Walk, count: usize, flips: F32x4) -> Self {
         let mut stack = Self::filled(flips);
         for line in 0..count {
@@ -153,13 +153,13 @@ impl Stack<F32x4, 4> for TwoLines {
         stack
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn filled(bytes: F32x4) -> Self {
         // SAFETY: NEON is part of the target.
         Self([unsafe { vreinterpretq_s8_f32(bytes.0) }; 2])
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_weights(source: *const u8, count: usize) -> Self {
         let lower = source.wrapping_add((count - 1) * size_of::<int8x16_t>());
         // SAFETY: the caller vouches for the weights.
@@ -167,7 +167,7 @@ impl Stack<F32x4, 4> for TwoLines {
     }
 
     /// In assembly, because LLVM would start the products of several pixels at once, and spill.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_to(self, sums: &mut [F32x4; 4], weights: Self, count: usize) {
         let (low, high): (int16x8_t, int16x8_t);
         // SAFETY: NEON is part of the target, and the instructions touch only their operands.
@@ -207,14 +207,14 @@ impl Stack<F32x4, 4> for TwoLines {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_single_lines([a, b]: [Self; 2], sums: &mut [F32x4; 4], [of_a, of_b]: [Self; 2]) {
         // SAFETY: passed on to the caller.
         unsafe { Self([a.0[0], b.0[0]]).add_to(sums, Self([of_a.0[0], of_b.0[0]]), 2) }
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn widened_sum(sums: F32x4, products: int16x4_t) -> F32x4 {
     // SAFETY: NEON is part of the target.
     F32x4(unsafe { vreinterpretq_f32_s32(vaddw_s16(vreinterpretq_s32_f32(sums.0), products)) })

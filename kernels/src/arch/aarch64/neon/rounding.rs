@@ -17,7 +17,7 @@ const MOST_REGISTERS: usize = 8;
 
 /// # Safety
 /// As for [`crate::simd::floats::Vector::store_tile_rounded`].
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) unsafe fn store_tile<const ROWS: usize, const VECTORS: usize>(
     tile: [[float32x4_t; VECTORS]; ROWS],
     (first_row, stride): (*mut u8, usize),
@@ -54,7 +54,7 @@ pub(super) unsafe fn store_tile<const ROWS: usize, const VECTORS: usize>(
 }
 
 /// The tile's bytes, row after row.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn to_bytes<const ROWS: usize, const VECTORS: usize>(
     tile: [[float32x4_t; VECTORS]; ROWS],
     range: &ByteRange,
@@ -115,7 +115,7 @@ fn to_bytes<const ROWS: usize, const VECTORS: usize>(
 }
 
 /// Stops LLVM from doing a branch's work regardless, and selecting afterwards.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn keep_branch() {
     // SAFETY: the template holds no instruction.
     unsafe { asm!("", options(nomem, nostack, preserves_flags)) }

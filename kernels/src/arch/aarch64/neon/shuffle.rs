@@ -13,19 +13,19 @@ impl Register for OneLane {
 
     type Narrow = Self;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const u8) -> Self {
         // SAFETY: passed on to the caller.
         Self(unsafe { vld1q_u8(source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut u8) {
         // SAFETY: passed on to the caller.
         unsafe { vst1q_u8(target, self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn zip(self, other: Self, size: usize) -> [Self; 2] {
         macro_rules! zip_as {
             ($from_bytes:ident, $low:ident, $high:ident, $to_bytes:ident) => {{
@@ -44,7 +44,7 @@ impl Register for OneLane {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn look_up<const COUNT: usize>(table: [Self; COUNT], indices: &[u8; LANE]) -> Self {
         // SAFETY: the table proves the CPU's features, and the load reads one whole array.
         Self(unsafe {

@@ -13,7 +13,7 @@ impl Step<F32x4> for SplitPairs {
     type Weight = u32;
     type Sums = IntegerSums;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add(sum: F32x4, weights: F32x4, input: F32x4) -> F32x4 {
         let mut sums = [sum];
         // SAFETY: passed on to the caller.

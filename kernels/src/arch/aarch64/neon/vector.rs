@@ -20,25 +20,25 @@ impl Vector for F32x4 {
 
     type Bits = uint32x4_t;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: NEON is part of the target.
         Self(unsafe { vdupq_n_f32(value) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the elements.
         Self(unsafe { vld1q_f32(source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the elements.
         unsafe { vst1q_f32(target, self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_first(source: *const f32, count: usize) -> Self {
         // SAFETY: each arm reads `count` elements.
         Self(unsafe {
@@ -55,7 +55,7 @@ impl Vector for F32x4 {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_first(self, target: *mut f32, count: usize) {
         // SAFETY: each arm writes `count` elements.
         unsafe {
@@ -72,13 +72,13 @@ impl Vector for F32x4 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_f16(source: *const u16) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { vcvt_f32_f16(transmute::<uint16x4_t, float16x4_t>(vld1_u16(source))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_f16(self, target: *mut u16) {
         // SAFETY: the caller vouches for the elements.
         unsafe {
@@ -87,25 +87,25 @@ impl Vector for F32x4 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_i32(source: *const i32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { vcvtq_f32_s32(vld1q_s32(source)) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> Self::Bits {
         // SAFETY: the caller vouches for the elements.
         unsafe { vorrq_u32(vshlq_u32(vld1q_u32(source), vdupq_n_s32(shift)), vdupq_n_u32(set)) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn of_bits(bits: Self::Bits, keep: u32) -> Self {
         // SAFETY: NEON is part of the target.
         Self(unsafe { vreinterpretq_f32_u32(vandq_u32(bits, vdupq_n_u32(keep))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_above_base(source: *const u8, flip: u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe {
@@ -129,7 +129,7 @@ impl Vector for F32x4 {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
         // SAFETY: the caller vouches for the elements.
         unsafe {
@@ -140,7 +140,7 @@ impl Vector for F32x4 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_tile_rounded<const ROWS: usize, const VECTORS: usize>(
         tile: [[Self; VECTORS]; ROWS],
         rows: (*mut u8, usize),
@@ -157,14 +157,14 @@ impl Vector for F32x4 {
         unsafe { rounding::store_tile(registers, rows, columns, range) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_quad(source: *const f32, index: usize) -> Self::Quad {
         // SAFETY: the caller vouches for the elements.
         unsafe { vld1q_f32(source.add(index)) }
     }
 
     /// In assembly, because LLVM would broadcast it, which takes a turn from the multipliers.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_lone(source: *const f32, index: usize) -> Self::Quad {
         let quad;
         // SAFETY: the caller vouches for the element.
@@ -178,13 +178,13 @@ impl Vector for F32x4 {
         quad
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat_lane<const LANE: i32>(quad: Self::Quad) -> Self {
         // SAFETY: NEON is part of the target.
         Self(unsafe { vdupq_laneq_f32::<LANE>(quad) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(address: *const u8) {
         // SAFETY: a prefetch never faults, and has no effect that a program can see.
         unsafe {
@@ -208,7 +208,7 @@ impl Vector for F32x4 {
         maximum(a, b) = vmaxq_f32(a, b);
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn fence(mut self) -> Self {
         // SAFETY: the template holds no instruction.
         unsafe { asm!("/* {:v} */", inout(vreg) self.0, options(nomem, nostack, preserves_flags)) };

@@ -9,7 +9,7 @@ use crate::view::Code;
 
 /// Words stay f32: Arm's cores have twice as many units for `fmla` as for `smlal`.
 impl Words for F32x4 {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn widen([line, _]: [*const u8; 2], code: Code, target: *mut f32) {
         // SAFETY: the caller vouches for the group.
         unsafe {
@@ -25,13 +25,13 @@ impl Words for F32x4 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn add_words(self, inputs: Self, weights: Self) -> Self {
         self.add_product(inputs, weights).fence()
     }
 
     /// Every conversion saturates, so the clamp can wait until there are bytes.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn narrow(pixels: [&[Self]; 2], targets: [*mut u8; 2], levels: Levels) {
         // SAFETY: the caller vouches for the groups.
         unsafe {

@@ -11,43 +11,43 @@ pub(super) struct Avx2(__m256);
 impl CodecVector for Avx2 {
     const LANES: usize = 8;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { _mm256_set1_ps(value) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_loadu_ps(source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_u8(source: *const u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64(source.cast()))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_i8(source: *const i8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(source.cast()))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_f16(source: *const u16) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_cvtph_ps(_mm_loadu_si128(source.cast())) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe { _mm256_storeu_ps(target, self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_u8(self, target: *mut u8) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe {
@@ -56,7 +56,7 @@ impl CodecVector for Avx2 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_i8(self, target: *mut i8) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe {
@@ -65,7 +65,7 @@ impl CodecVector for Avx2 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_f16(self, target: *mut u16) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe {

@@ -10,7 +10,7 @@ const PIXELS: usize = 8;
 
 /// # Safety
 /// The CPU must have AVX2.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) unsafe fn to_words(source: &[u8], channels: usize, code: Code, target: &mut [u32]) {
     let pixels = source.len() / 3;
     let Some(last) = pixels.checked_sub(PIXELS).filter(|_| channels == 3) else {

@@ -13,31 +13,31 @@ impl Register for TwoLanes {
 
     type Narrow = OneLane;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const u8) -> Self {
         // SAFETY: passed on to the caller.
         Self(unsafe { _mm256_loadu_si256(source.cast()) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut u8) {
         // SAFETY: passed on to the caller.
         unsafe { _mm256_storeu_si256(target.cast(), self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_apart(source: *const u8, step: usize) -> Self {
         // SAFETY: passed on to the caller.
         Self(unsafe { _mm256_loadu2_m128i(source.add(step).cast(), source.cast()) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_apart(self, target: *mut u8, step: usize) {
         // SAFETY: passed on to the caller.
         unsafe { _mm256_storeu2_m128i(target.add(step).cast(), target.cast(), self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn zip(self, other: Self, size: usize) -> [Self; 2] {
         let (a, b) = (self.0, other.0);
         // SAFETY: `self` proves the CPU's features.
@@ -53,7 +53,7 @@ impl Register for TwoLanes {
     }
 
     /// The indices are constants, so the compiler folds the masks and picks cheaper shuffles.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn look_up<const COUNT: usize>(table: [Self; COUNT], indices: &[u8; LANE]) -> Self {
         // SAFETY: the table proves the CPU's features, and the load reads one whole array.
         unsafe {
@@ -78,24 +78,24 @@ impl Register for OneLane {
 
     type Narrow = Self;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const u8) -> Self {
         // SAFETY: passed on to the caller.
         Self(TwoLanes(unsafe { _mm256_zextsi128_si256(_mm_loadu_si128(source.cast())) }))
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut u8) {
         // SAFETY: passed on to the caller.
         unsafe { _mm_storeu_si128(target.cast(), _mm256_castsi256_si128(self.0.0)) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn zip(self, other: Self, size: usize) -> [Self; 2] {
         self.0.zip(other.0, size).map(Self)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn look_up<const COUNT: usize>(table: [Self; COUNT], indices: &[u8; LANE]) -> Self {
         Self(TwoLanes::look_up(table.map(|lane| lane.0), indices))
     }

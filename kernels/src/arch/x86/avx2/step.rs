@@ -66,13 +66,13 @@ impl Step<F32x8> for BytePairs {
     type Weight = u16;
     type Sums = IntegerSums;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_weights(source: *const u16) -> F32x8 {
         // SAFETY: the caller vouches for the CPU and the weights.
         F32x8(unsafe { _mm256_castsi256_ps(_mm256_cvtepi8_epi16(_mm_loadu_si128(source.cast()))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add(sum: F32x8, weights: F32x8, input: F32x8) -> F32x8 {
         // SAFETY: passed on to the caller.
         unsafe { Pairs::add(sum, weights, input) }

@@ -18,19 +18,19 @@ impl Vector for F32x8 {
 
     type Bits = __m256i;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { _mm256_set1_ps(value) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_loadu_ps(source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the elements.
         unsafe { _mm256_storeu_ps(target, self.0) }
@@ -38,7 +38,7 @@ impl Vector for F32x8 {
 
     /// In pieces: `vmaskmovps` may fault on masked-off lanes on AMD CPUs and in emulators, and as a
     /// store it is microcoded there.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_first(source: *const f32, count: usize) -> Self {
         // SAFETY: the caller vouches for the CPU and for `count` elements.
         Self(unsafe {
@@ -50,7 +50,7 @@ impl Vector for F32x8 {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_first(self, target: *mut f32, count: usize) {
         // SAFETY: the caller vouches for `count` elements.
         unsafe {
@@ -64,13 +64,13 @@ impl Vector for F32x8 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_f16(source: *const u16) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_cvtph_ps(_mm_loadu_si128(source.cast())) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_f16(self, target: *mut u16) {
         // SAFETY: the caller vouches for the elements.
         unsafe {
@@ -80,13 +80,13 @@ impl Vector for F32x8 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_i32(source: *const i32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_cvtepi32_ps(_mm256_loadu_si256(source.cast())) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> Self::Bits {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe {
@@ -101,7 +101,7 @@ impl Vector for F32x8 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn of_bits(bits: Self::Bits, keep: u32) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe {
@@ -109,7 +109,7 @@ impl Vector for F32x8 {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_above_base(source: *const u8, flip: u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe {
@@ -120,13 +120,13 @@ impl Vector for F32x8 {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_u8(source: *const u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(source))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
         // SAFETY: the caller vouches for the elements.
         unsafe {
@@ -141,7 +141,7 @@ impl Vector for F32x8 {
     }
 
     /// Counted from the lowest result, the packing saturates just where the clamp would.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_four_rounded(values: [Self; 4], targets: [*mut u8; 4], range: &ByteRange) {
         // SAFETY: `values` prove the CPU's features, and the caller vouches for the elements.
         unsafe {
@@ -163,24 +163,24 @@ impl Vector for F32x8 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_quad(source: *const f32, index: usize) -> Self::Quad {
         // SAFETY: the caller vouches for the elements.
         unsafe { source.add(index) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat_lane<const LANE: i32>(quad: Self::Quad) -> Self {
         // SAFETY: the caller vouches for the CPU and the quad.
         unsafe { Self::splat(*quad.add(LANE as usize)) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(address: *const u8) {
         hints::prefetch(address);
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn repeat_short_loop() {
         hints::taken_branch();
     }
@@ -215,7 +215,7 @@ fn vfmadd231ps(mut sum: __m256, a: __m256, b: __m256) -> __m256 {
     sum
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn load_first_of_four(source: *const f32, count: usize) -> __m128 {
     // SAFETY: each arm reads `count` elements.
     unsafe {
@@ -232,7 +232,7 @@ unsafe fn load_first_of_four(source: *const f32, count: usize) -> __m128 {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn store_first_of_four(mut values: __m128, mut target: *mut f32, count: usize) {
     // SAFETY: the pieces add up to `count` elements.
     unsafe {

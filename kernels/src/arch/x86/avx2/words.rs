@@ -12,7 +12,7 @@ use crate::view::Code;
 impl Words for F32x8 {
     const LINES: usize = 2;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn widen([upper, lower]: [*const u8; 2], code: Code, target: *mut f32) {
         // SAFETY: the caller vouches for the CPU and the group.
         unsafe {
@@ -33,7 +33,7 @@ impl Words for F32x8 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn weight_words(upper: Self, lower: Self) -> Self {
         // SAFETY: the vectors prove the CPU's features.
         Self(unsafe {
@@ -51,7 +51,7 @@ impl Words for F32x8 {
         );
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn narrow([first, second]: [&[Self]; 2], targets: [*mut u8; 2], levels: Levels) {
         let bytes = to_bytes([first[0], first[1], second[0], second[1]], levels);
         // SAFETY: the caller vouches for the groups.
@@ -97,19 +97,19 @@ impl Pairs for F32x8 {
         Self(words)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_upper(upper: *const u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the bytes.
         Self(unsafe { _mm256_castsi256_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(upper))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn masked(self, mask: u32) -> Self {
         // SAFETY: `self` proves the CPU's features.
         Self(unsafe { _mm256_and_ps(self.0, _mm256_set1_ps(f32::from_bits(mask))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn narrow_four(pixels: [Self; 4], targets: [*mut u8; 4], levels: Levels) {
         for (pair, bytes) in to_bytes(pixels, levels).into_iter().enumerate() {
             // SAFETY: the caller vouches for the bytes. LLVM would shuffle the upper half.
@@ -127,7 +127,7 @@ impl Pairs for F32x8 {
 
 /// Clamps and rounds values that lie within `i32`. Less the lowest level, each clamps itself from
 /// below as it is packed.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn to_bytes([a, b, c, d]: [F32x8; 4], levels: Levels) -> [__m128i; 2] {
     // SAFETY: the vectors prove the CPU's features.
     unsafe {

@@ -11,43 +11,43 @@ pub(super) struct Avx512(__m512);
 impl CodecVector for Avx512 {
     const LANES: usize = 16;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { _mm512_set1_ps(value) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm512_loadu_ps(source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_u8(source: *const u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(source.cast()))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_i8(source: *const i8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(source.cast()))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_f16(source: *const u16) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(source.cast())) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe { _mm512_storeu_ps(target, self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_u8(self, target: *mut u8) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe {
@@ -55,13 +55,13 @@ impl CodecVector for Avx512 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_i8(self, target: *mut i8) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe { _mm_storeu_si128(target.cast(), _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(self.0))) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_f16(self, target: *mut u16) {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe {

@@ -24,18 +24,18 @@ impl Elementary for F32x16 {
         sqrt(a) = _mm512_sqrt_ps(a);
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn any_less(self, bound: Self) -> bool {
         // SAFETY: `self` proves the CPU's features.
         unsafe { _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, bound.0) != 0 }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn mantissa_and_exponent(self, lowest: Self) -> [Self; 2] {
         split_bits(self, lowest)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn exchange(self, distance: usize) -> Self {
         // SAFETY: `self` proves the CPU's features.
         Self(unsafe {

@@ -10,7 +10,7 @@ use crate::simd::schedule::unroll;
 ///
 /// # Safety
 /// As for [`crate::ops::interleave::square`], and the CPU must have AVX-512 F.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(super) unsafe fn square<const SIZE: usize>(job: &Job) {
     const { assert!(SIZE % 2 == 1) };
     let &Job { records, bias, bias_step, weights, strides, packed, .. } = job;

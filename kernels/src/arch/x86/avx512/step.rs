@@ -42,7 +42,7 @@ impl Step<F32x16> for BytePairs {
     type Weight = u16;
     type Sums = IntegerSums;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_weights(source: *const u16) -> F32x16 {
         // SAFETY: the caller vouches for the CPU and the weights.
         F32x16(unsafe {
@@ -50,7 +50,7 @@ impl Step<F32x16> for BytePairs {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add(sum: F32x16, weights: F32x16, input: F32x16) -> F32x16 {
         // SAFETY: passed on to the caller.
         unsafe { Pairs::add(sum, weights, input) }
@@ -65,7 +65,7 @@ impl<S: Step<F32x8>> Step<F32x8> for Narrow<S> {
     type Weight = S::Weight;
     type Sums = S::Sums;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_weights(source: *const S::Weight) -> F32x8 {
         // SAFETY: passed on to the caller.
         unsafe { S::load_weights(source) }

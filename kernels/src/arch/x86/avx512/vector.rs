@@ -22,44 +22,44 @@ impl Vector for F32x16 {
 
     type Bits = __m512i;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn splat(value: f32) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe { _mm512_set1_ps(value) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm512_loadu_ps(source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller vouches for the elements.
         unsafe { _mm512_storeu_ps(target, self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_first(source: *const f32, count: usize) -> Self {
         // SAFETY: the caller vouches for the CPU and for `count` elements. Masked lanes never
         // fault.
         Self(unsafe { _mm512_maskz_loadu_ps(first_lanes(count), source) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_first(self, target: *mut f32, count: usize) {
         // SAFETY: the caller vouches for `count` elements. Masked lanes are not touched.
         unsafe { _mm512_mask_storeu_ps(target, first_lanes(count), self.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_f16(source: *const u16) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(source.cast())) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_f16(self, target: *mut u16) {
         // SAFETY: the caller vouches for the elements.
         unsafe {
@@ -69,13 +69,13 @@ impl Vector for F32x16 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_i32(source: *const i32) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm512_cvtepi32_ps(_mm512_loadu_si512(source.cast())) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_bits(source: *const u32, shift: i32, set: u32) -> Self::Bits {
         // SAFETY: the caller vouches for the CPU and the elements.
         unsafe {
@@ -90,7 +90,7 @@ impl Vector for F32x16 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn of_bits(bits: Self::Bits, keep: u32) -> Self {
         // SAFETY: the caller vouches for the CPU.
         Self(unsafe {
@@ -98,7 +98,7 @@ impl Vector for F32x16 {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_above_base(source: *const u8, flip: u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe {
@@ -109,13 +109,13 @@ impl Vector for F32x16 {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_u8(source: *const u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the elements.
         Self(unsafe { _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(source.cast()))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_rounded(self, target: *mut u8, offset: u8) {
         // SAFETY: the caller vouches for the elements.
         unsafe {
@@ -128,7 +128,7 @@ impl Vector for F32x16 {
     }
 
     /// Counted from the lowest result, the packing saturates just where the clamp would.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn store_four_rounded(values: [Self; 4], targets: [*mut u8; 4], range: &ByteRange) {
         static ORDER: [i32; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
         // SAFETY: `values` prove the CPU's features, and the caller vouches for the elements.
@@ -155,7 +155,7 @@ impl Vector for F32x16 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_quad(source: *const f32, index: usize) -> Self::Quad {
         (source, index)
     }
@@ -176,7 +176,7 @@ impl Vector for F32x16 {
         Self(values)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_splat(source: *const f32, index: usize) -> Self {
         // SAFETY: passed on to the caller. Only that lane is read.
         unsafe { Self::splat_lane::<0>((source, index)) }
@@ -202,12 +202,12 @@ impl Vector for F32x16 {
         self
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(address: *const u8) {
         hints::prefetch(address);
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn repeat_short_loop() {
         hints::taken_branch();
     }
@@ -228,7 +228,7 @@ impl Vector for F32x16 {
 }
 
 /// The mask of the first `count <= 16` lanes.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn first_lanes(count: usize) -> __mmask16 {
     ((1_u32 << count) - 1) as __mmask16
 }

@@ -12,7 +12,7 @@ use crate::view::Code;
 impl Words for F32x16 {
     const LINES: usize = 2;
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn widen([upper, lower]: [*const u8; 2], code: Code, target: *mut f32) {
         // SAFETY: the caller vouches for the CPU and the group.
         unsafe {
@@ -23,7 +23,7 @@ impl Words for F32x16 {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn weight_words(upper: Self, lower: Self) -> Self {
         // SAFETY: the vectors prove the CPU's features.
         Self(unsafe {
@@ -44,26 +44,26 @@ impl Words for F32x16 {
 }
 
 impl Pairs for F32x16 {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_pair(upper: *const u8, gap: usize) -> Self {
         // SAFETY: the caller vouches for the CPU and the bytes.
         Self(unsafe { _mm512_castsi512_ps(pair(upper, upper.wrapping_add(gap))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn load_upper(upper: *const u8) -> Self {
         // SAFETY: the caller vouches for the CPU and the bytes.
         Self(unsafe { _mm512_castsi512_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(upper.cast()))) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn masked(self, mask: u32) -> Self {
         // SAFETY: `self` proves the CPU's features.
         Self(unsafe { _mm512_and_ps(self.0, _mm512_set1_ps(f32::from_bits(mask))) })
     }
 
     /// A vector is a whole group.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn narrow_four(pixels: [Self; 4], targets: [*mut u8; 4], levels: Levels) {
         // SAFETY: passed on to the caller.
         unsafe {
@@ -74,7 +74,7 @@ impl Pairs for F32x16 {
 }
 
 /// The words of 16 unsigned bytes in each of two lines.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn pair(upper: *const u8, lower: *const u8) -> __m512i {
     // SAFETY: the caller vouches for the CPU and the bytes.
     unsafe {

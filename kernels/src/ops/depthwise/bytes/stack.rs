@@ -14,7 +14,7 @@ pub(crate) struct Walk {
 
 impl Walk {
     /// Returns the places, and moves the first `count` of them on.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(crate) fn next(&mut self, count: usize) -> [*const u8; TALLEST] {
         let lines = self.lines;
         for line in 0..count {
@@ -74,7 +74,7 @@ pub(crate) trait Stack<V: Vector, const VECTORS: usize>: Copy {
     unsafe fn add_to(self, sums: &mut [V; VECTORS], weights: Self, count: usize);
 
     /// Adds two stacks of one line each, which may cost less than one after the other.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_single_lines(stacks: [Self; 2], sums: &mut [V; VECTORS], weights: [Self; 2]) {
         for index in 0..2 {
             // SAFETY: passed on to the caller.

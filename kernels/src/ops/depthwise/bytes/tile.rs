@@ -46,7 +46,7 @@ pub(crate) struct Strip<'a> {
 /// # Safety
 /// The CPU must have the features of `V` and `S`, and the strip must come from
 /// [`super::ByteFamily::run`].
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn strip<
     V: Integers32,
     S: Stack<V, VECTORS>,
@@ -110,7 +110,7 @@ pub(crate) unsafe fn strip<
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn load_biases<V: Vector, const VECTORS: usize, const ROWS: usize, const PIXELS: usize>(
     biases: *const f32,
 ) -> [[[V; VECTORS]; PIXELS]; ROWS] {
@@ -129,7 +129,7 @@ unsafe fn load_biases<V: Vector, const VECTORS: usize, const ROWS: usize, const 
 
 /// Adds the first `count` lines of a walk, whose stacks of `weights` lie `pitch` apart. Its inputs are
 /// flipped by `flips`, but the columns that have a bit in `zero_columns` are `zeros` instead.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn add_lines<
     V: Vector,
     S: Stack<V, VECTORS>,
@@ -174,7 +174,7 @@ unsafe fn add_lines<
 
 /// Adds the second of two neighbouring stacks, which is column `kx` of a pixel's window, to that
 /// pixel in each row. Stacks of one line wait to be added two at a time.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn add_tap<
     V: Vector,
     S: Stack<V, VECTORS>,
@@ -202,7 +202,7 @@ unsafe fn add_tap<
 
 /// Finishes the tile that starts at this pixel and channel, as `sink` does at that pixel. Sums go
 /// to a curve through `floats`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn finish<V: Integers32, const VECTORS: usize, const ROWS: usize, const PIXELS: usize>(
     &Strip { job, row, finish, .. }: &Strip<'_>,
     sums: [[[V; VECTORS]; PIXELS]; ROWS],

@@ -15,7 +15,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
     Tile<'_, V, F, STRIDE, PIXELS>
 {
     /// Adds a kernel of any width, with any number of zeros beside the inputs.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) unsafe fn add_any_kernel<const VECTORS: usize>(
         &self,
         sums: &mut [[V; VECTORS]; PIXELS],
@@ -61,7 +61,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
 
     /// The same where the windows meet a border that is not zeros, whose
     /// [`bounce`](crate::ops::depthwise::Border::bounce) this is.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) unsafe fn add_stand_ins<const VECTORS: usize>(
         &self,
         sums: &mut [[V; VECTORS]; PIXELS],
@@ -91,7 +91,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
 
     /// Adds the next tap, which meets `pixel` in the first window. If `entry` is given, which
     /// counts that pixel from the first live one, zeros are skipped.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_tap<const VECTORS: usize>(
         &self,
         sums: &mut [[V; VECTORS]; PIXELS],
@@ -113,7 +113,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
     }
 
     /// As [`Self::add_tap`], for the next `CHUNK` taps.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_chunk<const VECTORS: usize>(
         &self,
         sums: &mut [[V; VECTORS]; PIXELS],
@@ -133,7 +133,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn is_live(&self, entry: Option<usize>, column: usize) -> bool {
         let len = self.live[1].wrapping_sub(self.live[0]).cast_unsigned();
         entry.is_none_or(|entry| entry.wrapping_add(column) < len)

@@ -97,7 +97,7 @@ pub(super) struct KernelRows {
 ///
 /// # Safety
 /// The CPU must have `V`'s features, and the strip must be one that this tile's family takes.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn strip<
     V: Vector,
     F: Format,
@@ -192,7 +192,7 @@ pub(crate) unsafe fn strip<
 }
 
 /// As [`Sink::finish`]. A clamp takes the FMA units' time on x86, so it is left out if it can be.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn finish<V: Vector, F: Format, const PIXELS: usize, const VECTORS: usize>(
     sink: &Sink,
     mut sums: [[V; VECTORS]; PIXELS],
@@ -244,7 +244,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
     Tile<'_, V, F, STRIDE, PIXELS>
 {
     /// Adds a whole square kernel, a line at a time.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_square<const ROWS: usize, const VECTORS: usize>(
         &self,
         sums: &mut [[[V; VECTORS]; PIXELS]; ROWS],
@@ -301,7 +301,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
     }
 
     /// Adds some rows of a kernel of `WIDTH` to some of a tile's `ROWS` rows of sums.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn add_kernel_rows<const WIDTH: usize, const ROWS: usize, const VECTORS: usize>(
         &self,
         sums: &mut [[[V; VECTORS]; PIXELS]],
@@ -347,7 +347,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
     }
 
     /// The bytes from `column` to the next, for a kernel of this `width`.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn hop(&self, column: usize, width: usize) -> usize {
         let [left, right] = &self.strip.side_hops;
         let from_right = ((PIXELS - 1) * STRIDE + width - 2).wrapping_sub(column);
@@ -357,7 +357,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
 
     /// Whether `column` is zeros. Tiles of a fixed `width` have those only in their outer half
     /// kernels.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn is_margin(&self, column: usize, width: usize) -> bool {
         column < width / 2 && column.cast_signed() < self.live[0]
             || column >= (PIXELS - 1) * STRIDE + width - width / 2
@@ -365,7 +365,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
     }
 
     /// Prefetches for this tile's share of the columns that the tile before it did not read.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn prefetch(&self, pixel: *const u8, column: usize, width: usize, vectors: usize) {
         let new = (column + STRIDE).checked_sub(width);
         if new.is_some_and(|new| new.is_multiple_of(vectors_in_line::<V, F>(vectors))) {
@@ -374,7 +374,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
     }
 
     /// Vector `v` of a pixel.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn input(&self, pixel: *const u8, v: usize) -> V {
         // SAFETY: passed on to the caller.
         unsafe {
@@ -383,7 +383,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
     }
 
     /// Vector `v` of each tap in row `ky` of a square kernel.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn row_of_square(&self, ky: usize, v: usize) -> [V; SQUARE] {
         let first = ky * SQUARE * self.strip.tap_stride + v * V::LANES;
         // SAFETY: passed on to the caller.
@@ -391,7 +391,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
     }
 
     /// Loads `COUNT` taps, and moves past them.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn next_taps<const COUNT: usize>(&self, weights: &mut *const f32) -> [V; COUNT] {
         // SAFETY: passed on to the caller.
         unsafe {
@@ -406,7 +406,7 @@ impl<V: Vector, F: Format, const STRIDE: usize, const PIXELS: usize>
 
     /// Adds the input in `column` to vector `v` of each pixel whose window holds it. The indices
     /// are constants once this is inlined.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     fn spread<const COUNT: usize, const VECTORS: usize>(
         sums: &mut [[V; VECTORS]; PIXELS],
         v: usize,

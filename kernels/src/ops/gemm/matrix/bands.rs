@@ -41,7 +41,7 @@ impl Walk {
 
     /// The faster of two walks, for so many vectors of columns: along the table's lines, in bands
     /// that fit its evenly spaced runs, or in full tiles that are all gathered.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn new(table: &RowTable<'_, f32>, vectors: usize) -> Self {
         let (steps, lines, width) = (table.total_width(), table.lines(), table.least_width());
         let walk = |run: usize, chunk: usize, lines: usize, follows_table| {
@@ -74,7 +74,7 @@ impl Walk {
 }
 
 /// How many rows from `first` on are evenly spaced, and alike in every line.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn even_rows(table: &RowTable<'_, f32>, first: usize) -> usize {
     let mut rows = table.entries() - first;
     let &[start, second, ..] = &table.addresses(0)[first..] else { return rows };
@@ -131,7 +131,7 @@ impl Band {
     ///
     /// # Safety
     /// Its walk must have that line.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) unsafe fn line(&self, line: usize) -> *const f32 {
         match self.entries.is_null() {
             true => self.gathered.wrapping_add(line * self.line_step),
@@ -154,7 +154,7 @@ pub(super) struct Bands<'a> {
 
 impl<'a> Bands<'a> {
     /// `offset` is added to each pointer of the table, whose slack it must not pass.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn new((table, offset): (&'a RowTable<'a, f32>, usize), walk: Walk) -> Self {
         Self { table, offset, walk, next: 0, run: 0..0 }
     }
@@ -163,7 +163,7 @@ impl<'a> Bands<'a> {
     ///
     /// # Safety
     /// The CPU must have `V`'s features.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) unsafe fn next_sweep<V: Vector>(
         &mut self,
         bands: &mut [Band],
@@ -205,7 +205,7 @@ impl<'a> Bands<'a> {
     }
 
     /// Copies some rows into a tile for each chunk.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     unsafe fn gather<V: Vector>(&self, rows: Range<usize>, mut tile: *mut f32) {
         let Self { table, walk: Walk { chunk, steps, .. }, .. } = *self;
         let (mut filled, mut left) = (0, steps);

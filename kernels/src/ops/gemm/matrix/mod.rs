@@ -131,7 +131,7 @@ fn sweep(panels: Panels) -> usize {
 
 /// # Safety
 /// The CPU must have `V`'s features and the unit, and `finish` must be for `V`.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn multiply<V: Integers32, U: MatrixUnit>(job: Job<'_, '_>, finish: Finish) {
     const { assert!(V::LANES == SIDE) };
     let Job { product, sink, columns, finishes } = job;
@@ -195,7 +195,7 @@ pub(crate) unsafe fn multiply<V: Integers32, U: MatrixUnit>(job: Job<'_, '_>, fi
 
 /// Sums `BANDS` bands times `VECTORS` vectors of a panel so wide into `store`, and meanwhile finishes
 /// the `earlier` sums.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn tile<V: Integers32, U: MatrixUnit, const BANDS: usize, const VECTORS: usize>(
     (bands, walk): (&[Band], &Walk),
     (weights, width): (*const f32, usize),

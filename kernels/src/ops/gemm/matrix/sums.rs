@@ -21,12 +21,12 @@ pub(super) const ROW: usize = PAIR * SIDE;
 pub(super) struct Store(MaybeUninit<[[f32; ROW]; PAIR * SIDE]>);
 
 impl Store {
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn new() -> Self {
         Self(MaybeUninit::uninit())
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn as_mut_ptr(&mut self) -> *mut f32 {
         self.0.as_mut_ptr().cast()
     }
@@ -88,7 +88,7 @@ impl<V: Integers32, const VECTORS: usize> Draining<V, VECTORS> {
     ///
     /// # Safety
     /// As for [`finish`], which that must be.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) unsafe fn new(sums: &Sums, (destination, finish): (&Destination, Finish)) -> Self {
         let suits = destination.is_plain && sums.vectors == VECTORS;
         let rows = if suits { sums.rows / GROUP * GROUP } else { 0 };
@@ -116,7 +116,7 @@ impl<V: Integers32, const VECTORS: usize> Draining<V, VECTORS> {
     }
 
     /// Finishes up to so many rows, which are whole groups.
-    #[inline(always)]
+    #[cfg_attr(optimized, inline(always))]
     pub(super) fn advance(&mut self, rows: usize) {
         let end = self.sums.wrapping_add(rows * ROW).min(self.end);
         while self.sums < end {
@@ -131,7 +131,7 @@ impl<V: Integers32, const VECTORS: usize> Draining<V, VECTORS> {
 }
 
 /// A group of whole sums as floats.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn load_group<V: Integers32, const VECTORS: usize>(
     sums: *const f32,
     biases: [V; VECTORS],
@@ -151,7 +151,7 @@ unsafe fn load_group<V: Integers32, const VECTORS: usize>(
 ///
 /// # Safety
 /// The CPU must have `V`'s features, and the arguments must come from [`super::multiply`].
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 pub(crate) unsafe fn finish<V: Integers32>(sums: &Sums, destination: &Destination) {
     let Destination { ref sink, curve, lanes, resumes, finishes, .. } = *destination;
     if finishes && !resumes && sums.rows >= GROUP {
@@ -191,7 +191,7 @@ pub(crate) unsafe fn finish<V: Integers32>(sums: &Sums, destination: &Destinatio
 }
 
 /// Finishes a [`GROUP`] of whole sums or more. The last group steps back to end with them.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 unsafe fn in_groups<V: Integers32, const VECTORS: usize>(
     sums: &Sums,
     sink: &Sink,
